@@ -114,7 +114,7 @@ class LocalPostgres:
         # A data folder opens only with the major version that made it.
         recorded = self._data / "PG_VERSION"
         version = recorded.read_text().strip() if recorded.exists() else MAJOR_VERSION
-        advice = f"point the settings at the programs of PostgreSQL {version}, or set UPSTANDER_DATABASE_URL"
+        advice = f"set UPSTANDER_POSTGRES_PROGRAMS to the bin folder of PostgreSQL {version}"
         return conda_package(self._cache, "postgresql", version, offline_advice=advice) / "bin"
 
     def _account(self) -> pwd.struct_passwd | None:

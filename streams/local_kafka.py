@@ -221,7 +221,7 @@ def _write_properties(path: Path, properties: Mapping[str, str]) -> None:
 
 
 def _download_java(cache: Path) -> Path:
-    advice = f"point the settings at Java {JAVA_VERSION}, or set UPSTANDER_KAFKA"
+    advice = f"set UPSTANDER_JAVA to Java {JAVA_VERSION}, or set UPSTANDER_KAFKA"
     return conda_package(cache, "openjdk", JAVA_VERSION, offline_advice=advice) / "lib/jvm/bin/java"
 
 
@@ -239,7 +239,7 @@ def _checked_jars(cache: Path) -> list[Path]:
         cache,
         f"kafka-{hashlib.sha256(listing.encode()).hexdigest()[:8]}",
         lambda folder: _download_jars(digests, folder),
-        offline_advice="point the settings at the libs folder of Apache Kafka 4, or set UPSTANDER_KAFKA",
+        offline_advice="set UPSTANDER_KAFKA_JARS to the libs folder of Apache Kafka 4, or set UPSTANDER_KAFKA",
     )
     for path, digest in digests.items():
         if not _matches(folder / path.name, digest):

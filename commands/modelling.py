@@ -1,0 +1,81 @@
+"""Commands that fetch, train and evaluate models."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from commands.output import warn
+from upstander.errors import UpstanderError
+from upstander.settings import load_settings
+
+Data = Annotated[Path, typer.Option(help="The folder that holds the corpora, in zh/ and en/.")]
+DEFAULT_DATA = Path("../shared/data")
+_ROLE_PRESETS = {"zh-roles": "zh", "en-roles": "en"}
+
+
+def fetch() -> None:
+    """Download the second stage's encoders now, to prepare an offline machine."""
+    from detectors.detector import Detector
+
+    Detector(load_settings().model_copy(update={"compact_only": False})).check()
+    warn("The encoders are in the Hugging Face cache.")
+
+
+def train(
+    recipe: Annotated[
+        str,
+        typer.Argument(
+            help="A TOML file, or zh-base, zh-compact, zh-roles, zh-paper, en-base, en-compact, en-roles."
+        ),
+    ],
+    data: Data = DEFAULT_DATA,
+    out: Annotated[
+        Path | None, typer.Option(help="The model folder to write. [default: runs/RECIPE]")
+    ] = None,
+    teacher: Annotated[Path | None, typer.Option(help="The model folder to distil from.")] = None,
+) -> None:
+    """Train a model. After an interruption, the same command goes on from its last checkpoint."""
+    settings = load_settings()
+    _require(data)
+    out = out or Path("runs", Path(recipe).stem)
+    from detectors.models.hardware import choose_device
+    from detectors.training.card import write_card
+    from detectors.training.classifier import train_classifier
+    from detectors.training.recipe import load_recipe
+    from detectors.training.roles import train_roles
+
+    if language := _ROLE_PRESETS.get(recipe):
+        version = train_roles(language, data, out, settings).version
+        sources = [{"zh": "zh/sccd (model-labelled roles)", "en": "en/roleplay"}[language], "written"]
+    else:
+        loaded = load_recipe(recipe)
+        version = train_classifier(loaded, data, out, teacher, choose_device(settings.device)).version
+        sources = [source.file for source in loaded.sources]
+    write_card(out, version, sources, shlex.join(["upstander", *sys.argv[1:]]))
+    print(f"{version} is in {out}")
+
+
+def evaluate(
+    data: Data = DEFAULT_DATA,
+    cases: Annotated[
+        Path | None, typer.Option(help="Behaviour probes. [default: DATA/../cases/behaviour.jsonl]")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The folder for the plots and the report.")] = Path("report"),
+    only: Annotated[
+        list[str] | None, typer.Option(help="Run just this part; repeatable. See docs/models.md.")
+    ] = None,
+) -> None:
+    """Measure the models on test splits: a Markdown report, and plots."""
+    settings = load_settings()
+    _require(data)
+    from detectors.evaluation.report import write_report
+
+    print(write_report(settings, data, cases or data / "../cases/behaviour.jsonl", out, only or []))
+
+
+def _require(data: Path) -> None:
+    if not data.is_dir():
+        raise UpstanderError(f"There is no folder {data}. Pass --data; docs/models.md lists the corpora.")

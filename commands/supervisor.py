@@ -1,0 +1,114 @@
+"""`upstander up`: starting the parts, restarting what dies, and stopping them in order."""
+
+import asyncio
+import logging
+import os
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+
+from commands.watch import watch
+from storage.local_postgres import LocalPostgres
+from streams.local_kafka import LocalKafka
+from streams.provision import provision
+from upstander.children import Child
+from upstander.errors import UpstanderError
+from upstander.home import Home
+from upstander.settings import Settings
+
+log = logging.getLogger(__name__)
+_CHECK_SECONDS = 1.0
+_RETRY_SECONDS = 5.0
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class _Parts:
+    def __init__(self, settings: Settings, home: Home) -> None:
+        self.settings, self.home = settings, home
+        self.postgres = (
+            None if settings.database_url else LocalPostgres(home, settings.cache, settings.postgres_programs)
+        )
+        self.kafka = (
+            None if settings.kafka else LocalKafka(home, settings.cache, settings.java, settings.kafka_jars)
+        )
+        self.servers = {
+            name: part for name, part in (("Postgres", self.postgres), ("Kafka", self.kafka)) if part
+        }
+        # -P, or a folder named `commands` in the user's working directory would be imported instead of ours.
+        self.worker = Child(
+            home, "worker", [sys.executable, "-P", "-m", "commands", "worker"], grace_seconds=15
+        )
+
+    def record_addresses(self) -> bool:
+        """Say whether they have changed. Given addresses are never recorded: they may hold a password."""
+        addresses = {"kafka": self.kafka.address} if self.kafka else {}
+        addresses |= {"database_url": self.postgres.url} if self.postgres else {}
+        changed = addresses != self.home.addresses()
+        self.home.record_addresses(**addresses)
+        return changed
+
+    def revive(self) -> bool:
+        """Restart whatever has ended, and say whether Kafka has had to move to another port."""
+        moved = False
+        for name, server in self.servers.items():
+            if not server.running():
+                log.warning("%s has ended; starting it again", name)
+                server.start()
+                moved |= self.record_addresses()
+        if moved:
+            self.worker.stop()
+        if not self.worker.running():
+            log.warning("The worker ended with status %s; starting it again", self.worker.returncode)
+            self.worker.start()
+        return moved
+
+
+def supervise(settings: Settings, *, demo: bool) -> None:
+    home = Home(settings.home)
+    _interrupt_once()
+    with suppress(KeyboardInterrupt), home.lock(), ExitStack() as stack:
+        parts = _Parts(settings, home)
+        parts.worker.end_leftover()
+        for part in (*parts.servers.values(), parts.worker):
+            stack.callback(part.stop)
+        # Entered last, so that a restart in progress finishes before anything is stopped.
+        restarts = stack.enter_context(ThreadPoolExecutor(1))
+        for name, server in parts.servers.items():
+            log.info("Starting %s", name)
+            server.start()
+        parts.record_addresses()
+        asyncio.run(provision(settings))
+        log.info("Starting the worker. Data is in %s. Ctrl-C stops everything.", home.path)
+        asyncio.run(_run(parts, restarts, demo=demo))
+
+
+async def _run(parts: _Parts, restarts: ThreadPoolExecutor, *, demo: bool) -> None:
+    watching = await watch(parts.settings, demo=demo)
+    parts.worker.start()
+    while True:
+        await asyncio.sleep(_CHECK_SECONDS)
+        if parts.worker.returncode == os.EX_CONFIG:
+            raise UpstanderError("The worker cannot start, for the reason above.")
+        try:
+            moved = await asyncio.wrap_future(restarts.submit(parts.revive))
+            if moved or watching.done():
+                watching.cancel()
+                await asyncio.gather(watching, return_exceptions=True)
+                watching = await watch(parts.settings, demo=demo)
+        except UpstanderError as error:
+            log.error("%s", error)
+            await asyncio.sleep(_RETRY_SECONDS)
+
+
+def _interrupt_once() -> None:
+    """Any stop signal interrupts once. A second one must not cut the stopping short and leave servers behind."""
+
+    def interrupt(*_: object) -> None:
+        for number in _STOP_SIGNALS:
+            signal.signal(number, lambda *_: None)
+        raise KeyboardInterrupt
+
+    for number in _STOP_SIGNALS:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup is respected
+            signal.signal(number, interrupt)

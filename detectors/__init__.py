@@ -1,0 +1,1 @@
+"""Text preparation, models, incident and role decisions, training and evaluation."""

@@ -1,0 +1,42 @@
+"""Choosing where, and in which number format, models run."""
+
+import time
+
+import torch
+
+from upstander.errors import UpstanderError
+
+_WORTHWHILE_SPEED_UP = 1.5
+_TOLERATED_ERROR = 0.02
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name.startswith("cuda") and not torch.cuda.is_available():
+        raise UpstanderError(
+            f"UPSTANDER_DEVICE is {name}, but PyTorch finds no CUDA device; unset it or use cpu"
+        )
+    return torch.device(name)
+
+
+def bf16_pays(device: torch.device) -> bool:
+    """Whether bf16 products are right and clearly faster here. Without hardware for it they are far slower."""
+    if device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):
+        return False
+    size = 4096 if device.type == "cuda" else 384
+    left, right = torch.randn(2, size, size, generator=torch.Generator().manual_seed(0)).to(device)
+
+    def timed(dtype: torch.dtype) -> tuple[float, torch.Tensor]:
+        a, b = left.to(dtype), right.to(dtype)
+        times = []
+        for _ in range(4):
+            start = time.perf_counter()
+            product = a @ b
+            product[0, 0].item()  # waits for a GPU
+            times.append(time.perf_counter() - start)
+        return min(times), product.float()
+
+    (full_time, full), (half_time, half) = timed(torch.float32), timed(torch.bfloat16)
+    error = float((full - half).norm() / full.norm())
+    return error < _TOLERATED_ERROR and full_time > _WORTHWHILE_SPEED_UP * half_time

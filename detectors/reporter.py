@@ -1,0 +1,86 @@
+"""Turning an episode and its posts into an incident, with a role for each participant."""
+
+from collections.abc import Sequence
+
+from cachetools import LRUCache
+
+from detectors.incidents.severity import severity
+from detectors.models.catalogue import find
+from detectors.models.hardware import choose_device
+from detectors.roles.casting import cast
+from detectors.roles.listener import Listener
+from detectors.roles.remarks import Tone, person_of, read_remarks
+from detectors.roles.replies import Casting
+from detectors.text.preparation import SCORED_LANGUAGES
+from upstander.episode import Episode
+from upstander.incident import ATTACKERS, Evidence, Incident, Participant, Role
+from upstander.post import ScoredPost
+from upstander.settings import Settings
+
+_REMEMBERED_TONES = (
+    200_000  # an incident is reported on again as it grows, and each post need be heard only once
+)
+
+
+class Reporter:
+    def __init__(self, settings: Settings) -> None:
+        device = choose_device(settings.device)
+        self._listeners = {
+            language: Listener.load(find(f"{language}-roles", settings), device)
+            for language in SCORED_LANGUAGES
+        }
+        self._heard: LRUCache[int, Tone] = LRUCache(_REMEMBERED_TONES)
+
+    def report(self, episode: Episode, context: Sequence[ScoredPost]) -> Incident:
+        """`context` holds, oldest first, the episode's threads and other recent ones sent to its targets."""
+        posts = [post for post in context if not post.flagged or episode.covers(post.created_at)]
+        # Only English chats come with roles to learn from, and nothing in that model is particular to English.
+        chat = self._listeners["en"].description.chat
+        return incident(episode, posts, cast(read_remarks(posts, self._hear), episode.targets, chat))
+
+    def _hear(self, texts: list[tuple[str, str]]) -> list[Tone]:
+        tones = {pair: self._heard.get(hash(pair)) for pair in texts}
+        for language, listener in self._listeners.items():
+            if new := [pair for pair, tone in tones.items() if tone is None and pair[0] == language]:
+                for pair, tone in zip(new, listener.hear([text for _, text in new]), strict=True):
+                    tones[pair] = self._heard[hash(pair)] = tone
+        return [tones[pair] or Tone() for pair in texts]
+
+
+def incident(episode: Episode, posts: Sequence[ScoredPost], casting: Casting) -> Incident:
+    """The target's other threads belong to the incident only if somebody in them takes a side."""
+    roles = {post.id: casting[person_of(post)][0] for post in posts}
+    threads = episode.threads | {post.thread_id for post in posts if roles[post.id] == Role.DEFENDER}
+    posts = [post for post in posts if post.thread_id in threads]
+
+    people = {person_of(post): (post.author_id, post.author_name) for post in posts}
+    for person, (role, _) in casting.items():
+        if role == Role.VICTIM and not person.startswith("\0"):
+            people.setdefault(person, (person, None))  # a victim need not have posted
+    participants = [
+        Participant(
+            author_id=author,
+            author_name=name,
+            role=casting[person][0],
+            confidence=round(casting[person][1], 2),
+        )
+        for person, (author, name) in people.items()
+    ]
+    order = list(Role)
+    participants.sort(key=lambda participant: order.index(participant.role))
+    # Anonymous posts may all be one person's, so together they count as one attacker.
+    attackers = {participant.author_id for participant in participants if participant.role in ATTACKERS}
+    fields = [name for name in Evidence.model_fields if name != "role"]
+    return Incident(
+        id=episode.id,
+        platform=episode.platform,
+        thread_ids=sorted(threads),
+        severity=severity(episode.reasons, len(attackers)),
+        reasons=sorted(episode.reasons),
+        first_attack=episode.first_attack,
+        last_attack=episode.last_attack,
+        participants=participants,
+        posts=[
+            Evidence(**{name: getattr(post, name) for name in fields}, role=roles[post.id]) for post in posts
+        ],
+    )

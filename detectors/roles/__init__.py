@@ -1,0 +1,1 @@
+"""Who has which role: the cascade reads each post, and the thread decides."""

@@ -1,0 +1,1 @@
+"""What a post says, in the form that the models read."""

@@ -1,0 +1,77 @@
+"""Choosing, on dev data, how a model's outputs become probabilities, flags and referrals."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
+
+from detectors import corpora
+from detectors.corpora import Row
+from detectors.models.description import ABUSE, THREAT, Calibration, Description, Referral
+from detectors.models.model import Floats, Model
+from detectors.text.preparation import prepare
+
+Booleans = NDArray[np.bool_]
+RawLogits = Callable[[Model, Sequence[str]], Floats]
+_FALSE_THREATS = 0.0005  # one threat opens an incident, so at most this share of harmless posts may seem one
+_UNASKED_CHANGES = 0.01  # the share of flags that the second stage would have changed, had it been asked
+
+
+def calibrate(model: Model, dev: list[Row], teacher: Model | None, raw_logits: RawLogits) -> Description:
+    """Abuse is calibrated on the dev corpus, and threats on held-out written examples among its harmless rows."""
+    language = model.description.language
+    written = list(corpora.written(language, "dev"))
+    texts = [prepare(row["text"], language) for row in dev + written]
+    logits = raw_logits(model, texts)
+    labels = np.array([row["label"] == 1 for row in dev])
+    abuse = _platt(logits[: len(dev), ABUSE], labels)
+    own = _apply(abuse, logits[: len(dev), ABUSE])
+
+    is_threat = np.array([False] * len(dev) + [row["kind"] in corpora.THREAT_KINDS for row in written])
+    known = np.concatenate([~labels, np.ones(len(written), dtype=bool)])
+    threat = _platt(logits[known, THREAT], is_threat[known])
+    harmless = expit(_apply(threat, logits[: len(dev), THREAT][~labels]))
+    threat_threshold = float(np.clip(np.quantile(harmless, 1 - _FALSE_THREATS), 0.5, 0.95))
+
+    update: dict[str, Any] = {
+        "abuse": abuse.model_copy(update={"threshold": best_threshold(expit(own), labels)}),
+        "threat": threat.model_copy(update={"threshold": round(threat_threshold, 3)}),
+    }
+    if teacher:
+        second = _apply(teacher.description.abuse, raw_logits(teacher, texts)[: len(dev), ABUSE])
+        update["referral"] = _referral(own, second, teacher.description.abuse.threshold, labels)
+    return model.description.model_copy(update=update)
+
+
+def best_threshold(scores: Floats, labels: Booleans) -> float:
+    """The threshold with the best F1, smoothed over its neighbours so that it does not chase a lucky post."""
+    candidates = np.arange(0.05, 0.955, 0.01)
+    flagged = scores >= candidates[:, None]
+    f1 = 2 * (flagged & labels).sum(1) / (flagged.sum(1) + labels.sum())
+    return round(float(candidates[np.convolve(f1, np.ones(11), "same").argmax()]), 2)
+
+
+def _platt(logits: Floats, labels: Booleans) -> Calibration:
+    fitted = LogisticRegression().fit(logits[:, None], labels)
+    return Calibration(scale=round(fitted.coef_[0, 0], 4), shift=round(fitted.intercept_[0], 4))
+
+
+def _apply(calibration: Calibration, logits: Floats) -> Floats:
+    return logits * calibration.scale + calibration.shift
+
+
+def _referral(first: Floats, second: Floats, threshold: float, labels: Booleans) -> Referral:
+    weight = min(
+        (0.5, 0.6, 0.7, 0.8, 0.9, 1.0), key=lambda w: log_loss(labels, expit(w * second + (1 - w) * first))
+    )
+    flagged = expit(weight * second + (1 - weight) * first) >= threshold
+    spare = int(_UNASKED_CHANGES * flagged.sum() / 2)
+    scores = expit(first)
+    low = np.sort(np.append(scores[flagged], threshold))[spare]
+    high = np.sort(np.append(scores[~flagged], [threshold] * (spare + 1)))[-1 - spare]
+    # Dev data holds little of what only the second stage understands, so the band is never narrow.
+    return Referral(low=round(min(float(low), 0.05), 3), high=round(max(float(high), 0.9), 3), weight=weight)

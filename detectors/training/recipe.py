@@ -1,0 +1,68 @@
+"""A recipe: the architecture, data and schedule that make one model."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, ValidationError
+
+from detectors.models.description import Architecture, Strict
+from upstander.errors import UpstanderError, explain
+
+PRESETS = Path(__file__).parent.parent / "recipes"
+WRITTEN = "written"
+
+
+def _not_a_test_split(file: str) -> str:
+    if ".test." in file:
+        raise ValueError("test splits are for reporting, not for training or calibration")
+    return file
+
+
+Corpus = Annotated[str, AfterValidator(_not_a_test_split)]
+
+
+class Source(Strict):
+    """One corpus in the mix: a file under the data folder, or "written" for the bundled examples."""
+
+    file: Corpus
+    labels: Literal["own", "teacher"] = "own"
+    rows: int | None = None  # a seeded sample of this many
+    longest: int | None = None  # characters; longer rows are left out
+    passes: float = 1.0
+    disguised: float = 0.0  # the share of rows shown in disguise
+    padded: float = 0.0  # the share of rows shown inside harmless text
+    weight: float = 1.0
+    positive_weight: float = 1.0
+
+
+class Recipe(Strict):
+    name: str
+    language: Literal["zh", "en"]
+    architecture: Architecture
+    vocabulary_from: str | None = None  # the pretrained encoder whose tokens and embeddings a new XLNet takes
+    sources: list[Source]
+    dev: Corpus
+    learning_rate: float
+    batch_tokens: int = 1024
+    patience: int | None = None  # stop when the loss has not fallen for this many steps
+    seed: int = 0
+
+
+def load_recipe(name: str) -> Recipe:
+    """A preset by name, or a TOML file by path."""
+    path = PRESETS / f"{name}.toml" if name in presets() else Path(name)
+    try:
+        return Recipe.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+    except OSError as error:
+        raise UpstanderError(
+            f"{name} is neither a recipe file nor a preset ({', '.join(presets())})"
+        ) from error
+    except ValidationError as error:
+        raise UpstanderError(f"{path}: {explain(error)}") from error
+    except ValueError as error:
+        raise UpstanderError(f"{path}: {error}") from error
+
+
+def presets() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.toml"))

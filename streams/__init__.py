@@ -1,0 +1,1 @@
+"""Topics, Faust agents, feeds, alert delivery and the local Kafka."""

@@ -1,0 +1,92 @@
+"""The detect agent's work: score a batch of posts and make its effects durable."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from detectors.detector import Detector
+from detectors.incidents.episodes import Episodes, reach, tally_keys
+from detectors.incidents.filing import Files
+from storage import dead_letters, episodes, outbox, posts
+from storage.database import Database, lock
+from upstander.post import Post, ScoredPost, UnreadablePostError, parse_post, with_verdict
+from upstander.record import Record
+
+log = logging.getLogger(__name__)
+Reject = tuple[Record, str]
+
+
+@dataclass(frozen=True)
+class Detect:
+    database: Database
+    detector: Detector
+
+    async def __call__(self, records: Sequence[Record]) -> None:
+        """Safe to run twice on one batch, even in two workers at once."""
+        readable, rejects = [], []
+        for record in records:
+            try:
+                readable.append((record, parse_post(record.value)))
+            except UnreadablePostError as error:
+                rejects.append((record, str(error)))
+
+        unseen = await self.database.transact(partial(posts.unseen, batch=[post for _, post in readable]))
+        fresh = [pair for pair, is_unseen in zip(readable, unseen, strict=True) if is_unseen]
+        scored, unscorable = await asyncio.to_thread(self._score, fresh)
+        rejects += unscorable
+        await self.database.transact(partial(commit, scored=scored, rejects=rejects))
+        if rejects:
+            log.warning("%d of %d messages went to the dead_letters table", len(rejects), len(records))
+
+    def _score(self, batch: list[tuple[Record, Post]]) -> tuple[list[ScoredPost], list[Reject]]:
+        """Halves a batch that fails, so that one post cannot stop the stream."""
+        try:
+            verdicts = self.detector.judge([post for _, post in batch])
+        except Exception as error:
+            self.detector.check()  # if the models fail on anything, the posts are not to blame: end the worker
+            if len(batch) == 1:
+                return [], [(batch[0][0], f"could not be scored ({type(error).__name__})")]
+            first, second = self._score(batch[: len(batch) // 2]), self._score(batch[len(batch) // 2 :])
+            return first[0] + second[0], first[1] + second[1]
+        return [
+            with_verdict(post, v, record.sent_at) for (record, post), v in zip(batch, verdicts, strict=True)
+        ], []
+
+
+async def commit(
+    connection: AsyncConnection, scored: Sequence[ScoredPost], rejects: Sequence[Reject]
+) -> None:
+    platforms = defaultdict(list)
+    for post in scored:
+        platforms[post.platform].append(post)
+    for platform in sorted(platforms):  # in one order everywhere, so that the locks cannot deadlock
+        await _absorb(connection, platform, platforms[platform])
+    await dead_letters.add(connection, rejects)
+
+
+async def _absorb(connection: AsyncConnection, platform: str, batch: list[ScoredPost]) -> None:
+    # 1. Take turns. Messages may have any key, so another worker may hold posts of the same thread or target.
+    await lock(connection, f"platform {platform}")
+
+    # 2. File the posts. Replays give no sightings, so nothing below repeats.
+    before = await posts.around(connection, platform, batch)
+    filed = dict(before)
+    sightings = Files(filed).add(batch)
+    await posts.save(connection, [post for post in filed.values() if post is not before.get(post.id)])
+
+    # 3. Weigh what is new.
+    tallies = await episodes.load_tallies(connection, platform, tally_keys(sightings))
+    known = await episodes.involving(connection, platform, *reach(sightings, tallies.values()))
+    revisions = {episode.id: episode.revision for episode in known.values()}
+    Episodes(tallies, known).weigh(sightings)
+    changed = [episode for episode in known.values() if episode.revision != revisions.get(episode.id)]
+    await episodes.save_tallies(connection, platform, tallies)
+    await episodes.save(connection, changed)
+
+    # 4. Tell the roles agent, in the same transaction.
+    await outbox.flag(connection, [episode.id for episode in changed])

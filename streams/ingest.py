@@ -1,0 +1,54 @@
+"""Sending posts to Kafka."""
+
+import asyncio
+import queue
+import threading
+from collections.abc import AsyncIterator, Iterable
+
+from streams.cluster import POSTS, Cluster
+from upstander.post import Post
+
+_IN_FLIGHT = 2000
+
+
+async def ingest(cluster: Cluster, posts: Iterable[Post]) -> int:
+    """Send the posts, keyed by thread, and return their number once the broker has them all."""
+    await cluster.create_topics()
+    sent = 0
+    async with cluster.producer() as producer:
+        async for batch in _as_available(posts):
+            receipts = [
+                await producer.send(
+                    cluster.topic(POSTS),
+                    post.model_dump_json(exclude_defaults=True).encode(),
+                    (post.thread_id or post.parent_id or post.id).encode(),
+                )
+                for post in batch
+            ]
+            await asyncio.gather(*receipts)
+            sent += len(batch)
+    return sent
+
+
+async def _as_available(posts: Iterable[Post]) -> AsyncIterator[list[Post]]:
+    """Reads in a thread, so that posts from a slow pipe go out as they come and Ctrl-C is not kept waiting."""
+    ready: queue.Queue[Post | Exception | None] = queue.Queue(_IN_FLIGHT)
+
+    def read() -> None:
+        try:
+            for post in posts:
+                ready.put(post)
+            ready.put(None)
+        except Exception as error:
+            ready.put(error)
+
+    threading.Thread(target=read, daemon=True).start()
+    while True:
+        items = [ready.get() for _ in range(ready.qsize())]
+        yield [item for item in items if isinstance(item, Post)]
+        if not items:
+            await asyncio.sleep(0.01)
+        elif isinstance(items[-1], Exception):
+            raise items[-1]
+        elif items[-1] is None:
+            return

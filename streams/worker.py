@@ -1,0 +1,138 @@
+"""A worker: the detect and roles agents, the outbox publisher and housekeeping, in one Faust app."""
+
+import asyncio
+import logging
+import os
+import threading
+import traceback
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any, NoReturn
+
+import faust
+from faust.types import EventT
+
+from detectors.detector import Detector
+from detectors.reporter import Reporter
+from storage import outbox, schema
+from storage.database import Database
+from streams.cluster import POSTS, Cluster
+from streams.consumer import App
+from streams.detect import Detect
+from streams.housekeeping import keep_house
+from streams.publisher import publish_for_ever
+from streams.roles import Roles
+from upstander.record import Record
+from upstander.settings import Settings
+
+log = logging.getLogger(__name__)
+Handler = Callable[[Sequence[Record]], Awaitable[None]]
+SHUTDOWN_SECONDS = 10.0
+
+
+def run_worker(settings: Settings, detector: Detector, reporter: Reporter) -> NoReturn:
+    cluster, database = Cluster(settings), Database(settings.database_address())
+    loop = asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    loop.run_until_complete(_check(cluster, database))
+
+    app = _app(cluster, settings)
+    _add_agent(app, "detect", cluster.topic(POSTS), Detect(database, detector), settings)
+    _add_agent(app, "roles", cluster.topic(outbox.FLAGGED), Roles(database, reporter), settings)
+
+    @app.task
+    async def chores() -> None:
+        log.info("The worker is reading %s", cluster.topic(POSTS))
+        age = timedelta(hours=settings.context_hours)
+        await _or_exit(asyncio.gather(publish_for_ever(database, cluster), keep_house(database, age)))
+
+    _Worker(app, loop=loop, quiet=True, redirect_stdouts=False).execute_from_commandline()
+
+
+async def _check(cluster: Cluster, database: Database) -> None:
+    async with database.attempt() as connection:
+        await schema.require_current(connection)
+    await cluster.create_topics()
+
+
+def _app(cluster: Cluster, settings: Settings) -> App:
+    security = cluster.security
+    credentials: Any = None
+    if "sasl_mechanism" in security:
+        credentials = faust.SASLCredentials(
+            username=security["sasl_plain_username"],
+            password=security["sasl_plain_password"],
+            mechanism=security["sasl_mechanism"],
+            ssl_context=security.get("ssl_context"),
+        )
+    elif "ssl_context" in security:
+        credentials = faust.SSLCredentials(security["ssl_context"])
+    return App(
+        cluster.group,
+        broker=[f"kafka://{server}" for server in cluster.servers],
+        broker_credentials=credentials,
+        # Faust's JSON decoding would drop a bad message and silently stop the agent.
+        key_serializer="raw",
+        value_serializer="raw",
+        web_enabled=False,
+        topic_disable_leader=True,
+        topic_allow_declare=False,
+        table_standby_replicas=0,  # there are no tables, and this selects Kafka's plain assignor
+        broker_session_timeout=12,
+        broker_heartbeat_interval=2,
+        broker_request_timeout=70,
+        broker_commit_interval=0.5,
+        broker_commit_livelock_soft_timeout=timedelta(days=365).total_seconds(),
+        broker_max_poll_records=500,
+        stream_buffer_maxsize=max(512, 2 * settings.batch_size),
+        stream_recovery_delay=0,
+    )
+
+
+def _add_agent(app: App, name: str, topic: str, handle: Handler, settings: Settings) -> None:
+    async def consume(stream: faust.StreamT[Any]) -> None:
+        # Not `take`, which acknowledges a batch even when handling it fails.
+        async for events in stream.noack_take(settings.batch_size, within=settings.batch_seconds):  # type: ignore[attr-defined]
+            await handle([_record(event) for event in events])
+            for event in events:
+                await stream.ack(event)
+
+    @app.agent(app.topic(topic, allow_empty=True), name=name, concurrency=1)
+    async def agent(stream: faust.StreamT[Any]) -> None:
+        await _or_exit(consume(stream))
+
+
+def _record(event: EventT) -> Record:
+    message = event.message
+    # A producer chooses the timestamp, and may give none or one in the wrong unit.
+    now = datetime.now(UTC)
+    sent_at = datetime.fromtimestamp(message.timestamp, UTC) if 0 < message.timestamp < 2**32 else now
+    return Record(message.topic, message.partition, message.offset, sent_at, message.key, message.value)
+
+
+async def _or_exit(work: Awaitable[object]) -> None:
+    """End the process on any failure: Faust would restart the agent and commit past its unhandled batch."""
+    try:
+        await work
+    except Exception as error:
+        # Without the error's own message, which might quote a post.
+        frames = "".join(traceback.format_tb(error.__traceback__))
+        log.critical(
+            "The worker is ending, and its batch will be read again: %s\n%s", type(error).__name__, frames
+        )
+        os._exit(1)
+
+
+class _Worker(faust.Worker):
+    def _setup_logging(self) -> None:
+        """Logging is already set up."""
+
+    def _schedule_shutdown(self, signal: Any) -> None:
+        # Faust waits for ever on a batch that is waiting for Postgres. Unacknowledged, it is read again.
+        deadline = threading.Timer(SHUTDOWN_SECONDS, os._exit, [0])
+        deadline.daemon = True
+        deadline.start()
+        super()._schedule_shutdown(signal)
+
+    def _on_sigint(self) -> None:
+        self._on_sigterm()  # without the note that Faust prints on standard output

@@ -1,0 +1,1 @@
+"""The shared vocabulary: posts, roles, incidents, settings and the home folder."""

@@ -1,0 +1,73 @@
+"""An incident as moderators and other programs see it, and the alerts that announce it."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import BaseModel
+
+from upstander.episode import Reason
+
+ALERT_ITEMS = 100  # of each list; keeps an alert well under Kafka's default limit of 1 MB
+Severity = Literal["low", "medium", "high", "critical"]
+AlertType = Literal["incident.opened", "incident.updated", "incident.merged"]
+
+
+class Role(StrEnum):
+    VICTIM = "victim"
+    HARASSER = "harasser"
+    ASSISTANT = "assistant"
+    DEFENDER = "defender"
+    BYSTANDER = "bystander"
+
+
+ATTACKERS = frozenset({Role.HARASSER, Role.ASSISTANT})
+
+
+class Participant(BaseModel, frozen=True):
+    author_id: str | None  # None is the author of one anonymous post
+    author_name: str | None
+    role: Role
+    confidence: float
+
+
+class Evidence(BaseModel, frozen=True):
+    id: str
+    thread_id: str
+    author_id: str | None
+    score: float | None
+    flagged: bool | None
+    threat: bool
+    role: Role
+    words: tuple[str, ...]
+    model: str | None
+
+
+class Incident(BaseModel, frozen=True):
+    id: str
+    platform: str
+    thread_ids: list[str]
+    severity: Severity
+    reasons: list[Reason]
+    first_attack: datetime
+    last_attack: datetime
+    participants: list[Participant]
+    posts: list[Evidence]
+
+    def summary(self) -> "Incident":
+        """The same incident without bystanders and unflagged posts, and with its lists cut short."""
+        involved = [person for person in self.participants if person.role != Role.BYSTANDER]
+        flagged = sorted(
+            (post for post in self.posts if post.flagged), key=lambda p: (not p.threat, -(p.score or 0))
+        )
+        lists = {"thread_ids": self.thread_ids, "participants": involved, "posts": flagged}
+        return self.model_copy(update={name: items[:ALERT_ITEMS] for name, items in lists.items()})
+
+
+class Alert(BaseModel, frozen=True):
+    event_id: str  # the same when an alert is delivered again
+    type: AlertType
+    incident_id: str
+    revision: int
+    incident: Incident | None = None
+    merged_into: str | None = None

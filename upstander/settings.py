@@ -1,0 +1,87 @@
+"""Settings, from UPSTANDER_* variables and then a TOML file. docs/operating.md describes each."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from upstander.errors import UpstanderError, explain
+from upstander.home import Home, default_cache, default_home
+
+CONFIG_VARIABLE = "UPSTANDER_CONFIG"
+DEFAULT_CONFIG = Path("upstander.toml")
+Place = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="UPSTANDER_", env_ignore_empty=True, extra="forbid")
+
+    home: Place = Field(default_factory=default_home)
+    cache: Place = Field(default_factory=default_cache)
+    database_url: SecretStr | None = None
+    kafka: str | None = None
+    kafka_tls: bool | None = None
+    kafka_ca_file: Place | None = None
+    kafka_cert_file: Place | None = None
+    kafka_key_file: Place | None = None
+    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    kafka_username: str | None = None
+    kafka_password: SecretStr | None = None
+    topic_prefix: str = Field("upstander", pattern=r"^[A-Za-z0-9._-]{1,200}$")
+    partitions: int = Field(6, ge=1)
+
+    batch_size: int = Field(128, ge=1, le=500)
+    batch_seconds: float = Field(0.25, gt=0, le=30)
+    context_hours: float = Field(72, gt=0, le=1_000_000)
+
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    compact_only: bool = False
+    models: Place | None = None
+
+    java: Place | None = None
+    kafka_jars: Place | None = None
+    postgres_programs: Place | None = None
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+    @model_validator(mode="after")
+    def _whole_credentials(self) -> Self:
+        if (self.kafka_username is None) != (self.kafka_password is None):
+            raise ValueError("set both kafka_username and kafka_password, or neither")
+        return self
+
+    def kafka_address(self) -> str:
+        return self.kafka or self._recorded("kafka", "UPSTANDER_KAFKA")
+
+    def database_address(self) -> str:
+        if self.database_url:
+            return self.database_url.get_secret_value()
+        return self._recorded("database_url", "UPSTANDER_DATABASE_URL")
+
+    def _recorded(self, name: str, variable: str) -> str:
+        if address := Home(self.home).addresses().get(name):
+            return address
+        raise UpstanderError(f"Nothing is running in {self.home}. Start `upstander up`, or set {variable}.")
+
+
+def load_settings() -> Settings:
+    named = os.environ.get(CONFIG_VARIABLE)
+    path = Path(named) if named else DEFAULT_CONFIG
+    try:
+        return Settings(**(tomllib.loads(path.read_text("utf-8-sig")) if named or path.exists() else {}))
+    except ValidationError as error:
+        raise UpstanderError(f"Bad setting: {explain(error)}") from None
+    except (OSError, ValueError) as error:
+        raise UpstanderError(f"The settings file {path} cannot be read: {error}") from error
