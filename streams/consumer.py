@@ -1,11 +1,15 @@
 """Our corrections to Faust's Kafka consumer. They rely on its internals, so Faust is pinned exactly."""
 
+import logging
 from typing import Any
 
 import faust
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from faust.types.transports import TransportT
+
+# Faust would log each start and stop under this module's name, as if they were our own news.
+logging.getLogger(__name__).setLevel(logging.WARNING)
 
 
 class _Thread(driver.AIOKafkaConsumerThread):

@@ -46,7 +46,7 @@ def run_worker(settings: Settings, detector: Detector, reporter: Reporter) -> No
         age = timedelta(hours=settings.context_hours)
         await _or_exit(asyncio.gather(publish_for_ever(database, cluster), keep_house(database, age)))
 
-    _Worker(app, loop=loop, quiet=True, redirect_stdouts=False).execute_from_commandline()
+    _Worker(app, loop).execute_from_commandline()
 
 
 async def _check(cluster: Cluster, database: Database) -> None:
@@ -124,6 +124,12 @@ async def _or_exit(work: Awaitable[object]) -> None:
 
 
 class _Worker(faust.Worker):
+    logger = logging.getLogger("faust.worker")
+
+    def __init__(self, app: App, loop: asyncio.AbstractEventLoop) -> None:
+        super().__init__(app, loop=loop, quiet=True, redirect_stdouts=False)
+        self.spinner = None  # it would write to standard output
+
     def _setup_logging(self) -> None:
         """Logging is already set up."""
 

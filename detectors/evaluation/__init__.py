@@ -1,0 +1,1 @@
+"""Measuring the models and decisions on test splits."""

@@ -1,0 +1,159 @@
+"""The stream's steps on real Postgres, without Kafka."""
+
+import asyncio
+from contextlib import aclosing
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+
+import pytest
+from alembic import command
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from detectors.scan import scan
+from storage import episodes, incidents, outbox, posts, schema
+from storage.counts import totals
+from storage.database import Database
+from streams.detect import Detect, commit
+from streams.roles import Roles
+from tests.deployment import sql
+from tests.feeds import START, Script
+from tests.strategies import feeds
+from upstander.errors import UpstanderError
+from upstander.incident import Alert
+from upstander.record import Record
+
+
+def run(url, scenario):
+    async def main():
+        async with aclosing(Database(url)) as database:
+            await database.transact(schema.migrate)
+            return await scenario(database)
+
+    return asyncio.run(main())
+
+
+async def deliver(database, reporter, batch):
+    """One batch through both agents. Returns the alerts that it caused."""
+    await database.transact(partial(commit, scored=batch, rejects=[]))
+    owed = await database.transact(episodes.unreported)
+    await Roles(database, reporter)(
+        [Record("flagged", 0, 0, START, None, episode.id.encode()) for episode in owed]
+    )
+    return [
+        Alert.model_validate_json(m.value)
+        for m in await database.transact(outbox.take)
+        if m.channel == outbox.ALERTS
+    ]
+
+
+async def stored(database):
+    async with database.attempt() as connection:
+        return {incident.id: incident async for incident in incidents.read_all(connection)}
+
+
+def test_migrations_make_exactly_the_declared_tables_and_a_later_database_is_refused(database_url):
+    async def compare(database):
+        async with database.attempt() as connection:
+            await connection.run_sync(lambda sync: command.check(schema.alembic_config(sync)))
+
+    run(database_url, compare)
+    sql(database_url, f"UPDATE {schema.VERSION_TABLE} SET version_num = '9999'")
+    with pytest.raises(UpstanderError, match="later version"):
+        run(database_url, compare)
+
+
+@settings(max_examples=30)
+@given(feed=feeds(), size=st.integers(1, 12))
+def test_stream_agrees_with_scan_however_the_feed_is_batched(database_url, reporter, feed, size):
+    async def scenario(database):
+        for start in range(0, len(feed), size):
+            await deliver(database, reporter, feed[start : start + size])
+        assert await deliver(database, reporter, feed) == []
+        return await stored(database)
+
+    sql(database_url, "DROP SCHEMA public CASCADE")
+    sql(database_url, "CREATE SCHEMA public")
+    assert run(database_url, scenario) == {
+        episode.id: reporter.report(episode, context) for episode, context in scan(feed)
+    }
+
+
+def test_two_workers_running_one_batch_at_once_count_it_once(database_url, reporter):
+    script = Script()
+    script.crowd(20, 0.9)
+
+    async def scenario(database):
+        alerts = await asyncio.gather(*(deliver(database, reporter, script.posts) for _ in range(3)))
+        return [alert.type for batch in alerts for alert in batch]
+
+    assert run(database_url, scenario) == ["incident.opened"]
+    assert sql(database_url, "SELECT max(posts) FROM tallies")[0][0] == 20
+
+
+def test_incidents_that_prove_to_be_one_episode_are_merged_and_say_so(database_url, reporter):
+    script = Script()
+    for thread in ("a", "b"):
+        script.say("troll", 0.9, threat=True, thread=thread, parent_id=f"root-{thread}")
+    for thread in ("a", "b"):
+        script.say("ana", thread=thread, id=f"root-{thread}")
+
+    async def scenario(database):
+        return (
+            await deliver(database, reporter, script.posts[:2]),
+            await deliver(database, reporter, script.posts[2:]),
+            await stored(database),
+        )
+
+    opened, later, standing = run(database_url, scenario)
+    assert [alert.type for alert in opened] == ["incident.opened"] * 2
+    [kept] = standing.values()
+    assert kept.thread_ids == ["a", "b"]
+    assert {(alert.type, alert.merged_into) for alert in later} == {
+        ("incident.updated", None),
+        ("incident.merged", kept.id),
+    }
+
+
+def test_expiry_erases_context_but_keeps_evidence_and_the_count(database_url, reporter):
+    script = Script()
+    script.say("ana", thread="calm", text="context", author_name="Ana")
+    script.say("ben", thread="hostile", text="evidence")
+    script.say("troll", 0.9, thread="hostile", text="threat", threat=True)
+
+    async def scenario(database):
+        await deliver(database, reporter, script.posts)
+        assert await database.transact(partial(posts.expire, age=timedelta(hours=1))) == 0
+        await database.transact(partial(posts.expire, age=timedelta(0)))
+        await deliver(database, reporter, script.posts)
+        return await database.transact(totals)
+
+    assert run(database_url, scenario)["received"] == 3
+    rows = sql(database_url, "SELECT text, author_name FROM posts ORDER BY arrival")
+    assert list(map(tuple, rows)) == [("", None), ("evidence", None), ("threat", None)]
+
+
+def test_post_that_breaks_scoring_is_a_dead_letter_but_a_broken_model_stops_the_batch(
+    database_url, compact, monkeypatch
+):
+    records = [Record("posts", 0, i, START, None, b'{"id": %d, "text": "hello"}' % i) for i in range(5)]
+    judge = compact.judge
+
+    def fragile(batch):
+        if any(post.id in ("3", "9") for post in batch):
+            raise ValueError("hello")
+        return judge(batch)
+
+    monkeypatch.setattr(compact, "judge", fragile)
+    run(database_url, lambda database: Detect(database, compact)(records))
+    monkeypatch.setattr(compact, "check", lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        run(
+            database_url,
+            lambda database: Detect(database, compact)([replace(records[0], value=b'{"id": 9, "text": ""}')]),
+        )
+
+    assert [row[0] for row in sql(database_url, "SELECT id FROM posts ORDER BY id")] == ["0", "1", "2", "4"]
+    letters = sql(database_url, 'SELECT "offset", reason FROM dead_letters')
+    assert list(map(tuple, letters)) == [(3, "could not be scored (ValueError)")]
