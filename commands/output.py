@@ -13,7 +13,7 @@ def warn(message: str) -> None:
 
 
 def describe(incident: Incident) -> str:
-    people = defaultdict(list)
+    people: dict[str, list[str]] = defaultdict(list)
     for person in incident.participants:
         if person.role != Role.BYSTANDER:
             people[person.role].append(person.author_name or person.author_id or "(anonymous)")

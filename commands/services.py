@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-from contextlib import aclosing
 from typing import Annotated
 
 import typer
@@ -68,16 +67,15 @@ def ingest(files: Files) -> None:
 
 def incidents(as_json: AsJson = False) -> None:
     """List the stored incidents, oldest first."""
-    from storage.database import Database
+    from storage.database import visit
     from storage.incidents import read_all
     from storage.schema import require_current
 
     async def show() -> None:
-        async with aclosing(Database(load_settings().database_address())) as database:
-            async with database.attempt(snapshot=True) as connection:
-                await require_current(connection)
-                async for incident in read_all(connection):
-                    print(incident.model_dump_json() if as_json else describe(incident))
+        async with visit(load_settings().database_address(), snapshot=True) as connection:
+            await require_current(connection)
+            async for incident in read_all(connection):
+                print(incident.model_dump_json() if as_json else describe(incident))
 
     asyncio.run(show())
 

@@ -102,7 +102,7 @@ async def _run(parts: _Parts, restarts: ThreadPoolExecutor, *, demo: bool) -> No
 
 
 def _interrupt_once() -> None:
-    """Any stop signal interrupts once. A second one must not cut the stopping short and leave servers behind."""
+    """Any stop signal interrupts once. A second must not cut the stopping short and strand servers."""
 
     def interrupt(*_: object) -> None:
         for number in _STOP_SIGNALS:

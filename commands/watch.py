@@ -4,11 +4,11 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AsyncExitStack, aclosing
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 from commands.output import describe, warn
-from storage.database import Database
+from storage.database import visit
 from storage.incidents import read_all
 from streams.alerts import new_alerts
 from streams.cluster import Cluster
@@ -49,10 +49,7 @@ async def _print(alerts: AsyncIterator[Alert]) -> None:
 async def _demo(settings: Settings) -> None:
     try:
         # The feed's ids never change, so on a second run it opens nothing new.
-        async with (
-            aclosing(Database(settings.database_address())) as database,
-            database.attempt() as connection,
-        ):
+        async with visit(settings.database_address()) as connection:
             async for incident in read_all(connection):
                 if incident.platform.startswith(DEMO_PLATFORM):
                     print(f"Incident from an earlier demo: {describe(incident)}", flush=True)

@@ -52,7 +52,7 @@ class Detector:
                 bar.update(len(batch))
 
     def judge(self, posts: Sequence[Post], *, explain: bool = True) -> list[Verdict]:
-        """A post that mixes Chinese and English is read by both languages' models, and the graver view stands."""
+        """A post that mixes Chinese and English is read in both, and the graver view stands."""
         readings = [read(post.text, post.language) for post in posts]
         gravest: dict[int, tuple[str, Opinion]] = {}
         for language in SCORED_LANGUAGES:

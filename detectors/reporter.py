@@ -34,7 +34,7 @@ class Reporter:
     def report(self, episode: Episode, context: Sequence[ScoredPost]) -> Incident:
         """`context` holds, oldest first, the episode's threads and other recent ones sent to its targets."""
         posts = [post for post in context if not post.flagged or episode.covers(post.created_at)]
-        # Only English chats come with roles to learn from, and nothing in that model is particular to English.
+        # Only English chats come with roles to learn from, so their model serves Chinese chats too.
         chat = self._listeners["en"].description.chat
         return incident(episode, posts, cast(read_remarks(posts, self._hear), episode.targets, chat))
 

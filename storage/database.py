@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from typing import Any, TypeVar
 
 import asyncpg
@@ -70,6 +70,13 @@ class Database:
 
     async def aclose(self) -> None:
         await self._engine.dispose()
+
+
+@asynccontextmanager
+async def visit(address: str, *, snapshot: bool = False) -> AsyncIterator[AsyncConnection]:
+    """Connect, make one attempt at a transaction, and disconnect."""
+    async with aclosing(Database(address)) as database, database.attempt(snapshot=snapshot) as connection:
+        yield connection
 
 
 async def lock(connection: AsyncConnection, name: str) -> None:

@@ -52,17 +52,11 @@ async def save(connection: AsyncConnection, changed: Iterable[Episode]) -> None:
 
 async def _find(connection: AsyncConnection, condition: ColumnElement[bool]) -> list[Episode]:
     rows = await connection.execute(select(episodes).outerjoin(incidents).where(condition))
-    return [
-        Episode(
-            **row._asdict()
-            | {
-                "threads": set(row.threads),
-                "targets": set(row.targets),
-                "reasons": set(map(Reason, row.reasons)),
-            }
-        )
-        for row in rows
-    ]
+    return [_episode(**row._asdict()) for row in rows]
+
+
+def _episode(threads: list[str], targets: list[str], reasons: list[str], **others: Any) -> Episode:
+    return Episode(threads=set(threads), targets=set(targets), reasons=set(map(Reason, reasons)), **others)
 
 
 async def _upsert(connection: AsyncConnection, table: Table, rows: list[dict[str, Any]]) -> None:

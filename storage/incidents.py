@@ -93,7 +93,7 @@ async def _replace_evidence(connection: AsyncConnection, episode: Episode, roles
 
 
 def _gist(incident: Incident) -> str:
-    """Changes when an alert is due: with the severity, reasons, threads or anybody's part, not with each post."""
+    """Changes when an alert is due: with the severity, reasons, threads or roles, not with each post."""
     roles = sorted((p.author_id or "", p.role) for p in incident.participants if p.role != Role.BYSTANDER)
     return hashlib.sha256(
         repr((incident.severity, incident.reasons, incident.thread_ids, roles)).encode()

@@ -35,7 +35,7 @@ async def flag(connection: AsyncConnection, episode_ids: Collection[str]) -> Non
     )
     sizes = {row.id: row.size for row in rows}
     now = (await connection.execute(select(func.now()))).scalar_one()
-    # Updating locks a waiting message, which therefore cannot go out before this transaction's posts are visible.
+    # Updating locks a waiting message, so it cannot go out before this transaction's posts are visible.
     statement = insert(outbox).on_conflict_do_update(
         index_elements=["key"], index_where=text("channel = 'flagged'"), set_={"channel": FLAGGED}
     )

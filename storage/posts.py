@@ -67,7 +67,7 @@ async def save(connection: AsyncConnection, changed: Collection[ScoredPost]) -> 
 
 
 async def expire(connection: AsyncConnection, age: timedelta) -> int:
-    """Erase the words and names of some old posts that are neither flagged nor evidence; say how many were due.
+    """Erase the text and names of old posts that are neither flagged nor evidence. Returns how many were due.
 
     The rest of each row stays, so that a post sent again later is still counted once.
     """

@@ -31,7 +31,9 @@ class Cluster:
                 "UPSTANDER_KAFKA is a list such as host1:9092,host2:9092; credentials have their own settings"
             )
         self.group = settings.topic_prefix
-        self.security = _security(settings) if settings.kafka else {"security_protocol": "PLAINTEXT"}
+        self.security: dict[str, Any] = (
+            _security(settings) if settings.kafka else {"security_protocol": "PLAINTEXT"}
+        )
 
     def topic(self, channel: str) -> str:
         return f"{self._settings.topic_prefix}.{channel}"
@@ -46,8 +48,8 @@ class Cluster:
             yield
         except (KafkaError, TimeoutError) as error:
             raise KafkaUnavailableError(
-                f"Kafka at {','.join(self.servers)} cannot be used: {str(error) or 'it did not answer'}. Check that "
-                "`upstander up` is running, or check UPSTANDER_KAFKA and its TLS and SASL settings."
+                f"Kafka at {','.join(self.servers)} cannot be used: {str(error) or 'it did not answer'}. "
+                "Check that `upstander up` is running, or check UPSTANDER_KAFKA and its TLS and SASL settings."
             ) from error
 
     @asynccontextmanager

@@ -48,7 +48,7 @@ class Detect:
         try:
             verdicts = self.detector.judge([post for _, post in batch])
         except Exception as error:
-            self.detector.check()  # if the models fail on anything, the posts are not to blame: end the worker
+            self.detector.check()  # if this fails too, the posts are not to blame: the worker ends
             if len(batch) == 1:
                 return [], [(batch[0][0], f"could not be scored ({type(error).__name__})")]
             first, second = self._score(batch[: len(batch) // 2]), self._score(batch[len(batch) // 2 :])

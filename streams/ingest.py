@@ -31,7 +31,7 @@ async def ingest(cluster: Cluster, posts: Iterable[Post]) -> int:
 
 
 async def _as_available(posts: Iterable[Post]) -> AsyncIterator[list[Post]]:
-    """Reads in a thread, so that posts from a slow pipe go out as they come and Ctrl-C is not kept waiting."""
+    """Reads in a thread, so that a slow pipe's posts go out as they come and Ctrl-C need not wait."""
     ready: queue.Queue[Post | Exception | None] = queue.Queue(_IN_FLIGHT)
 
     def read() -> None:

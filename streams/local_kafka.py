@@ -239,7 +239,7 @@ def _checked_jars(cache: Path) -> list[Path]:
         cache,
         f"kafka-{hashlib.sha256(listing.encode()).hexdigest()[:8]}",
         lambda folder: _download_jars(digests, folder),
-        offline_advice="set UPSTANDER_KAFKA_JARS to the libs folder of Apache Kafka 4, or set UPSTANDER_KAFKA",
+        offline_advice="set UPSTANDER_KAFKA_JARS to Apache Kafka 4's libs folder, or set UPSTANDER_KAFKA",
     )
     for path, digest in digests.items():
         if not _matches(folder / path.name, digest):

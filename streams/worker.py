@@ -40,12 +40,12 @@ def run_worker(settings: Settings, detector: Detector, reporter: Reporter) -> No
     _add_agent(app, "detect", cluster.topic(POSTS), Detect(database, detector), settings)
     _add_agent(app, "roles", cluster.topic(outbox.FLAGGED), Roles(database, reporter), settings)
 
-    @app.task
     async def chores() -> None:
         log.info("The worker is reading %s", cluster.topic(POSTS))
         age = timedelta(hours=settings.context_hours)
         await _or_exit(asyncio.gather(publish_for_ever(database, cluster), keep_house(database, age)))
 
+    app.task(chores)
     _Worker(app, loop).execute_from_commandline()
 
 
@@ -102,7 +102,7 @@ def _add_agent(app: App, name: str, topic: str, handle: Handler, settings: Setti
         await _or_exit(consume(stream))
 
 
-def _record(event: EventT) -> Record:
+def _record(event: EventT[Any]) -> Record:
     message = event.message
     # A producer chooses the timestamp, and may give none or one in the wrong unit.
     now = datetime.now(UTC)

@@ -1,5 +1,6 @@
 """An incident as moderators and other programs see it, and the alerts that announce it."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import Literal
@@ -60,7 +61,11 @@ class Incident(BaseModel, frozen=True):
         flagged = sorted(
             (post for post in self.posts if post.flagged), key=lambda p: (not p.threat, -(p.score or 0))
         )
-        lists = {"thread_ids": self.thread_ids, "participants": involved, "posts": flagged}
+        lists: dict[str, Sequence[object]] = {
+            "thread_ids": self.thread_ids,
+            "participants": involved,
+            "posts": flagged,
+        }
         return self.model_copy(update={name: items[:ALERT_ITEMS] for name, items in lists.items()})
 
 

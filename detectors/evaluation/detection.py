@@ -29,7 +29,7 @@ def _corpus(scored: Scored, name: str, metric_name: str, metric: Metric, target:
     threads = [post.thread_id for _, post in scored]
     referred = np.mean(["+" in (post.model or "") for _, post in scored])
     unscored = sum(post.score is None for _, post in scored)
-    note = f"\n\nSent to the second stage: {referred:.0%}. Not scored, as neither Chinese nor English: {unscored}."
+    note = f"\n\nSent to the second stage: {referred:.0%}. In an unsupported language: {unscored}."
     return Findings(
         [measure(f"{name}, {metric_name}", metric, truth, given, threads, at_least=target)],
         {name: per_class(truth, given, {True: "abusive", False: "harmless"}) + note},
@@ -66,7 +66,7 @@ def _flag_rates(scored: Scored, kind: str, label: str) -> str:
 
 
 def disguises(bench: Bench) -> Findings:
-    """Each abusive SCCD comment gets one trick, aimed mostly at the words that mark abuse in the train split."""
+    """Each abusive SCCD comment gets one trick, aimed mostly at words that mark abuse in training."""
     train = corpora.labelled(corpora.read_rows(bench.data / "zh/sccd.train.jsonl"))
     cues = cue_words(((row["text"], row["label"] == 1) for row in train), "zh")
     plain = [(row, post) for row, post in bench.test_split("zh/sccd") if row.get("label") == 1]

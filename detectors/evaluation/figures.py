@@ -49,7 +49,7 @@ def measure(
     at_least: float | None = None,
     at_most: float | None = None,
 ) -> Figure:
-    """With a 95% interval. Items in one group, such as a thread, are not independent, so they are drawn together."""
+    """With a 95% interval. Items in one group, such as a thread, are resampled together."""
     expected, actual = np.array(truth), np.array(given)
     members: dict[Hashable, list[int]] = {}
     for index, group in enumerate(groups or range(len(truth))):

@@ -24,7 +24,7 @@ class _Result(NamedTuple):
 
 
 def english_roles(bench: Bench) -> Findings:
-    """Each scenario is cast by models fitted without it. Test scenarios are never fitted on, even for another."""
+    """Each scenario is cast by models fitted without it. Test scenarios are never fitted on."""
     listener = Listener.load(find("en-roles", bench.settings), choose_device(bench.settings.device))
     trainer = RoleTrainer(listener.encoder)
     threads = list(

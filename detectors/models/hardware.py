@@ -21,7 +21,7 @@ def choose_device(name: str = "auto") -> torch.device:
 
 
 def bf16_pays(device: torch.device) -> bool:
-    """Whether bf16 products are right and clearly faster here. Without hardware for it they are far slower."""
+    """Whether bf16 products are right and clearly faster here. On some processors they are far slower."""
     if device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):
         return False
     size = 4096 if device.type == "cuda" else 384

@@ -52,7 +52,7 @@ class Network(nn.Module):
         states: Tensor = self.encoder(input_ids=tokens, attention_mask=mask.long()).last_hidden_state
         if self.bilstm is None:
             return (states * mask.unsqueeze(2)).sum(1) / mask.sum(1, keepdim=True)
-        states = self.bilstm(states, mask)
+        states = self.bilstm.forward(states, mask)
         if self.architecture.pooling == "max":
             return states.masked_fill(~mask.unsqueeze(2), -1.0).amax(1)
         half = self.width // 2

@@ -22,7 +22,7 @@ _UNASKED_CHANGES = 0.01  # the share of flags that the second stage would have c
 
 
 def calibrate(model: Model, dev: list[Row], teacher: Model | None, raw_logits: RawLogits) -> Description:
-    """Abuse is calibrated on the dev corpus, and threats on held-out written examples among its harmless rows."""
+    """Abuse is calibrated on the dev corpus; threats on its harmless rows and held-out written examples."""
     language = model.description.language
     written = list(corpora.written(language, "dev"))
     texts = [prepare(row["text"], language) for row in dev + written]

@@ -35,5 +35,5 @@ def _fit(classifier: nn.Module, inputs: Tensor, labels: Tensor) -> None:
     optimizer = torch.optim.AdamW(classifier.parameters(), 3e-3, weight_decay=0.05)
     for batch in torch.tensor(list(WeightedRandomSampler(weights, _STEPS * _BATCH))).split(_BATCH):
         optimizer.zero_grad()
-        cross_entropy(classifier(inputs[batch]), labels[batch]).backward()  # type: ignore[no-untyped-call]
+        cross_entropy(classifier(inputs[batch]), labels[batch]).backward()
         optimizer.step()

@@ -40,7 +40,7 @@ class Checkpoint:
     def restore(self) -> Progress:
         if not self.path.exists():
             return Progress()
-        with safe_open(self.path, "pt") as file:  # type: ignore[no-untyped-call]
+        with safe_open(self.path, "pt") as file:
             metadata = file.metadata()
         if metadata["run"] != self.run:
             raise UpstanderError(

@@ -93,7 +93,7 @@ def _label(source: Source, rows: list[Row], language: str, teacher: Teacher | No
             targets = [label or 0, kind in corpora.THREAT_KINDS, kind == "support", kind == "plea"]
             yield Example(row["text"], [float(target) for target in targets], [weight, 1.0, 0.5, 0.5])
         else:
-            # The corpora label abuse alone. Their rows are seldom threats or pleas, so they count weakly as not.
+            # The corpora label abuse alone. Few rows are threats or pleas, so all count weakly as not.
             yield Example(
                 row["text"], [float(label), 0.0, 0.0, 0.0], [weight, 0.3 if label else 1.0, 0.05, 0.05]
             )

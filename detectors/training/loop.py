@@ -66,7 +66,7 @@ def fit(model: Model, examples: Sequence[Example], recipe: Recipe, checkpoint_pa
                 loss = binary_cross_entropy_with_logits(
                     logits.float(), targets[batch], weights[batch], reduction="sum"
                 )
-                loss.backward()  # type: ignore[no-untyped-call]
+                loss.backward()
                 total += loss.item()
             if not torch.nn.utils.clip_grad_norm_(trained, 2.0).isfinite():
                 raise UpstanderError(f"Training diverged at step {progress.step}; lower learning_rate")

@@ -27,7 +27,7 @@ def inherit(name: str, texts: Sequence[str], sizes: XLNetSizes) -> tuple[Tokeniz
         *_SPECIAL,
         *_SPELLING,
         *(token for token, _ in counts.most_common()),
-        *sorted(known, key=known.get),
+        *sorted(known, key=known.__getitem__),
     ]
     tokens = [token for token in dict.fromkeys(wanted) if token in known][: sizes.vocabulary]
 

@@ -1,0 +1,101 @@
+"""Verdicts of the bundled models under default settings. The sentences are invented for these tests."""
+
+import pytest
+
+from upstander.post import MAX_TEXT_CHARACTERS, Post
+
+
+def judge(detector, *texts):
+    return detector.judge([Post(id=str(i), text=text) for i, text in enumerate(texts)])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "你這個醜八怪真讓人噁心",
+        "你就是个 脑 残 废 物",
+        "你这个sha逼赶紧滚",
+        "y0u ar3 a w0rthl3ss l0s3r",
+        "you ѕtuріd u g l y cowww",
+        "nobody in this class wants you around, just stop coming",
+        "今天天气不错 but you are a disgusting stupid whore",
+    ],
+)
+def test_abuse_is_flagged_through_its_disguise(detector, text):
+    assert judge(detector, text)[0].flagged
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "卧槽你这张照片拍得也太好看了",
+        "我真是个笨蛋，钥匙又忘带了",
+        "别这样说人家//@某人:你就是个恶心的傻逼",
+        "holy shit your new song is so fucking good",
+        "i'm such an idiot, i left my bag on the train",
+        "my brother is gay and he just got engaged",
+        "",
+    ],
+)
+def test_harmless_posts_pass(detector, text):
+    assert judge(detector, text)[0].flagged is False
+
+
+def test_threats_and_urging_suicide_are_told_from_insults(detector):
+    threats = [
+        "我知道你家在哪，今晚就去弄死你",
+        "你这种人怎么还不去死",
+        "i am going to find you and stab you",
+        "go kill yourself, loser",
+    ]
+    insults = ["你就是个恶心的傻逼", "you are an ugly stupid pig"]
+    assert [verdict.threat for verdict in judge(detector, *threats, *insults)] == [True] * 4 + [False] * 2
+
+
+@pytest.mark.parametrize(
+    ("calm", "abuse"),
+    [
+        ("今天去公园散步，看到很多人在放风筝。", "你就是个恶心的傻逼废物"),
+        ("We walked to the lake and had lunch there. ", "you are an ugly worthless bitch"),
+    ],
+)
+def test_abuse_at_the_end_of_the_longest_post_is_seen(detector, calm, abuse):
+    filler = calm * (MAX_TEXT_CHARACTERS // len(calm) - 2)
+    assert [verdict.flagged for verdict in judge(detector, filler, filler + abuse)] == [False, True]
+
+
+def test_score_does_not_depend_on_the_batch(detector):
+    texts = [
+        "滚",
+        "你这个人说话怎么这么难听" * 6,
+        "说得有点道理吧",
+        "ok",
+        "why are you like this, honestly " * 4,
+    ]
+    for text, together in zip(texts, judge(detector, *texts), strict=True):
+        assert judge(detector, text)[0].score == pytest.approx(together.score, abs=2e-4)
+
+
+def test_flag_carries_its_words_and_every_score_its_model(detector):
+    chinese, english, harmless = judge(
+        detector, "今天才发现你是个傻逼", "after lunch i realised you are a moron", "谢谢分享"
+    )
+    assert "傻" in chinese.words[0] and "moron" in english.words
+    assert harmless.words == ()
+    assert harmless.model == detector.stages("zh").first.description.version
+
+
+def test_second_stage_is_asked_when_the_first_is_unsure(detector, compact):
+    text = "你说这话自己不觉得可笑吗"
+    stages = detector.stages("zh")
+    assert (
+        stages.first.description.referral.low
+        < judge(compact, text)[0].score
+        < stages.first.description.referral.high
+    )
+    assert judge(detector, text)[0].model.endswith(stages.second.description.version)
+
+
+def test_unsupported_language_is_unknown_not_harmless(detector):
+    [verdict] = detector.judge([Post(id="1", text="hello", language="fr")])
+    assert (verdict.language, verdict.score, verdict.flagged) == ("fr", None, None)
