@@ -27,15 +27,14 @@ def fetch() -> None:
 def train(
     recipe: Annotated[
         str,
-        typer.Argument(
-            help="A TOML file, or zh-base, zh-compact, zh-roles, zh-paper, en-base, en-compact, en-roles."
-        ),
+        typer.Argument(help="A TOML file, or a preset such as zh-base, zh-compact or zh-roles."),
     ],
     data: Data = DEFAULT_DATA,
     out: Annotated[
         Path | None, typer.Option(help="The model folder to write. [default: runs/RECIPE]")
     ] = None,
     teacher: Annotated[Path | None, typer.Option(help="The model folder to distil from.")] = None,
+    start_from: Annotated[Path | None, typer.Option(help="The model folder to go on training.")] = None,
 ) -> None:
     """Train a model. After an interruption, the same command goes on from its last checkpoint."""
     settings = load_settings()
@@ -49,10 +48,12 @@ def train(
 
     if language := _ROLE_PRESETS.get(recipe):
         version = train_roles(language, data, out, settings).version
-        sources = [{"zh": "zh/sccd (model-labelled roles)", "en": "en/roleplay"}[language], "written"]
+        sources = {"zh": ["zh/sccd", "written"], "en": ["en/roleplay", "en/askfm", "written"]}[language]
     else:
         loaded = load_recipe(recipe)
-        version = train_classifier(loaded, data, out, teacher, choose_device(settings.device)).version
+        version = train_classifier(
+            loaded, data, out, teacher, choose_device(settings.device), start_from
+        ).version
         sources = [source.file for source in loaded.sources]
     write_card(out, version, sources, shlex.join(["upstander", *sys.argv[1:]]))
     print(f"{version} is in {out}")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from upstander.errors import UpstanderError
+from upstander.incident import Role
 
 Row = dict[str, Any]
 EXAMPLES = Path(__file__).parent / "examples"
@@ -54,3 +55,9 @@ def written(language: str, split: Literal["train", "dev"]) -> Iterator[Row]:
         for text in path.read_text("utf-8").splitlines():
             if text and (zlib.crc32(text.encode()) % _DEV_SHARE == 0) == (split == "dev"):
                 yield {"text": text, "kind": path.stem, "label": label}
+
+
+def role_lines(language: str) -> list[tuple[str, Role]]:
+    """Model-written lines, each with the role that it is typical of."""
+    paths = sorted((EXAMPLES / language / "roles").glob("*.txt"))
+    return [(line, Role(path.stem)) for path in paths for line in path.read_text("utf-8").splitlines()]

@@ -48,8 +48,8 @@ class Cluster:
             yield
         except (KafkaError, TimeoutError) as error:
             raise KafkaUnavailableError(
-                f"Kafka at {','.join(self.servers)} cannot be used: {str(error) or 'it did not answer'}. "
-                "Check that `upstander up` is running, or check UPSTANDER_KAFKA and its TLS and SASL settings."
+                f"Kafka at {','.join(self.servers)} cannot be used: {str(error) or 'no answer'}. "
+                "Check that `upstander up` is running, or UPSTANDER_KAFKA and its TLS and SASL settings."
             ) from error
 
     @asynccontextmanager

@@ -26,7 +26,7 @@ class _Result(NamedTuple):
 def english_roles(bench: Bench) -> Findings:
     """Each scenario is cast by models fitted without it. Test scenarios are never fitted on."""
     listener = Listener.load(find("en-roles", bench.settings), choose_device(bench.settings.device))
-    trainer = RoleTrainer(listener.encoder)
+    trainer = RoleTrainer(listener.encoder, listener.cues)
     threads = list(
         map(trainer.encode, labelled_threads(bench.data, "en", ("train", "dev", "test"), bench.detector))
     )

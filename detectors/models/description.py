@@ -12,8 +12,8 @@ WEIGHTS_FILE = "model.safetensors"
 TOKENIZER_FILE = "tokenizer.json"
 CARD_FILE = "README.md"
 
-# `threat` includes urging suicide. `support` and `plea` decide nothing: learning them gives the role cascade
-# something to read.
+# `threat` includes urging suicide. `support` and `plea` decide nothing: learning them shapes the vector
+# that the role models read.
 OUTPUTS = ("abuse", "threat", "support", "plea")
 ABUSE, THREAT = 0, 1
 

@@ -64,7 +64,7 @@ class Model:
         self.network.to(self.device).eval()
 
     @classmethod
-    def load(cls, folder: Path, device: torch.device) -> Self:
+    def load(cls, folder: Path, device: torch.device, *, for_training: bool = False) -> Self:
         description = read_description(folder, Description)
         architecture = description.architecture
         if architecture.encoder is None:
@@ -82,7 +82,7 @@ class Model:
                 )
         network = encoders.assemble(encoder, architecture)
         network.load_state_dict(read_weights(folder, network.stored_weights()), strict=False)
-        if architecture.adapter_rank:
+        if architecture.adapter_rank and not for_training:
             network.encoder = network.encoder.merge_and_unload()  # type: ignore[operator]
         return cls(description, network, tokenizer, device)
 

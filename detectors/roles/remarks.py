@@ -31,6 +31,14 @@ class Tone:
     support: float = 0.0
     plea: float = 0.0
 
+    @property
+    def supports(self) -> bool:
+        return self.support >= 0.5
+
+    @property
+    def pleads(self) -> bool:
+        return self.plea >= 0.5
+
     def of(self, *roles: Role) -> float:
         return sum(self.cascade[CASCADE_ROLES.index(role)] for role in roles)
 

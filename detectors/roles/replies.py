@@ -1,136 +1,42 @@
 """Roles in comment threads and inboxes, where links between posts show who is attacking whom."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from statistics import fmean
 
+from detectors.roles.attacks import Attack, find_attacks
 from detectors.roles.remarks import Remark
-from upstander.incident import Role
+from detectors.roles.victims import CLEAR_ATTACK, find_victims
+from upstander.incident import ATTACKERS, Role
 
 Casting = dict[str, tuple[Role, float]]  # each person's role, and the confidence in it
-
-SUPPORT = 0.5  # from which a post counts as standing up for somebody, or as a plea
-_CLEAR_ATTACK = 0.6  # a score below this is too doubtful to make its author the one who started it
-_OWNER_SHARE = 0.45  # of a thread's attacks, that must be aimed at its owner to make them the victim
-_COMMENTER_SHARE, _COMMENTER_ATTACKS = 0.3, 3.0
 _PERSISTENT = 3
-
-
-@dataclass(frozen=True)
-class _Attack:
-    remark: Remark
-    aim: str | None  # None is somebody who is not here, or a group
-    certainty: float
-    echo: bool  # it backs up another attack
-    opens: bool  # nobody in its thread attacked before
 
 
 def cast_replies(remarks: Sequence[Remark], targets: Collection[str]) -> Casting:
     """`remarks` are oldest first. `targets` are those whom the incident is already known to be about."""
-    by_id = {remark.post.id: remark for remark in remarks}
-    owners: dict[str, Remark] = {}
-    for remark in remarks:
-        if remark.post.parent_id is None and (
-            remark.post.thread_id not in owners or remark.post.id == remark.post.thread_id
-        ):
-            owners[remark.post.thread_id] = remark
+    attacks = find_attacks(remarks)
+    victims = find_victims(remarks, attacks, targets)
+    casting: Casting = {person: (Role.VICTIM, confidence) for person, confidence in victims.items()}
+    casting |= _attackers([attack for attack in attacks if attack.remark.person not in victims], set(victims))
 
-    attacks, heated = [], set()
-    for remark in remarks:
-        if remark.post.flagged:
-            root = owners.get(remark.post.thread_id)
-            parent = by_id.get(remark.post.parent_id or "", root if root is not remark else None)
-            attacks.append(_attack(remark, parent, parent is root, opens=remark.post.thread_id not in heated))
-            heated.add(remark.post.thread_id)
-
-    casting = _victims(remarks, attacks, {remark.person for remark in owners.values()}, targets)
-    victims = set(casting)
-    casting |= _attackers([attack for attack in attacks if attack.remark.person not in victims], victims)
-
+    # Laughing or agreeing under an opening post may be about anything, so only comments can be cheered.
+    hostile = {
+        post.id: post.score or 0.0
+        for attack in attacks
+        if (post := attack.remark.post).parent_id and casting[attack.remark.person][0] in ATTACKERS
+    }
     onlookers = defaultdict(list)
     for remark in remarks:
         if remark.person not in casting:
             onlookers[remark.person].append(remark)
-    hostile = {person for person, (role, _) in casting.items() if role in (Role.HARASSER, Role.ASSISTANT)}
     for person, said in onlookers.items():
-        answered = [by_id.get(remark.post.parent_id or "") for remark in said]
-        cheered = [
-            parent.post.score or 0.0
-            for remark, parent in zip(said, answered, strict=True)
-            if parent
-            and parent.post.flagged
-            and parent.person in hostile
-            and parent.post.parent_id
-            and remark.agrees
-        ]
-        casting[person] = _onlooker(said, max(cheered, default=0.0))
+        cheered = [hostile[r.post.parent_id] for r in said if r.post.parent_id in hostile and r.agrees]
+        casting[person] = _onlooker(said, max(cheered, default=0.0), anybody_attacked=bool(attacks))
     return casting
 
 
-def _attack(remark: Remark, parent: Remark | None, top_level: bool, *, opens: bool) -> _Attack:
-    post = remark.post
-    other = parent if parent and parent.person != remark.person else None
-    answers_attack = bool(other and other.post.flagged)
-    inbox = post.target_id if post.target_id != post.author_id else None
-    retort = answers_attack and not remark.agrees and (remark.says_you or remark.tone.support >= SUPPORT)
-    echo = remark.agrees or (answers_attack and not retort)
-
-    aim, certainty = None, 0.0
-    if len(remark.named) == 1 and remark.tone.support < SUPPORT:
-        aim, certainty = next(iter(remark.named)), 1.0
-    elif other and retort and not (top_level and inbox):
-        aim, certainty = other.person, 1.0
-    elif inbox:
-        aim, certainty = inbox, 1.0
-    elif other and not answers_attack:
-        aim, certainty = other.person, 1.0 if remark.says_you else 0.2 if top_level else 0.5
-    return _Attack(remark, aim, certainty, echo and not opens, opens)
-
-
-def _victims(
-    remarks: Sequence[Remark], attacks: list[_Attack], owners: set[str], targets: Collection[str]
-) -> Casting:
-    """Those who were attacked before they attacked anybody here, whatever they said afterwards."""
-    inboxes = {remark.post.target_id for remark in remarks}
-    received: dict[str, float] = defaultdict(float)
-    started: set[str] = set()
-    for attack in attacks:
-        person = attack.remark.person
-        if attack.aim and attack.aim not in started:
-            received[attack.aim] += attack.certainty
-        # In one's own thread or inbox, a rude opening post provokes nobody in particular.
-        at_home = attack.aim is None and (person in owners or person in inboxes)
-        if person not in received and not at_home and (attack.remark.post.score or 0) >= _CLEAR_ATTACK:
-            started.add(person)
-
-    pleaded = {r.person for r in remarks if r.tone.plea >= SUPPORT and r.post.id != r.post.thread_id}
-    rude_openers = {a.remark.person for a in attacks if a.remark.post.parent_id is None and a.opens}
-    dealt = Counter(attack.remark.person for attack in attacks)
-    victims: Casting = {}
-    for person, weight in received.items():
-        share = weight / max(1, len(attacks) - dealt[person])
-        if person in targets and person in inboxes:
-            found = True
-        elif person in rude_openers:
-            found = weight >= _COMMENTER_ATTACKS + dealt[person] and share >= _OWNER_SHARE
-        elif person in owners:
-            found = person in targets or share >= _OWNER_SHARE or (person in pleaded and weight >= 0.6)
-        else:
-            found = (
-                person in targets
-                or weight >= _COMMENTER_ATTACKS
-                or (weight >= 1 and share >= _COMMENTER_SHARE)
-            )
-        if found:
-            victims[person] = (
-                Role.VICTIM,
-                (weight + (person in pleaded) + 1) / (weight + (person in pleaded) + 2),
-            )
-    return victims
-
-
-def _attackers(attacks: list[_Attack], victims: set[str]) -> Casting:
+def _attackers(attacks: list[Attack], victims: set[str]) -> Casting:
     by_person = defaultdict(list)
     for attack in attacks:
         by_person[attack.remark.person].append(attack)
@@ -151,7 +57,7 @@ def _attackers(attacks: list[_Attack], victims: set[str]) -> Casting:
         )
         defending = fmean(tone.of(Role.VICTIM, Role.DEFENDER) for tone in tones)
         leading = fmean(tone.of(Role.HARASSER) / tone.of(Role.HARASSER, Role.ASSISTANT) for tone in tones)
-        if defence > SUPPORT and not threatens:
+        if defence > 0.5 and not threatens:
             casting[person] = (Role.DEFENDER, (defence + defending) / 2)
         elif threatens or person in leaders or len(own) >= _PERSISTENT or any(attack.opens for attack in own):
             casting[person] = (Role.HARASSER, worst)
@@ -164,12 +70,12 @@ def _attackers(attacks: list[_Attack], victims: set[str]) -> Casting:
     return casting
 
 
-def _onlooker(said: list[Remark], cheered: float) -> tuple[Role, float]:
+def _onlooker(said: list[Remark], cheered: float, *, anybody_attacked: bool) -> tuple[Role, float]:
     """Somebody with no flagged post. `cheered` is the score of the worst attack that they agreed with."""
-    support = max(remark.tone.support * remark.tone.of(Role.VICTIM, Role.DEFENDER) for remark in said)
-    if support >= SUPPORT * SUPPORT:
-        return Role.DEFENDER, support**0.5
-    if cheered >= _CLEAR_ATTACK:
+    support = max(remark.tone.support for remark in said)
+    if anybody_attacked and any(remark.tone.supports for remark in said):
+        return Role.DEFENDER, support
+    if cheered >= CLEAR_ATTACK:
         return Role.ASSISTANT, cheered * fmean(
             remark.tone.of(Role.HARASSER, Role.ASSISTANT) for remark in said
         )

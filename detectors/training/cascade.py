@@ -1,39 +1,52 @@
-"""Fitting the cascade's three classifiers."""
+"""Fitting the cascade's three classifiers, and the two cues."""
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from numpy.typing import NDArray
 from torch.nn.functional import cross_entropy
-from torch.utils.data import WeightedRandomSampler
 
 from detectors.models.model import Floats
-from detectors.roles.cascade import CASCADE_ROLES, Cascade
+from detectors.roles.cascade import CASCADE_ROLES, Cascade, Classifier, Cues, Encoded
 from upstander.incident import Role
 
-HIDDEN = 32
-_STEPS, _BATCH = 150, 128
+HIDDEN = 16
+_STEPS, _BATCH = 80, 256
+_CUE_SHARE = 0.12  # most posts neither defend nor plead
 
 
-def fit_cascade(features: Floats, roles: Sequence[Role], known: Sequence[bool]) -> Cascade:
-    """`known` is false for posts that show bullying, but not whether their author leads it or follows."""
+def fit_cascade(posts: Encoded, roles: Sequence[Role], weights: Floats) -> Cascade:
     torch.manual_seed(0)
-    inputs = torch.tensor(features, dtype=torch.float32)
-    index = torch.tensor([CASCADE_ROLES.index(role) for role in roles])
-    side, part = index // 2, index % 2
-    bullying = (side == 0) & torch.tensor(known)
-    cascade = Cascade(inputs.shape[1], HIDDEN)
-    _fit(cascade.outer, inputs, side)
-    _fit(cascade.bullying, inputs[bullying], part[bullying])
-    _fit(cascade.defending, inputs[side == 1], part[side == 1])
-    return cascade.eval()
+    side, part = np.divmod([CASCADE_ROLES.index(role) for role in roles], 2)
+    cascade = Cascade(posts["vector"].shape[1], HIDDEN)
+    _fit(cascade.outer, posts, side, weights)
+    for classifier, chosen in ((cascade.bullying, side == 0), (cascade.defending, side == 1)):
+        _fit(classifier, posts[chosen], part[chosen], weights[chosen])
+    return cascade
 
 
-def _fit(classifier: nn.Module, inputs: Tensor, labels: Tensor) -> None:
-    """Weighted sampling shows both classes equally often, however rare one is."""
-    weights = (1 / torch.bincount(labels))[labels].tolist()
-    optimizer = torch.optim.AdamW(classifier.parameters(), 3e-3, weight_decay=0.05)
-    for batch in torch.tensor(list(WeightedRandomSampler(weights, _STEPS * _BATCH))).split(_BATCH):
+def fit_cues(posts: Encoded, roles: Sequence[Role]) -> Cues:
+    torch.manual_seed(0)
+    cues = Cues(posts["vector"].shape[1], HIDDEN)
+    for classifier, role in ((cues.support, Role.DEFENDER), (cues.plea, Role.VICTIM)):
+        labels = (np.array(roles) == role).astype(np.int64)
+        _fit(classifier, posts, labels, np.ones(len(labels)), second_class=_CUE_SHARE)
+    return cues
+
+
+def _fit(
+    classifier: Classifier,
+    posts: Encoded,
+    labels: NDArray[np.int64],
+    weights: Floats,
+    second_class: float = 0.5,
+) -> None:
+    """Weighted sampling gives each class its set share of every batch, however rare it is."""
+    shares = np.array([1 - second_class, second_class])
+    chances = torch.tensor(weights * (shares / np.bincount(labels, weights))[labels])
+    optimizer = torch.optim.AdamW(classifier.parameters(), 5e-3, weight_decay=0.05, fused=True)
+    for batch in torch.multinomial(chances, _STEPS * _BATCH, replacement=True).view(_STEPS, _BATCH).numpy():
         optimizer.zero_grad()
-        cross_entropy(classifier(inputs[batch]), labels[batch]).backward()
+        cross_entropy(classifier(posts[batch]), torch.from_numpy(labels[batch])).backward()
         optimizer.step()

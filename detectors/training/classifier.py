@@ -22,7 +22,12 @@ WORK_FOLDER = "checkpoints"
 
 
 def train_classifier(
-    recipe: Recipe, data: Path, out: Path, teacher_folder: Path | None, device: torch.device
+    recipe: Recipe,
+    data: Path,
+    out: Path,
+    teacher_folder: Path | None,
+    device: torch.device,
+    start: Path | None = None,
 ) -> Description:
     """Write a calibrated model to `out`. Run again after an interruption, it goes on where it stopped."""
     work = out / WORK_FOLDER
@@ -34,7 +39,7 @@ def train_classifier(
     examples = build_examples(
         recipe, data, (lambda texts: expit(raw_logits(teacher, texts))) if teacher else None
     )
-    model = _untrained(recipe, examples, device)
+    model = _trained(recipe, start, device) if start else _untrained(recipe, examples, device)
     fit(model, examples, recipe, work / "training.safetensors")
 
     version = f"{recipe.name}-{write_weights(out, model.network.stored_weights())}"
@@ -45,6 +50,13 @@ def train_classifier(
     description = calibrate(Model.load(out, device), dev, teacher, raw_logits)
     write_description(out, description)
     return description
+
+
+def _trained(recipe: Recipe, folder: Path, device: torch.device) -> Model:
+    model = Model.load(folder, device, for_training=True)
+    if (model.description.language, model.description.architecture) != (recipe.language, recipe.architecture):
+        raise UpstanderError(f"The recipe's language and architecture must be those in {folder}/model.json")
+    return model
 
 
 def _untrained(recipe: Recipe, examples: list[Example], device: torch.device) -> Model:

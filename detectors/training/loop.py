@@ -39,7 +39,7 @@ def fit(model: Model, examples: Sequence[Example], recipe: Recipe, checkpoint_pa
 
     trained = list(network.stored_weights().values())
     optimizer = torch.optim.AdamW(trained, recipe.learning_rate, weight_decay=0.01, fused=True)
-    run = hashlib.sha256(repr((recipe, rows)).encode()).hexdigest()
+    run = hashlib.sha256(repr((recipe, examples)).encode()).hexdigest()
     checkpoint = Checkpoint(checkpoint_path, run, network, optimizer)
     progress = checkpoint.restore()
     bf16 = bf16_pays(device)

@@ -2,58 +2,52 @@
 
 import hashlib
 import shutil
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from random import Random
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.preprocessing import StandardScaler
 from tqdm import tqdm
 
 from detectors import corpora
 from detectors.detector import Detector
 from detectors.models.catalogue import find
 from detectors.models.description import DESCRIPTION_FILE, TOKENIZER_FILE, WEIGHTS_FILE, write_description
-from detectors.models.model import Floats, Model, write_weights
+from detectors.models.model import Model, write_weights
 from detectors.role_corpora import LabelledThread, labelled_threads
-from detectors.roles.cascade import Cascade
-from detectors.roles.chat import ROLES, ChatModel, describe, is_chat
-from detectors.roles.listener import ENCODER_FOLDER, RolesDescription, encode, tones
+from detectors.roles.cascade import Cascade, Cues, Encoded, encode
+from detectors.roles.chat import ChatModel, is_chat
+from detectors.roles.listener import ENCODER_FOLDER, RolesDescription, stored, tones
 from detectors.roles.remarks import Remark, Tone, read_remarks
-from detectors.training.cascade import HIDDEN, fit_cascade
+from detectors.training.cascade import HIDDEN, fit_cascade, fit_cues
+from detectors.training.chat import fit_chat
 from upstander.incident import Role
 from upstander.settings import Settings
 
-_WRITTEN_ROLES = {
-    "support": Role.DEFENDER,
-    "plea": Role.VICTIM,
-    "insult": Role.HARASSER,
-    "no_swearing": Role.HARASSER,
-}
-_REGULARISATION = 0.1
+# Most posts in a corpus show nothing of their author's role, whereas every written line does.
+_WRITTEN_WEIGHT = 3.0
+_CUE_KINDS = {"support": Role.DEFENDER, "plea": Role.VICTIM}
+_BACKGROUND = {"zh": "zh/sccd.train.jsonl", "en": "en/askfm.train.jsonl"}
+_BACKGROUND_POSTS = 5000
 
 
 @dataclass(frozen=True)
 class EncodedThread:
     source: LabelledThread
     remarks: list[Remark]
-    features: Floats
+    posts: Encoded
 
 
 class RoleTrainer:
     """Encodes each post once, so that fitting on one subset of threads after another is quick."""
 
-    def __init__(self, encoder: Model) -> None:
+    def __init__(self, encoder: Model, cues: Cues) -> None:
         self._encoder = encoder
-        written = [
-            row
-            for row in corpora.written(encoder.description.language, "train")
-            if row["kind"] in _WRITTEN_ROLES
-        ]
-        self._written_roles = [_WRITTEN_ROLES[row["kind"]] for row in written]
-        self._written = encode(encoder, [row["text"] for row in written])
+        self._cues = cues
+        written = corpora.role_lines(encoder.description.language)
+        self._written_roles = [role for _, role in written]
+        self._written = encode(encoder, [line for line, _ in written])
         self._cascades: dict[frozenset[str], Cascade] = {}
 
     def encode(self, thread: LabelledThread) -> EncodedThread:
@@ -61,61 +55,57 @@ class RoleTrainer:
         return EncodedThread(thread, remarks, encode(self._encoder, [remark.text for remark in remarks]))
 
     def heard(self, thread: EncodedThread, cascade: Cascade) -> list[Remark]:
-        heard = tones(self._encoder, cascade, thread.features)
+        heard = tones(cascade, self._cues, thread.posts)
         return [replace(remark, tone=tone) for remark, tone in zip(thread.remarks, heard, strict=True)]
 
     def cascade(self, threads: Sequence[EncodedThread]) -> Cascade:
         key = frozenset(thread.source.id for thread in threads)
         if key not in self._cascades:
             posts = [
-                (vector, role)
+                (post, role)
                 for thread in threads
-                for remark, vector in zip(thread.remarks, thread.features, strict=True)
+                for remark, post in zip(thread.remarks, thread.posts, strict=True)
                 if (role := thread.source.roles.get(remark.person, Role.BYSTANDER)) != Role.BYSTANDER
             ]
             self._cascades[key] = fit_cascade(
-                np.array([*(vector for vector, _ in posts), *self._written]),
+                np.array([*(post for post, _ in posts), *self._written]),
                 [role for _, role in posts] + self._written_roles,
-                [True] * len(posts) + [False] * len(self._written),
+                np.repeat([1.0, _WRITTEN_WEIGHT], [len(posts), len(self._written)]),
             )
         return self._cascades[key]
 
     def chat(self, threads: Sequence[EncodedThread]) -> ChatModel | None:
         """Each chat is heard by a cascade that never saw its scenario, as a user's chat will be."""
-        scenarios = defaultdict(list)
-        for thread in threads:
-            if is_chat(thread.remarks):
-                scenarios[thread.source.scenario].append(thread)
-        rows, labels = [], []
-        for scenario, chats in tqdm(scenarios.items(), "Fitting roles", unit="scenario", leave=False):
-            cascade = self.cascade([thread for thread in threads if thread.source.scenario != scenario])
-            for thread in chats:
-                remarks = self.heard(thread, cascade)
-                # An incident is reported while its chat is still going on, so beginnings are examples too.
-                for part in filter(is_chat, (remarks[: len(remarks) * n // 4] for n in (1, 2, 3, 4))):
-                    people, features = describe(part)
-                    rows += list(features)
-                    labels += [
-                        ROLES.index(thread.source.roles.get(person, Role.BYSTANDER)) for person in people
-                    ]
-        if len(set(labels)) < len(ROLES):
-            return None
-        scaler = StandardScaler().fit(rows)
-        fitted = LogisticRegression(C=_REGULARISATION, max_iter=1000).fit(scaler.transform(rows), labels)
-        weights = fitted.coef_ / scaler.scale_
-        biases = fitted.intercept_ - weights @ scaler.mean_
-        return ChatModel(weights=weights.round(4).tolist(), biases=biases.round(4).tolist())
+        chats = []
+        for thread in tqdm([t for t in threads if is_chat(t.remarks)], "Fitting roles", unit="chat", delay=3):
+            cascade = self.cascade(
+                [other for other in threads if other.source.scenario != thread.source.scenario]
+            )
+            chats.append((self.heard(thread, cascade), thread.source.roles))
+        return fit_chat(chats)
+
+
+def train_cues(encoder: Model, data: Path) -> Cues:
+    """Real posts are the background: few of them defend or plead, so all count as doing neither."""
+    language = encoder.description.language
+    rows = corpora.read_rows(data / _BACKGROUND[language])
+    rows = [*Random(0).sample(rows, min(len(rows), _BACKGROUND_POSTS)), *corpora.written(language, "train")]
+    lines = [(row["text"], _CUE_KINDS.get(row.get("kind", ""), Role.BYSTANDER)) for row in rows]
+    lines += corpora.role_lines(language)
+    return fit_cues(encode(encoder, [text for text, _ in lines]), [role for _, role in lines])
 
 
 def train_roles(language: str, data: Path, out: Path, settings: Settings) -> RolesDescription:
     """Write a roles folder over the compact model that the settings select."""
     detector = Detector(settings)
-    trainer = RoleTrainer(detector.stages(language).first)
+    encoder = detector.stages(language).first
+    cues = train_cues(encoder, data)
+    trainer = RoleTrainer(encoder, cues)
     threads = [
         trainer.encode(thread) for thread in labelled_threads(data, language, ("train", "dev"), detector)
     ]
     chat = trainer.chat(threads)
-    digest = write_weights(out, trainer.cascade(threads).state_dict())
+    digest = write_weights(out, stored(trainer.cascade(threads), cues).state_dict())
     version = f"{language}-roles-{hashlib.sha256(f'{digest}{chat}'.encode()).hexdigest()[:8]}"
 
     source = find(f"{language}-compact", settings)
