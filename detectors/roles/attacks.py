@@ -51,8 +51,11 @@ def _attack(remark: Remark, parent: Remark | None, *, top_level: bool, opens: bo
     other = parent if parent and parent.person != remark.person else None
     inbox = post.target_id if post.target_id != post.author_id else None
     answers_attack = bool(other and other.post.flagged)
-    # Under an attacking opening post, "you" is as often its target as its author, so the cascade decides.
-    at_the_attacker = remark.says_you and (not top_level or remark.tone.of(Role.VICTIM, Role.DEFENDER) > 0.5)
+    # Under an opening post that attacks a known person, "you" may be either of them, so the cascade decides.
+    either = (
+        top_level and other is not None and bool(other.named or other.post.target_id or not post.parent_id)
+    )
+    at_the_attacker = remark.says_you and (not either or remark.tone.of(Role.VICTIM, Role.DEFENDER) > 0.5)
     retort = answers_attack and not remark.agrees and (at_the_attacker or remark.tone.supports)
 
     aim, certainty = None, 0.0

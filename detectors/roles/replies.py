@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from math import prod
 from statistics import fmean
 
 from detectors.roles.attacks import Attack, find_attacks
@@ -41,13 +42,14 @@ def _attackers(attacks: list[Attack], victims: set[str]) -> Casting:
     for attack in attacks:
         by_person[attack.remark.person].append(attack)
     first_on: dict[str | None, str] = {}
-    for attack in attacks:
+    clear = [attack for attack in attacks if (attack.remark.post.score or 0) >= CLEAR_ATTACK]
+    for attack in clear or attacks:
         first_on.setdefault(attack.aim if attack.aim in victims else None, attack.remark.person)
     leaders = {person for aim, person in first_on.items() if aim or not victims}
 
     casting: Casting = {}
     for person, own in by_person.items():
-        worst = max(attack.remark.post.score or 0.0 for attack in own)
+        guilt = 1 - prod(1 - (attack.remark.post.score or 0.0) for attack in own)  # that any flag is right
         tones = [attack.remark.tone for attack in own]
         threatens = any(attack.remark.post.threat for attack in own)
         # Swearing at an attacker, or while telling them to stop, is defence.
@@ -59,14 +61,21 @@ def _attackers(attacks: list[Attack], victims: set[str]) -> Casting:
         leading = fmean(tone.of(Role.HARASSER) / tone.of(Role.HARASSER, Role.ASSISTANT) for tone in tones)
         if defence > 0.5 and not threatens:
             casting[person] = (Role.DEFENDER, (defence + defending) / 2)
-        elif threatens or person in leaders or len(own) >= _PERSISTENT or any(attack.opens for attack in own):
-            casting[person] = (Role.HARASSER, worst)
+        elif (
+            threatens
+            or person in leaders
+            or len(own) >= _PERSISTENT
+            or (guilt >= 0.5 and any(a.opens for a in own))
+        ):
+            casting[person] = (Role.HARASSER, guilt)
+        elif guilt < 0.5:
+            casting[person] = (Role.BYSTANDER, 1 - guilt)
         elif all(attack.echo for attack in own):
-            casting[person] = (Role.ASSISTANT, worst)
+            casting[person] = (Role.ASSISTANT, guilt)
         elif leading > 0.5 or len(own) > 1:
-            casting[person] = (Role.HARASSER, worst * max(leading, 0.5))
+            casting[person] = (Role.HARASSER, guilt * max(leading, 0.5))
         else:
-            casting[person] = (Role.ASSISTANT, worst * (1 - leading))
+            casting[person] = (Role.ASSISTANT, guilt * (1 - leading))
     return casting
 
 

@@ -14,7 +14,7 @@ _SEVERAL = 3.0
 def find_victims(
     remarks: Sequence[Remark], attacks: Sequence[Attack], targets: Collection[str]
 ) -> dict[str, float]:
-    """Each victim, with the confidence in it. What they said after being attacked does not count against them."""
+    """Each victim, with the confidence in it. What they said once attacked does not count against them."""
     owners = {remark.person for remark in openings(remarks).values()}
     inboxes = {remark.post.target_id for remark in remarks} - {None}
     received: dict[str, float] = defaultdict(float)

@@ -13,7 +13,8 @@ from upstander.incident import Role
 
 HIDDEN = 16
 _STEPS, _BATCH = 80, 256
-_CUE_SHARE = 0.12  # most posts neither defend nor plead
+_CUE_STEPS = 250
+_CUE_SHARE = 0.15  # most posts neither defend nor plead
 
 
 def fit_cascade(posts: Encoded, roles: Sequence[Role], weights: Floats) -> Cascade:
@@ -31,7 +32,7 @@ def fit_cues(posts: Encoded, roles: Sequence[Role]) -> Cues:
     cues = Cues(posts["vector"].shape[1], HIDDEN)
     for classifier, role in ((cues.support, Role.DEFENDER), (cues.plea, Role.VICTIM)):
         labels = (np.array(roles) == role).astype(np.int64)
-        _fit(classifier, posts, labels, np.ones(len(labels)), second_class=_CUE_SHARE)
+        _fit(classifier, posts, labels, np.ones(len(labels)), _CUE_STEPS, _CUE_SHARE)
     return cues
 
 
@@ -40,13 +41,14 @@ def _fit(
     posts: Encoded,
     labels: NDArray[np.int64],
     weights: Floats,
+    steps: int = _STEPS,
     second_class: float = 0.5,
 ) -> None:
     """Weighted sampling gives each class its set share of every batch, however rare it is."""
     shares = np.array([1 - second_class, second_class])
     chances = torch.tensor(weights * (shares / np.bincount(labels, weights))[labels])
     optimizer = torch.optim.AdamW(classifier.parameters(), 5e-3, weight_decay=0.05, fused=True)
-    for batch in torch.multinomial(chances, _STEPS * _BATCH, replacement=True).view(_STEPS, _BATCH).numpy():
+    for batch in torch.multinomial(chances, steps * _BATCH, replacement=True).view(steps, _BATCH).numpy():
         optimizer.zero_grad()
         cross_entropy(classifier(posts[batch]), torch.from_numpy(labels[batch])).backward()
         optimizer.step()
