@@ -39,7 +39,10 @@ class Stages:
         if self.second and (asked := [index for indices in referred for index in indices]):
             weight = self.first.description.referral.weight
             second = self.second.logits([windows[index] for index in asked])
-            logits[asked] = weight * second + (1 - weight) * logits[asked]
+            logits[asked, ABUSE] = weight * second[:, ABUSE] + (1 - weight) * logits[asked, ABUSE]
+            logits[asked, THREAT] = second[
+                :, THREAT
+            ]  # the compact model can suspect a threat, not rule one out
 
         opinions = []
         for span, indices in zip(spans, referred, strict=True):

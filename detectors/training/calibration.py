@@ -17,8 +17,9 @@ from detectors.text.preparation import prepare
 
 Booleans = NDArray[np.bool_]
 RawLogits = Callable[[Model, Sequence[str]], Floats]
-_FALSE_THREATS = 0.0005  # one threat opens an incident, so at most this share of harmless posts may seem one
-_UNASKED_CHANGES = 0.01  # the share of flags that the second stage would have changed, had it been asked
+_FALSE_THREATS = 0.002  # one threat opens an incident, so at most this share of harmless posts may seem one
+_UNASKED_CHANGES = 0.02  # the share of flags that the second stage would have raised, had it been asked
+_LOWEST_CERTAINTY = 0.9  # a wrong flag can blame somebody, so anything less gets a second opinion
 
 
 def calibrate(model: Model, dev: list[Row], teacher: Model | None, raw_logits: RawLogits) -> Description:
@@ -42,8 +43,11 @@ def calibrate(model: Model, dev: list[Row], teacher: Model | None, raw_logits: R
         "threat": threat.model_copy(update={"threshold": round(threat_threshold, 3)}),
     }
     if teacher:
-        second = _apply(teacher.description.abuse, raw_logits(teacher, texts)[: len(dev), ABUSE])
-        update["referral"] = _referral(own, second, teacher.description.abuse.threshold, labels)
+        first = _apply(abuse, logits[:, ABUSE])
+        second = _apply(teacher.description.abuse, raw_logits(teacher, texts)[:, ABUSE])
+        truth = np.array([row["label"] == 1 for row in dev + written])
+        parts = (slice(len(dev)), slice(len(dev), None))
+        update["referral"] = _referral(first, second, teacher.description.abuse.threshold, truth, parts)
     return model.description.model_copy(update=update)
 
 
@@ -64,14 +68,23 @@ def _apply(calibration: Calibration, logits: Floats) -> Floats:
     return logits * calibration.scale + calibration.shift
 
 
-def _referral(first: Floats, second: Floats, threshold: float, labels: Booleans) -> Referral:
-    weight = min(
-        (0.5, 0.6, 0.7, 0.8, 0.9, 1.0), key=lambda w: log_loss(labels, expit(w * second + (1 - w) * first))
+def _referral(
+    first: Floats, second: Floats, threshold: float, labels: Booleans, parts: Sequence[slice]
+) -> Referral:
+    """Corpus and written examples count alike: the second stage matters most for what corpora lack."""
+
+    def blend(weight: float) -> Floats:
+        return np.asarray(expit(weight * second + (1 - weight) * first))
+
+    def loss(weight: float) -> float:
+        return float(sum(log_loss(labels[part], blend(weight)[part]) for part in parts))
+
+    weight = min((0.5, 0.6, 0.7, 0.8, 0.9, 1.0), key=loss)
+    flagged, scores = blend(weight) >= threshold, expit(first)
+    low = min(np.quantile([threshold, *scores[part][flagged[part]]], _UNASKED_CHANGES) for part in parts)
+    high = max(
+        np.quantile([threshold, *scores[part][~flagged[part]]], 1 - _UNASKED_CHANGES) for part in parts
     )
-    flagged = expit(weight * second + (1 - weight) * first) >= threshold
-    spare = int(_UNASKED_CHANGES * flagged.sum() / 2)
-    scores = expit(first)
-    low = np.sort(np.append(scores[flagged], threshold))[spare]
-    high = np.sort(np.append(scores[~flagged], [threshold] * (spare + 1)))[-1 - spare]
-    # Dev data holds little of what only the second stage understands, so the band is never narrow.
-    return Referral(low=round(min(float(low), 0.05), 3), high=round(max(float(high), 0.9), 3), weight=weight)
+    return Referral(
+        low=round(float(low), 3), high=round(max(float(high), _LOWEST_CERTAINTY), 3), weight=weight
+    )

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 from random import Random
+from typing import Any
 
 import torch
 from torch.nn.functional import binary_cross_entropy_with_logits
@@ -14,14 +15,15 @@ from tqdm import tqdm
 from detectors.models.batching import by_length, pad
 from detectors.models.hardware import bf16_pays
 from detectors.models.model import Model
+from detectors.models.network import Network
 from detectors.training.checkpoint import Checkpoint
 from detectors.training.examples import Example
-from detectors.training.recipe import Recipe
+from detectors.training.recipe import Rates, Recipe
 from upstander.errors import UpstanderError
 
 log = logging.getLogger(__name__)
 CHECKPOINT_SECONDS = 60.0
-_WARM_UP = 0.04
+_WARM_UP, _COOL_DOWN = 0.04, 0.7  # shares of the run
 _PIECES = 2  # batches of different lengths in one step, so that no step sees only short or only long posts
 
 
@@ -38,7 +40,9 @@ def fit(model: Model, examples: Sequence[Example], recipe: Recipe, checkpoint_pa
     weights = torch.tensor([example.weights for example in examples], device=device) * len(steps) / len(rows)
 
     trained = list(network.stored_weights().values())
-    optimizer = torch.optim.AdamW(trained, recipe.learning_rate, weight_decay=0.01, fused=True)
+    optimizer = torch.optim.AdamW(
+        _groups(network, recipe.rates), recipe.learning_rate, weight_decay=0.01, fused=True
+    )
     run = hashlib.sha256(repr((recipe, examples)).encode()).hexdigest()
     checkpoint = Checkpoint(checkpoint_path, run, network, optimizer)
     progress = checkpoint.restore()
@@ -56,9 +60,9 @@ def fit(model: Model, examples: Sequence[Example], recipe: Recipe, checkpoint_pa
         while progress.step < len(steps):
             torch.manual_seed(recipe.seed + progress.step)  # a resumed run repeats an unbroken one
             done = (progress.step + 0.5) / len(steps)
-            optimizer.param_groups[0]["lr"] = recipe.learning_rate * min(
-                done / _WARM_UP, 1.0, (1 - done) / 0.7
-            )
+            rate = recipe.learning_rate * min(done / _WARM_UP, 1.0, (1 - done) / _COOL_DOWN)
+            for group in optimizer.param_groups:
+                group["lr"] = rate * group["multiple"]
             total = 0.0
             for batch in steps[progress.step]:
                 with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
@@ -86,3 +90,11 @@ def fit(model: Model, examples: Sequence[Example], recipe: Recipe, checkpoint_pa
                 saved = time.monotonic()
     checkpoint.save(progress)
     network.eval()
+
+
+def _groups(network: Network, rates: Rates) -> list[dict[str, Any]]:
+    multiples = {"word_embedding": rates.embeddings, "encoder.": rates.encoder, "output.": rates.output}
+    return [
+        {"params": [weight], "multiple": next((m for part, m in multiples.items() if part in name), 1.0)}
+        for name, weight in network.stored_weights().items()
+    ]

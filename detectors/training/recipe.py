@@ -36,6 +36,14 @@ class Source(Strict):
     positive_weight: float = 1.0
 
 
+class Rates(Strict):
+    """Multiples of the learning rate for parts of the network. The Bi-LSTM takes the rate itself."""
+
+    embeddings: float = 1.0
+    encoder: float = 1.0
+    output: float = 1.0
+
+
 class Recipe(Strict):
     name: str
     language: Literal["zh", "en"]
@@ -44,6 +52,7 @@ class Recipe(Strict):
     sources: list[Source]
     dev: Corpus
     learning_rate: float
+    rates: Rates = Rates()
     batch_tokens: int = 1024
     patience: int | None = None  # stop when the loss has not fallen for this many steps
     seed: int = 0

@@ -39,5 +39,5 @@ def inherit(name: str, texts: Sequence[str], sizes: XLNetSizes) -> tuple[Tokeniz
     vectors = vectors - vectors.mean(0)
     projected = vectors @ torch.linalg.svd(vectors, full_matrices=False).Vh[: sizes.width].T
     embeddings = torch.zeros(sizes.vocabulary, sizes.width)
-    embeddings[: len(tokens), : projected.shape[1]] = 0.1 * projected / projected.std()
+    embeddings[: len(tokens), : projected.shape[1]] = 0.5 * projected / projected.std()
     return tokenizer, embeddings
