@@ -48,7 +48,7 @@ class Script:
         self.now = START
         self._ids = count()
 
-    def say(self, author, score=0.02, *, thread="t", text="...", threat=False, id=None, **fields):
+    def say(self, author, score=0.02, *, thread="t", text="you...", threat=False, id=None, **fields):
         self.now += timedelta(minutes=1)
         fields.setdefault("created_at", self.now)
         post = Post(id=id or f"p{next(self._ids)}", text=text, thread_id=thread, author_id=author, **fields)

@@ -81,6 +81,14 @@ def test_single_threat_opens_and_its_platform_keeps_it_apart():
     assert len({episode.id for episode in episodes(script)}) == 2
 
 
+def test_in_a_long_thread_a_threat_must_address_somebody():
+    for text, expected in (("they should all be shot", 0), ("i will find you", 1)):
+        script = Script()
+        script.crowd(200)
+        script.say("angry", 0.9, threat=True, text=text)
+        assert len(episodes(script)) == expected
+
+
 def test_replies_that_precede_their_parents_still_find_their_target():
     script = Script()
     for thread in ("a", "b"):

@@ -57,7 +57,7 @@ class Episodes:
 
         thread = self._tallies.setdefault(rules.key(rules.THREAD, post.thread_id), Tally())
         small = thread.posts < rules.SMALL_THREAD
-        reasons = {Reason.THREAT} if post.threat else set()
+        reasons = {Reason.THREAT} if rules.is_personal_threat(post, small_thread=small) else set()
         threads, targets, moments = {post.thread_id}, set(), [post.created_at]
         for rule, key in rules.tallies_of(sighting):
             tally = self._tallies.setdefault(key, Tally())

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from detectors.incidents.filing import Sighting
+from detectors.text.words import says_you
 from upstander.episode import QUIET_GAP, Reason, Tally
 from upstander.post import ScoredPost
 
@@ -20,26 +21,47 @@ _PUBLIC_WEIGHT, _PUBLIC_WEAR = (
     0.2,
 )  # what a comment in a longer thread adds to, or takes from, its target
 _REMEMBERED_THREADS = 50
+_SETTLED = 150
 
 
 @dataclass(frozen=True)
 class Rule:
+    """More posts mean more flukes, so `wear` and `limit` can rise with the posts that a tally has seen."""
+
     name: str
     reason: Reason
-    wear: float  # taken from the level by each post that is not flagged
+    wear: float  # taken from the level by each post that is not an attack
     limit: float
-    growth: float = 0.0  # how the limit rises with the logarithm of the posts seen: more posts, more flukes
+    later_wear: float = 0.0  # added to `wear` over the first _SETTLED posts
+    growth: float = 0.0  # of `limit`, with the logarithm of the posts
+    least_score: float = 0.0  # a flag below this is not counted as an attack
+    graded: bool = False  # every post adds its score and takes the wear, so many doubtful posts add up too
     across_threads: bool = False
+
+    def wear_after(self, posts: int) -> float:
+        return self.wear + self.later_wear * min(1.0, posts / _SETTLED)
 
     def limit_after(self, posts: int) -> float:
         return self.limit + self.growth * math.log1p(posts / 50)
 
 
-THREAD = Rule("thread", Reason.PILE_ON, wear=0.15, limit=2.6, growth=2.0)
-ON_ONE_COMMENTER = Rule("thread, target", Reason.PILE_ON, wear=0.3, limit=3.0, growth=2.0)
-BY_ONE_AUTHOR = Rule("thread, author", Reason.SUSTAINED, wear=0.25, limit=2.8)
-TARGET = Rule("target", Reason.REPEATED, wear=0.05, limit=1.25, across_threads=True)
-AUTHOR_ON_TARGET = Rule("target, author", Reason.REPEATED, wear=0.25, limit=2.8, across_threads=True)
+# Chosen on SCCD's dev threads and on train threads of ordinary news.
+THREAD = Rule("thread", Reason.PILE_ON, wear=0.12, later_wear=0.3, limit=2.25, growth=1.0, graded=True)
+BURST = Rule("burst", Reason.PILE_ON, wear=0.2, limit=5.0, least_score=0.65)
+ON_ONE_PERSON = Rule(
+    "thread, target", Reason.PILE_ON, wear=0.3, later_wear=0.3, limit=1.9, growth=2.5, least_score=0.55
+)
+BY_ONE_AUTHOR = Rule("thread, author", Reason.SUSTAINED, wear=0.25, limit=2.6, least_score=0.5)
+TARGET = Rule("target", Reason.REPEATED, wear=0.05, limit=1.2, across_threads=True)
+AUTHOR_ON_TARGET = Rule(
+    "target, author", Reason.REPEATED, wear=0.25, limit=2.6, least_score=0.5, across_threads=True
+)
+
+
+def is_personal_threat(post: ScoredPost, *, small_thread: bool) -> bool:
+    """In a long thread, a comment on the opening post that addresses nobody is anger at its subject."""
+    to_a_comment = post.parent_id not in (None, post.thread_id)
+    return post.threat and (small_thread or to_a_comment or "@" in post.text or says_you(post.text))
 
 
 def key(rule: Rule, *subjects: str) -> str:
@@ -51,10 +73,11 @@ def tallies_of(sighting: Sighting) -> Iterator[tuple[Rule, str]]:
     thread, author, target = sighting.post.thread_id, sighting.post.author_id, sighting.target
     if sighting.counts_in_thread:
         yield THREAD, key(THREAD, thread)
+        yield BURST, key(BURST, thread)
         if author:
             yield BY_ONE_AUTHOR, key(BY_ONE_AUTHOR, thread, author)
     if sighting.counts_for_target and target:
-        yield ON_ONE_COMMENTER, key(ON_ONE_COMMENTER, thread, target)
+        yield ON_ONE_PERSON, key(ON_ONE_PERSON, thread, target)
         yield TARGET, key(TARGET, target)
         if author:
             yield AUTHOR_ON_TARGET, key(AUTHOR_ON_TARGET, target, author)
@@ -66,8 +89,9 @@ def count(rule: Rule, tally: Tally, post: ScoredPost, *, small_thread: bool) -> 
     public = rule is TARGET and not small_thread
     if post.score is None:
         return False  # an unread post is evidence of nothing, harmlessness included
-    if not post.flagged:
-        tally.level = max(0.0, tally.level - (_PUBLIC_WEAR if public else rule.wear))
+    wear, limit = _PUBLIC_WEAR if public else rule.wear_after(tally.posts), rule.limit_after(tally.posts)
+    if not post.flagged or post.score < rule.least_score:
+        tally.level = max(0.0, tally.level - wear + (post.score if rule.graded else 0.0))
         return False
 
     moment = post.created_at
@@ -80,7 +104,7 @@ def count(rule: Rule, tally: Tally, post: ScoredPost, *, small_thread: bool) -> 
     elif rule is TARGET:
         return False  # one heated thread is the other rules' business
 
-    limit = rule.limit_after(tally.posts)
+    rise = post.score - wear if rule.graded else post.score * (_PUBLIC_WEIGHT if public else 1.0)
     # Capped, so that the level falls back soon after the attacks stop.
-    tally.level = min(tally.level + post.score * (_PUBLIC_WEIGHT if public else 1.0), limit + 1)
+    tally.level = min(max(0.0, tally.level + rise), limit + 1)
     return tally.level >= limit and (len(tally.threads) > 1 or not rule.across_threads)

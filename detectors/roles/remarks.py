@@ -9,12 +9,10 @@ from detectors.roles.cascade import CASCADE_ROLES
 from detectors.roles.names import Names
 from detectors.text.characters import plain
 from detectors.text.preparation import own_words
+from detectors.text.words import says_you
 from upstander.incident import Role
 from upstander.post import ScoredPost
 
-_SECOND_PERSON = regex.compile(
-    r"[你妳您]|博主|楼主|层主|po主|\b(you|your|yours|yourself|youre|u|ur|urself|ya)\b"
-)
 _AGREEMENT = regex.compile(
     r"^\W*(对[啊呀的对,!]|对$|是[啊的呀]|就是[啊,!就]|就是$|没错|确实|同意|附议|赞同|\+1|加一|哈哈|笑死|"
     r"(yes|yeah|yea|yep|exactly|agreed|true|so true|facts|ikr|lol|lmao|lmfao|a?haha+\w*|fr|right)\b)"
@@ -53,7 +51,7 @@ class Remark:
 
     @property
     def says_you(self) -> bool:
-        return bool(_SECOND_PERSON.search(self.text))
+        return says_you(self.text)
 
     @property
     def agrees(self) -> bool:

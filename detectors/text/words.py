@@ -1,10 +1,18 @@
-"""Splitting text into words, with jieba for Chinese."""
+"""The words of a text, with jieba for Chinese."""
 
 import logging
 from functools import cache
 
 import jieba
 import regex
+
+_SECOND_PERSON = regex.compile(
+    r"[你妳您]|博主|楼主|层主|po主|\b(you|your|yours|yourself|youre|u|ur|urself|ya)\b", regex.IGNORECASE
+)
+
+
+def says_you(text: str) -> bool:
+    return bool(_SECOND_PERSON.search(text))
 
 
 def split(text: str, language: str) -> list[str]:
