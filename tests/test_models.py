@@ -54,6 +54,7 @@ def workshop(tmp_path_factory):
 
 def recipe(architecture, **fields):
     defaults = {"name": "tiny", "language": "en", "dev": "own.dev.jsonl", "learning_rate": 5e-3}
+    defaults["rates"] = load_recipe("en-compact").rates
     return Recipe(
         architecture=architecture, **{"sources": [Source(file="written", rows=300)]} | defaults | fields
     )
@@ -93,7 +94,7 @@ def test_adapter_teaches_a_compact_model_and_refuses_another_encoder(workshop, t
     ).stat().st_size / 20
 
     sources = [
-        Source(file="written", passes=3, disguised=0.1),
+        Source(file="written", passes=5, disguised=0.1),
         Source(file="plain.train.jsonl", labels="teacher"),
     ]
     student = recipe(
