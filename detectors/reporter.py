@@ -17,9 +17,8 @@ from upstander.incident import ATTACKERS, Evidence, Incident, Participant, Role
 from upstander.post import ScoredPost
 from upstander.settings import Settings
 
-_REMEMBERED_TONES = (
-    200_000  # an incident is reported on again as it grows, and each post need be heard only once
-)
+# An incident is reported on again as it grows, and each post need be heard only once.
+_REMEMBERED_TONES = 200_000
 
 
 class Reporter:
@@ -48,7 +47,7 @@ class Reporter:
 
 
 def incident(episode: Episode, posts: Sequence[ScoredPost], casting: Casting) -> Incident:
-    """The target's other threads belong to the incident only if somebody in them takes a side."""
+    """The target's other threads belong to the incident only if somebody in them is a defender."""
     roles = {post.id: casting[person_of(post)][0] for post in posts}
     threads = episode.threads | {post.thread_id for post in posts if roles[post.id] == Role.DEFENDER}
     posts = [post for post in posts if post.thread_id in threads]

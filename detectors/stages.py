@@ -40,9 +40,8 @@ class Stages:
             weight = self.first.description.referral.weight
             second = self.second.logits([windows[index] for index in asked])
             logits[asked, ABUSE] = weight * second[:, ABUSE] + (1 - weight) * logits[asked, ABUSE]
-            logits[asked, THREAT] = second[
-                :, THREAT
-            ]  # the compact model can suspect a threat, not rule one out
+            # The compact model can suspect a threat, not rule one out.
+            logits[asked, THREAT] = second[:, THREAT]
 
         opinions = []
         for span, indices in zip(spans, referred, strict=True):

@@ -16,10 +16,8 @@ from upstander.episode import QUIET_GAP, Reason, Tally
 from upstander.post import ScoredPost
 
 SMALL_THREAD = 5  # posts; in one this short, an attack is aimed at its addressee, not at the topic
-_PUBLIC_WEIGHT, _PUBLIC_WEAR = (
-    0.4,
-    0.2,
-)  # what a comment in a longer thread adds to, or takes from, its target
+# What a comment in a longer thread adds to, or takes from, its target's level.
+_PUBLIC_WEIGHT, _PUBLIC_WEAR = 0.4, 0.2
 _REMEMBERED_THREADS = 50
 _SETTLED = 150
 

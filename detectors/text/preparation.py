@@ -44,10 +44,9 @@ def read(text: str, declared: str | None = None) -> tuple[str, dict[str, str]]:
     if language == "en" and HAN.search(own):
         parts["zh"] = _prepare(own, "zh")
     elif language == "zh":
-        english = _prepare(own, "en")
         words = regex.findall(r"[a-z]{3,}", restore(plain(_HANDLE.sub(" ", _MOOD.sub(" ", own)))))
         if sum(zipf(word) >= KNOWN + 1 and word not in SLANG["zh"] for word in words) >= 2:
-            parts["en"] = english
+            parts["en"] = _prepare(own, "en")
     return language, parts
 
 

@@ -28,9 +28,10 @@ def calibrate(model: Model, dev: list[Row], teacher: Model | None, raw_logits: R
     written = list(corpora.written(language, "dev"))
     texts = [prepare(row["text"], language) for row in dev + written]
     logits = raw_logits(model, texts)
-    labels = np.array([row["label"] == 1 for row in dev])
+    truth = np.array([row["label"] == 1 for row in dev + written])
+    labels = truth[: len(dev)]
     abuse = _platt(logits[: len(dev), ABUSE], labels)
-    own = _apply(abuse, logits[: len(dev), ABUSE])
+    own = _apply(abuse, logits[:, ABUSE])
 
     is_threat = np.array([False] * len(dev) + [row["kind"] in corpora.THREAT_KINDS for row in written])
     known = np.concatenate([~labels, np.ones(len(written), dtype=bool)])
@@ -39,15 +40,13 @@ def calibrate(model: Model, dev: list[Row], teacher: Model | None, raw_logits: R
     threat_threshold = float(np.clip(np.quantile(harmless, 1 - _FALSE_THREATS), 0.5, 0.95))
 
     update: dict[str, Any] = {
-        "abuse": abuse.model_copy(update={"threshold": best_threshold(expit(own), labels)}),
+        "abuse": abuse.model_copy(update={"threshold": best_threshold(expit(own[: len(dev)]), labels)}),
         "threat": threat.model_copy(update={"threshold": round(threat_threshold, 3)}),
     }
     if teacher:
-        first = _apply(abuse, logits[:, ABUSE])
         second = _apply(teacher.description.abuse, raw_logits(teacher, texts)[:, ABUSE])
-        truth = np.array([row["label"] == 1 for row in dev + written])
         parts = (slice(len(dev)), slice(len(dev), None))
-        update["referral"] = _referral(first, second, teacher.description.abuse.threshold, truth, parts)
+        update["referral"] = _referral(own, second, teacher.description.abuse.threshold, truth, parts)
     return model.description.model_copy(update=update)
 
 
