@@ -71,6 +71,8 @@ def _sample(source: Source, language: str, data: Path, random: Random) -> list[R
             corpora.labelled(rows) if source.labels == "own" else list({r["text"]: r for r in rows}.values())
         )
     rows = [row for row in rows if source.longest is None or len(row["text"]) <= source.longest]
+    if source.containing:
+        rows = [row for row in rows if any(word in row["text"] for word in source.containing)]
     if not rows:
         raise UpstanderError(f"{source.file} has no usable rows: each needs `text`, and a `label` of 0 or 1")
     random.shuffle(rows)
@@ -85,6 +87,9 @@ def _label(source: Source, rows: list[Row], language: str, teacher: Teacher | No
             )
         for row, scores in zip(rows, teacher([prepare(row["text"], language) for row in rows]), strict=True):
             yield Example(row["text"], scores.tolist(), [source.weight] * len(scores))
+        return
+    if source.labels == "no-threat":
+        yield from (Example(row["text"], [0.0] * 4, [0.0, source.weight, 0.0, 0.0]) for row in rows)
         return
     for row in rows:
         label, kind = row["label"], row.get("kind")

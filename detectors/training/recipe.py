@@ -26,7 +26,9 @@ class Source(Strict):
     """One corpus in the mix: a file under the data folder, or "written" for the bundled examples."""
 
     file: Corpus
-    labels: Literal["own", "teacher"] = "own"
+    # "no-threat" is for unlabelled everyday text, where a word of violence is almost never a threat.
+    labels: Literal["own", "teacher", "no-threat"] = "own"
+    containing: list[str] = []  # if given, only rows with one of these words
     rows: int | None = None  # a seeded sample of this many
     longest: int | None = None  # characters; longer rows are left out
     passes: float = 1.0
