@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from commands import modelling, offline, services
+from commands import console, modelling, offline, services
 from commands.output import warn
 from upstander.errors import UpstanderError
 
@@ -20,6 +20,8 @@ app = typer.Typer(
 for command in (
     services.up,
     services.worker,
+    console.serve,
+    console.invite,
     services.migrate,
     services.ingest,
     offline.score,
@@ -39,7 +41,7 @@ def main() -> None:
     logging.basicConfig(
         level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S"
     )
-    for package in ("commands", "detectors", "storage", "streams"):
+    for package in ("commands", "dashboards", "detectors", "storage", "streams"):
         logging.getLogger(package).setLevel(logging.INFO)
     # It logs every attempt to reconnect, many times a second. Failures that matter reach us as exceptions.
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)

@@ -35,6 +35,10 @@ def train(
     ] = None,
     teacher: Annotated[Path | None, typer.Option(help="The model folder to distil from.")] = None,
     start_from: Annotated[Path | None, typer.Option(help="The model folder to go on training.")] = None,
+    corrections: Annotated[
+        Path | None,
+        typer.Option(help="Moderators' corrections, exported from the console, to learn from too."),
+    ] = None,
 ) -> None:
     """Train a model. After an interruption, the same command goes on from its last checkpoint."""
     settings = load_settings()
@@ -47,10 +51,13 @@ def train(
     from detectors.training.roles import train_roles
 
     if language := _ROLE_PRESETS.get(recipe):
-        version = train_roles(language, data, out, settings).version
+        version = train_roles(language, data, out, settings, corrections).version
         sources = {"zh": ["zh/sccd", "written"], "en": ["en/roleplay", "en/askfm", "written"]}[language]
+        sources += [str(corrections)] if corrections else []
     else:
         loaded = load_recipe(recipe)
+        if corrections:
+            loaded = loaded.with_corrections(corrections)
         version = train_classifier(
             loaded, data, out, teacher, choose_device(settings.device), start_from
         ).version

@@ -21,13 +21,13 @@ def up(
         bool, typer.Option("--demo", help="Stream an invented feed in Chinese and English.")
     ] = False,
     port: Annotated[
-        int | None, typer.Option(help="Reserved for a review console; nothing listens on it.")
+        int | None, typer.Option(min=1, max=65535, help="The console's. [default: 8000, or a free one]")
     ] = None,
 ) -> None:
-    """Run everything on this machine and print incidents as they open. Ctrl-C stops it all."""
+    """Run everything on this machine, the console included. Ctrl-C stops it all."""
     from commands.supervisor import supervise
 
-    supervise(load_settings(), demo=demo)
+    supervise(load_settings(), demo=demo, port=port)
 
 
 def worker() -> None:

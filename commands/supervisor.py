@@ -4,11 +4,13 @@ import asyncio
 import logging
 import os
 import signal
+import socket
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 from commands.watch import watch
+from dashboards.listener import DEFAULT_PORT, LOOPBACK, address_of, listen
 from storage.local_postgres import LocalPostgres
 from streams.local_kafka import LocalKafka
 from streams.provision import provision
@@ -24,7 +26,7 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class _Parts:
-    def __init__(self, settings: Settings, home: Home) -> None:
+    def __init__(self, settings: Settings, home: Home, listener: socket.socket) -> None:
         self.settings, self.home = settings, home
         self.postgres = (
             None if settings.database_url else LocalPostgres(home, settings.cache, settings.postgres_programs)
@@ -36,13 +38,17 @@ class _Parts:
             name: part for name, part in (("Postgres", self.postgres), ("Kafka", self.kafka)) if part
         }
         # -P, or a folder named `commands` in the user's working directory would be imported instead of ours.
-        self.worker = Child(
-            home, "worker", [sys.executable, "-P", "-m", "commands", "worker"], grace_seconds=15
-        )
+        upstander = [sys.executable, "-P", "-m", "commands"]
+        self.worker = Child(home, "worker", [*upstander, "worker"], grace_seconds=15)
+        # The socket stays ours, so the port is kept, and requests wait, while the console restarts.
+        self.console_url = address_of(listener)
+        serve = [*upstander, "serve", "--socket", str(listener.fileno())]
+        self.console = Child(home, "console", serve, pass_fds=[listener.fileno()], grace_seconds=10)
 
     def record_addresses(self) -> bool:
         """Say whether they have changed. Given addresses are never recorded: they may hold a password."""
-        addresses = {"kafka": self.kafka.address} if self.kafka else {}
+        addresses = {"console": self.console_url}
+        addresses |= {"kafka": self.kafka.address} if self.kafka else {}
         addresses |= {"database_url": self.postgres.url} if self.postgres else {}
         changed = addresses != self.home.addresses()
         self.home.record_addresses(**addresses)
@@ -58,19 +64,21 @@ class _Parts:
                 moved |= self.record_addresses()
         if moved:
             self.worker.stop()
-        if not self.worker.running():
-            log.warning("The worker ended with status %s; starting it again", self.worker.returncode)
-            self.worker.start()
+        for child in (self.worker, self.console):
+            if not child.running():
+                log.warning("The %s ended with status %s; starting it again", child.name, child.returncode)
+                child.start()
         return moved
 
 
-def supervise(settings: Settings, *, demo: bool) -> None:
+def supervise(settings: Settings, *, demo: bool, port: int | None) -> None:
     home = Home(settings.home)
     _interrupt_once()
     with suppress(KeyboardInterrupt), home.lock(), ExitStack() as stack:
-        parts = _Parts(settings, home)
-        parts.worker.end_leftover()
-        for part in (*parts.servers.values(), parts.worker):
+        for name in ("worker", "console"):
+            Child(home, name, []).end_leftover()
+        parts = _Parts(settings, home, stack.enter_context(_listen(port)))
+        for part in (*parts.servers.values(), parts.worker, parts.console):
             stack.callback(part.stop)
         # Entered last, so that a restart in progress finishes before anything is stopped.
         restarts = stack.enter_context(ThreadPoolExecutor(1))
@@ -86,6 +94,7 @@ def supervise(settings: Settings, *, demo: bool) -> None:
 async def _run(parts: _Parts, restarts: ThreadPoolExecutor, *, demo: bool) -> None:
     watching = await watch(parts.settings, demo=demo)
     parts.worker.start()
+    parts.console.start()
     while True:
         await asyncio.sleep(_CHECK_SECONDS)
         if parts.worker.returncode == os.EX_CONFIG:
@@ -99,6 +108,15 @@ async def _run(parts: _Parts, restarts: ThreadPoolExecutor, *, demo: bool) -> No
         except UpstanderError as error:
             log.error("%s", error)
             await asyncio.sleep(_RETRY_SECONDS)
+
+
+def _listen(port: int | None) -> socket.socket:
+    if port:
+        return listen(LOOPBACK, port)
+    try:
+        return listen(LOOPBACK, DEFAULT_PORT)
+    except UpstanderError:
+        return listen(LOOPBACK, 0)  # two homes can run at once
 
 
 def _interrupt_once() -> None:

@@ -48,6 +48,19 @@ def labelled(rows: list[Row]) -> list[Row]:
     return [row for row in rows if row.get("label") is not None]
 
 
+def in_language(rows: list[Row], language: str) -> list[Row]:
+    """Rows that name no language are taken to be in this one."""
+    return [row for row in rows if row.get("language") in (None, language)]
+
+
+def corrected_role_lines(path: Path, language: str) -> list[tuple[str, Role]]:
+    """Posts exported from the console, each with the role that a moderator gave its author."""
+    rows = in_language(read_rows(path), language)
+    if lines := [(row["text"], Role(row["role"])) for row in rows if row.get("role") in list(Role)]:
+        return lines
+    raise UpstanderError(f"{path} has no corrected roles in {language}")
+
+
 def written(language: str, split: Literal["train", "dev"]) -> Iterator[Row]:
     """Model-written examples, each with its `kind` and `label`."""
     for path in sorted((EXAMPLES / language).glob("*.txt")):

@@ -7,13 +7,14 @@ from cachetools import LRUCache
 from detectors.incidents.severity import severity
 from detectors.models.catalogue import find
 from detectors.models.hardware import choose_device
+from detectors.roles.attacks import Attack, find_attacks
 from detectors.roles.casting import cast
 from detectors.roles.listener import Listener
-from detectors.roles.remarks import Tone, person_of, read_remarks
+from detectors.roles.remarks import ANONYMOUS, Tone, person_of, read_remarks
 from detectors.roles.replies import Casting
 from detectors.text.preparation import SCORED_LANGUAGES
 from upstander.episode import Episode
-from upstander.incident import ATTACKERS, Evidence, Incident, Participant, Role
+from upstander.incident import ATTACKERS, POST_FIELDS, Evidence, Incident, Participant, Role
 from upstander.post import ScoredPost
 from upstander.settings import Settings
 
@@ -35,7 +36,9 @@ class Reporter:
         posts = [post for post in context if not post.flagged or episode.covers(post.created_at)]
         # Only English chats come with roles to learn from, so their model serves Chinese chats too.
         chat = self._listeners["en"].description.chat
-        return incident(episode, posts, cast(read_remarks(posts, self._hear), episode.targets, chat))
+        remarks = read_remarks(posts, self._hear)
+        attacks = find_attacks(remarks)
+        return _incident(episode, posts, cast(remarks, episode.targets, chat), attacks)
 
     def _hear(self, texts: list[tuple[str, str]]) -> list[Tone]:
         tones = {pair: self._heard.get(hash(pair)) for pair in texts}
@@ -46,7 +49,9 @@ class Reporter:
         return [tones[pair] or Tone() for pair in texts]
 
 
-def incident(episode: Episode, posts: Sequence[ScoredPost], casting: Casting) -> Incident:
+def _incident(
+    episode: Episode, posts: Sequence[ScoredPost], casting: Casting, attacks: Sequence[Attack]
+) -> Incident:
     """The target's other threads belong to the incident only if somebody in them is a defender."""
     roles = {post.id: casting[person_of(post)][0] for post in posts}
     threads = episode.threads | {post.thread_id for post in posts if roles[post.id] == Role.DEFENDER}
@@ -54,7 +59,7 @@ def incident(episode: Episode, posts: Sequence[ScoredPost], casting: Casting) ->
 
     people = {person_of(post): (post.author_id, post.author_name) for post in posts}
     for person, (role, _) in casting.items():
-        if role == Role.VICTIM and not person.startswith("\0"):
+        if role == Role.VICTIM and not person.startswith(ANONYMOUS):
             people.setdefault(person, (person, None))  # a victim need not have posted
     participants = [
         Participant(
@@ -62,6 +67,7 @@ def incident(episode: Episode, posts: Sequence[ScoredPost], casting: Casting) ->
             author_name=name,
             role=casting[person][0],
             confidence=round(casting[person][1], 2),
+            post_id=None if author else person.removeprefix(ANONYMOUS),
         )
         for person, (author, name) in people.items()
     ]
@@ -69,7 +75,7 @@ def incident(episode: Episode, posts: Sequence[ScoredPost], casting: Casting) ->
     participants.sort(key=lambda participant: order.index(participant.role))
     # Anonymous posts may all be one person's, so together they count as one attacker.
     attackers = {participant.author_id for participant in participants if participant.role in ATTACKERS}
-    fields = [name for name in Evidence.model_fields if name != "role"]
+    aims = {a.remark.post.id: a.aim for a in attacks if a.aim and not a.aim.startswith(ANONYMOUS)}
     return Incident(
         id=episode.id,
         platform=episode.platform,
@@ -80,6 +86,11 @@ def incident(episode: Episode, posts: Sequence[ScoredPost], casting: Casting) ->
         last_attack=episode.last_attack,
         participants=participants,
         posts=[
-            Evidence(**{name: getattr(post, name) for name in fields}, role=roles[post.id]) for post in posts
+            Evidence(
+                **{name: getattr(post, name) for name in POST_FIELDS},
+                role=roles[post.id],
+                aimed_at=aims.get(post.id),
+            )
+            for post in posts
         ],
     )

@@ -4,6 +4,7 @@ from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Computed,
     DateTime,
     Double,
     ForeignKey,
@@ -19,7 +20,8 @@ from sqlalchemy import (
     func,
     text,
 )
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+from sqlalchemy.schema import SchemaItem
 
 metadata = MetaData()
 Moment = DateTime(timezone=True)
@@ -70,7 +72,7 @@ tallies = Table(
     Column("threads", ARRAY(Text), nullable=False),
 )
 
-# Written by the detect agent alone, and `incidents` by the roles agent alone, so neither waits for the other.
+# The detect agent writes this and never `incidents`, so it does not wait for the roles agent.
 episodes = Table(
     "episodes",
     metadata,
@@ -85,8 +87,14 @@ episodes = Table(
     Column("merged_into", Text),
     Index("episodes_by_thread", "threads", postgresql_using="gin"),
     Index("episodes_by_target", "targets", postgresql_using="gin"),
+    Index("episodes_merged", "merged_into", postgresql_where=text("merged_into IS NOT NULL")),
 )
 
+# The lowest comes first: by severity, then by growth.
+_PRIORITY = (
+    "CASE severity WHEN 'critical' THEN 1 WHEN 'high' THEN 2 WHEN 'medium' THEN 3 ELSE 4 END"
+    " * 10000000000 - growth"
+)
 incidents = Table(
     "incidents",
     metadata,
@@ -97,6 +105,21 @@ incidents = Table(
     Column("size", Integer, nullable=False),
     Column("announced", Text),  # a digest of what the latest alert said
     Column("opened_at", Moment, nullable=False, server_default=func.now()),
+    Column("alert_revision", BigInteger, nullable=False, server_default="0"),
+    Column("status", Text, nullable=False, server_default="open"),
+    Column("version", BigInteger, nullable=False, server_default="0"),  # of what a decision rests on
+    Column("waiting_since", Moment, nullable=False, server_default=func.now()),
+    Column("holder_id", BigInteger, ForeignKey("accounts.id")),
+    Column("held_until", Moment),
+    Column("languages", ARRAY(Text), nullable=False, server_default="{}"),
+    Column("attackers", Integer, nullable=False, server_default="0"),
+    Column("attacks", Integer, nullable=False, server_default="0"),
+    Column("growth", Integer, nullable=False, server_default="0"),  # attacks in the last hour
+    Column("priority", BigInteger, Computed(_PRIORITY, persisted=True), nullable=False),
+    Index("incidents_by_priority", "priority", "waiting_since", "id"),
+    Index("incidents_by_opening", "opened_at", "id"),
+    Index("incidents_held", "holder_id", postgresql_where=text("holder_id IS NOT NULL")),
+    Index("incidents_growing", "id", postgresql_where=text("growth > 0")),
 )
 
 participants = Table(
@@ -106,8 +129,13 @@ participants = Table(
     Column("position", Integer, primary_key=True),
     Column("author_id", Text),
     Column("author_name", Text),
-    Column("role", Text, nullable=False),
+    Column("role", Text, nullable=False),  # the model's
     Column("confidence", Double, nullable=False),
+    Column("post_id", Text),  # for the author of an anonymous post
+    Column("correction", Text),  # a copy of the latest in `corrections`
+    Index("participants_by_author", "author_id", "incident_id"),
+    Index("participants_by_name", func.lower(text("author_name"))),
+    Index("victims", "incident_id", postgresql_where=text("coalesce(correction, role) = 'victim'")),
 )
 
 evidence = Table(
@@ -116,9 +144,136 @@ evidence = Table(
     Column("incident_id", Text, ForeignKey("incidents.id"), primary_key=True),
     Column("post_id", Text, primary_key=True),
     Column("platform", Text, nullable=False),
-    Column("role", Text, nullable=False),
+    # Copied from the post at the latest report, so that a long incident is summed up without reading posts.
+    Column("author_id", Text),
+    Column("created_at", Moment, nullable=False),
+    Column("arrival", BigInteger, nullable=False),
+    Column("language", Text, nullable=False),
+    Column("flagged", Boolean),
+    Column("score", Double),
+    Column("aimed_at", Text),
+    Column("abusive", Boolean),  # a copy of the latest in `corrections`
     ForeignKeyConstraint(["platform", "post_id"], ["posts.platform", "posts.id"]),
     Index("evidence_by_post", "platform", "post_id"),
+    Index("evidence_in_order", "incident_id", "created_at", "arrival"),
+)
+
+# An incident's text, folded, in pieces of a few dozen posts.
+passages = Table(
+    "passages",
+    metadata,
+    Column("incident_id", Text, ForeignKey("incidents.id"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("grams", ARRAY(Integer), nullable=False),
+    Index("passages_by_gram", "grams", postgresql_using="gin"),
+)
+
+# Posts by the hour of their arrival.
+volumes = Table(
+    "volumes",
+    metadata,
+    Column("hour", Moment, primary_key=True),
+    Column("platform", Text, primary_key=True),
+    Column("posts", BigInteger, nullable=False),
+    Column("scored", BigInteger, nullable=False),
+    Column("flagged", BigInteger, nullable=False),
+)
+
+
+def _action(name: str, *columns: SchemaItem) -> Table:
+    """Something done to an incident. With no account, Upstander did it."""
+    return Table(
+        name,
+        metadata,
+        Column("id", BigInteger, Identity(), primary_key=True),
+        Column("incident_id", Text, ForeignKey("incidents.id"), nullable=False, index=True),
+        Column("account_id", BigInteger, ForeignKey("accounts.id")),
+        Column("at", Moment, nullable=False, server_default=func.clock_timestamp()),
+        *columns,
+    )
+
+
+# Every change of status, reopenings included.
+decisions = _action(
+    "decisions",
+    Column("outcome", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("previous", Text, nullable=False),
+    Column("waiting_since", Moment, nullable=False),
+    Column("version", BigInteger, nullable=False),  # the incident's, just afterwards
+    Column("undone_at", Moment),
+)
+notes = _action("notes", Column("text", Text, nullable=False))
+# Of a person's role, or of a post's flag. The latest stands, and a null value withdraws the earlier ones.
+corrections = _action(
+    "corrections",
+    Column("kind", Text, nullable=False),
+    Column("author_id", Text),
+    Column("post_id", Text),
+    Column("role", Text),
+    Column("abusive", Boolean),
+    Column("text_digest", Text),  # a flag's correction lapses when its post is edited
+)
+
+# The roles as they stood when an incident was confirmed.
+findings = Table(
+    "findings",
+    metadata,
+    Column("decision_id", BigInteger, ForeignKey("decisions.id"), primary_key=True),
+    Column("author_id", Text, primary_key=True, index=True),
+    Column("role", Text, nullable=False),
+)
+
+accounts = Table(
+    "accounts",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("name_key", Text, nullable=False, unique=True),
+    Column("role", Text, nullable=False),
+    Column("password_hash", Text),  # null until the invitation is taken up
+    Column("disabled", Boolean, nullable=False, server_default="false"),
+    Column("language", Text, nullable=False, server_default="en"),
+    Column("time_zone", Text, nullable=False, server_default="UTC"),
+    Column("blur", Boolean, nullable=False, server_default="true"),
+)
+
+# Sessions, API tokens and invitations. Only a digest of each secret is stored.
+credentials = Table(
+    "credentials",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("account_id", BigInteger, ForeignKey("accounts.id")),  # null for the first admin's invitation
+    Column("name", Text),
+    Column("scopes", ARRAY(Text)),
+    Column("created_at", Moment, nullable=False, server_default=func.now()),
+    Column("expires_at", Moment),
+)
+
+sign_in_attempts = Table(
+    "sign_in_attempts",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("name_digest", Text, nullable=False),  # people type passwords into the name field
+    Column("address", Text, nullable=False),
+    Column("at", Moment, nullable=False, server_default=func.now()),
+)
+
+# A trigger refuses to change or remove a row, so none may hold a post's text or a participant.
+audit_log = Table(
+    "audit_log",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("at", Moment, nullable=False, server_default=func.clock_timestamp()),
+    Column("account", Text),  # null for the command line
+    Column("token_id", BigInteger),
+    Column("action", Text, nullable=False),
+    Column("incident_id", Text),
+    Column("detail", JSONB, nullable=False),
 )
 
 outbox = Table(

@@ -12,7 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from detectors.detector import Detector
 from detectors.incidents.episodes import Episodes, reach, tally_keys
 from detectors.incidents.filing import Files
-from storage import dead_letters, episodes, outbox, posts
+from storage import dead_letters, episodes, outbox, posts, volumes
 from storage.database import Database, lock
 from upstander.post import Post, ScoredPost, UnreadablePostError, parse_post, with_verdict
 from upstander.record import Record
@@ -78,6 +78,7 @@ async def _absorb(connection: AsyncConnection, platform: str, batch: list[Scored
     filed = dict(before)
     sightings = Files(filed).add(batch)
     await posts.save(connection, [post for post in filed.values() if post is not before.get(post.id)])
+    await volumes.add(connection, platform, before.values(), filed.values())
 
     # 3. Weigh what is new.
     tallies = await episodes.load_tallies(connection, platform, tally_keys(sightings))

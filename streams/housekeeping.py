@@ -6,7 +6,7 @@ from functools import partial
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage import episodes, outbox, posts
+from storage import episodes, outbox, posts, reports
 from storage.database import Database
 
 _SECONDS = 60.0
@@ -15,6 +15,7 @@ _SECONDS = 60.0
 async def keep_house(database: Database, context_age: timedelta) -> None:
     while True:
         await database.transact(_flag_again)
+        await database.transact(reports.cool_down)
         while await database.transact(partial(posts.expire, age=context_age)) == posts.EXPIRY_BATCH:
             pass
         await asyncio.sleep(_SECONDS)

@@ -5,13 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from sqlalchemy.ext.asyncio import AsyncConnection
-
 from detectors.reporter import Reporter
-from storage import episodes, incidents, outbox, posts
+from storage import episodes, posts, reports
 from storage.database import Database
-from upstander.episode import Episode
-from upstander.incident import Incident
 from upstander.record import Record
 
 
@@ -31,9 +27,4 @@ class Roles:
                 if not any(post.thread_id in episode.threads for post in context):
                     continue  # its posts have just moved to their parent's thread, and it is flagged again
                 incident = await asyncio.to_thread(self.reporter.report, episode, context)
-            await self.database.transact(partial(_commit, episode=episode, incident=incident))
-
-
-async def _commit(connection: AsyncConnection, episode: Episode, incident: Incident | None) -> None:
-    if alert := await incidents.save(connection, episode, incident):
-        await outbox.announce(connection, alert)
+            await self.database.transact(partial(reports.save, episode=episode, incident=incident))

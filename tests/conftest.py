@@ -12,6 +12,7 @@ from detectors.detector import Detector
 from detectors.reporter import Reporter
 from storage.local_postgres import LocalPostgres
 from streams.local_kafka import LocalKafka
+from tests.console import Console
 from tests.deployment import PASSWORD, Deployment, Servers, sql
 from upstander.home import Home, default_cache
 from upstander.settings import Settings
@@ -65,6 +66,12 @@ def database_url(postgres):
     name = f"test_{uuid.uuid4().hex}"
     sql(postgres.url, f"CREATE DATABASE {name}")
     return postgres.url.replace("/upstander?", f"/{name}?")
+
+
+@pytest.fixture
+def console(database_url, reporter):
+    with Console(database_url, reporter) as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

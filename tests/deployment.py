@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +29,12 @@ class Servers:
     ca_file: Path
 
 
+def complete(coroutine):
+    """In a thread of its own, because Playwright keeps an event loop running in the main one."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, coroutine).result()
+
+
 def sql(url, statement):
     async def execute():
         connection = await asyncpg.connect(url.replace("+asyncpg", ""))
@@ -36,7 +43,7 @@ def sql(url, statement):
         finally:
             await connection.close()
 
-    return asyncio.run(execute())
+    return complete(execute())
 
 
 def eventually(condition, what, pause=0.2):

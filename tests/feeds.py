@@ -48,12 +48,16 @@ class Script:
         self.now = START
         self._ids = count()
 
-    def say(self, author, score=0.02, *, thread="t", text="you...", threat=False, id=None, **fields):
+    def say(
+        self, author, score=0.02, *, thread="t", text="you...", threat=False, id=None, words=(), **fields
+    ):
         self.now += timedelta(minutes=1)
         fields.setdefault("created_at", self.now)
         post = Post(id=id or f"p{next(self._ids)}", text=text, thread_id=thread, author_id=author, **fields)
         verdict = (
-            Verdict("fr") if score is None else Verdict("en", score, score >= 0.4, threat, (), "scripted")
+            Verdict("fr")
+            if score is None
+            else Verdict(fields.get("language", "en"), score, score >= 0.4, threat, words, "scripted")
         )
         self.posts.append(with_verdict(post, verdict, self.now))
         return post.id

@@ -77,7 +77,7 @@ def test_wheel_holds_every_file_of_the_packages(tmp_path):
     build = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", tmp_path, ROOT]
     subprocess.run(build, check=True)
     [wheel] = tmp_path.glob("*.whl")
-    packages = ("upstander", "detectors", "storage", "streams", "commands")
+    packages = ("upstander", "detectors", "storage", "streams", "dashboards", "commands")
     files = [
         p
         for name in packages

@@ -1,7 +1,6 @@
 """The stream's steps on real Postgres, without Kafka."""
 
 import asyncio
-from contextlib import aclosing
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -10,47 +9,64 @@ import pytest
 from alembic import command
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sqlalchemy import MetaData
 
 from detectors.scan import scan
-from storage import episodes, incidents, outbox, posts, schema
+from storage import episodes, posts, schema
 from storage.counts import totals
-from storage.database import Database
-from streams.detect import Detect, commit
-from streams.roles import Roles
+from storage.database import visit
+from streams.detect import Detect
+from tests.console import Console
 from tests.deployment import sql
 from tests.feeds import START, Script
+from tests.pipeline import deliver, run, stored
 from tests.strategies import feeds
 from upstander.errors import UpstanderError
-from upstander.incident import Alert
 from upstander.record import Record
 
 
-def run(url, scenario):
-    async def main():
-        async with aclosing(Database(url)) as database:
-            await database.transact(schema.migrate)
-            return await scenario(database)
+def test_database_of_the_first_release_opens_whole(database_url, reporter):
+    script = Script()
+    script.say("ana", id="t", text="我的视频")
+    for author, score in [(None, 0.9), ("troll", 0.9), (None, 0.02), (None, 0.95), *[(None, 0.9)] * 4]:
+        script.say(author, score, parent_id="t")
+    [(episode, context)] = scan(script.posts)
+    incident = reporter.report(episode, context)
 
-    return asyncio.run(main())
+    async def write_as_released():
+        async with visit(database_url) as connection:
+            await connection.run_sync(lambda sync: command.upgrade(schema.alembic_config(sync), "0001"))
+            old = MetaData()
+            await connection.run_sync(old.reflect)
+            await posts.save(connection, script.posts)
+            await episodes.save(connection, [episode])
+            size, link = len(incident.posts), {"incident_id": episode.id, "platform": "default"}
+            rows = {
+                "incidents": [
+                    incident.model_dump() | {"revision": episode.revision, "size": size, "announced": "x"}
+                ],
+                "participants": [
+                    p.model_dump() | link | {"position": i} for i, p in enumerate(incident.participants)
+                ],
+                "evidence": [link | {"post_id": post.id, "role": post.role} for post in incident.posts],
+            }
+            for name, values in rows.items():
+                await connection.execute(old.tables[name].insert(), values)
 
-
-async def deliver(database, reporter, batch):
-    """One batch through both agents. Returns the alerts that it caused."""
-    await database.transact(partial(commit, scored=batch, rejects=[]))
-    owed = await database.transact(episodes.unreported)
-    await Roles(database, reporter)(
-        [Record("flagged", 0, 0, START, None, episode.id.encode()) for episode in owed]
-    )
-    return [
-        Alert.model_validate_json(m.value)
-        for m in await database.transact(outbox.take)
-        if m.channel == outbox.ALERTS
-    ]
-
-
-async def stored(database):
-    async with database.attempt() as connection:
-        return {incident.id: incident async for incident in incidents.read_all(connection)}
+    asyncio.run(write_as_released())
+    unaimed = [post.model_copy(update={"aimed_at": None}) for post in incident.posts]
+    assert run(database_url, stored) == {episode.id: incident.model_copy(update={"posts": unaimed})}
+    with Console(database_url, reporter) as console:
+        mod = console.user()
+        assert mod.found(q="视频", language="en") == [episode.id]
+        assert (
+            mod.incident(episode.id)["attacks"] == 7 and mod.ok("GET", "/v1/overview")["total"]["posts"] == 9
+        )
+        mod.decide(episode.id)
+        console.script = script
+        script.say("passer-by", parent_id="t")
+        alerts = console.deliver()
+        assert alerts[0].revision > episode.revision and mod.incident(episode.id)["status"] == "confirmed"
 
 
 def test_migrations_make_exactly_the_declared_tables_and_a_later_database_is_refused(database_url):

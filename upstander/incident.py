@@ -8,10 +8,18 @@ from typing import Literal
 from pydantic import BaseModel
 
 from upstander.episode import Reason
+from upstander.review import Decision, Status
 
 ALERT_ITEMS = 100  # of each list; keeps an alert well under Kafka's default limit of 1 MB
 Severity = Literal["low", "medium", "high", "critical"]
-AlertType = Literal["incident.opened", "incident.updated", "incident.merged"]
+AlertType = Literal[
+    "incident.opened",
+    "incident.updated",
+    "incident.merged",
+    "incident.decided",
+    "incident.undone",
+    "incident.reopened",
+]
 
 
 class Role(StrEnum):
@@ -30,6 +38,8 @@ class Participant(BaseModel, frozen=True):
     author_name: str | None
     role: Role
     confidence: float
+    post_id: str | None = None  # that anonymous post
+    corrected: bool = False  # the role is a moderator's, not the model's
 
 
 class Evidence(BaseModel, frozen=True):
@@ -42,6 +52,12 @@ class Evidence(BaseModel, frozen=True):
     role: Role
     words: tuple[str, ...]
     model: str | None
+    aimed_at: str | None = None  # the author whom a flagged post attacks, where that is clear
+    abusive: bool | None = None  # a moderator's correction of the flag
+
+
+# The fields of Evidence that are the post's own.
+POST_FIELDS = ("id", "thread_id", "author_id", "score", "flagged", "threat", "words", "model")
 
 
 class Incident(BaseModel, frozen=True):
@@ -54,6 +70,7 @@ class Incident(BaseModel, frozen=True):
     last_attack: datetime
     participants: list[Participant]
     posts: list[Evidence]
+    status: Status = Status.OPEN
 
     def summary(self) -> "Incident":
         """The same incident without bystanders and unflagged posts, and with its lists cut short."""
@@ -76,3 +93,4 @@ class Alert(BaseModel, frozen=True):
     revision: int
     incident: Incident | None = None
     merged_into: str | None = None
+    decision: Decision | None = None

@@ -41,7 +41,7 @@ def _printable(value: str) -> str:
     return value
 
 
-def _storable(value: str) -> str:
+def storable(value: str) -> str:
     if "\x00" in value:
         raise ValueError("contains a NUL character")
     return value
@@ -71,12 +71,12 @@ class Post(BaseModel, frozen=True):
     """The JSON object on the posts topic. docs/integrating.md describes each field."""
 
     id: Id
-    text: Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS), AfterValidator(_storable)]
+    text: Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS), AfterValidator(storable)]
     platform: Id = "default"
     thread_id: Id | None = None
     parent_id: Id | None = None
     author_id: Id | None = None
-    author_name: Annotated[str, Field(max_length=MAX_ID_CHARACTERS), AfterValidator(_storable)] | None = None
+    author_name: Annotated[str, Field(max_length=MAX_ID_CHARACTERS), AfterValidator(storable)] | None = None
     target_id: Id | None = None
     created_at: Moment | None = None
     language: Annotated[Id, AfterValidator(_primary_language)] | None = None

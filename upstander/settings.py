@@ -37,6 +37,9 @@ class Settings(BaseSettings):
     batch_seconds: float = Field(0.25, gt=0, le=30)
     context_hours: float = Field(72, gt=0, le=1_000_000)
 
+    console_url: str | None = Field(None, pattern=r"^https?://[^/?#\s]+/?$")
+    lease_minutes: float = Field(10, gt=0, le=1440)
+
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     compact_only: bool = False
     models: Place | None = None
@@ -69,6 +72,10 @@ class Settings(BaseSettings):
         if self.database_url:
             return self.database_url.get_secret_value()
         return self._recorded("database_url", "UPSTANDER_DATABASE_URL")
+
+    def console_address(self) -> str:
+        """Where people reach the console, for links."""
+        return (self.console_url or self._recorded("console", "UPSTANDER_CONSOLE_URL")).rstrip("/")
 
     def _recorded(self, name: str, variable: str) -> str:
         if address := Home(self.home).addresses().get(name):

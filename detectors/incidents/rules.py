@@ -35,6 +35,7 @@ class Rule:
     least_score: float = 0.0  # a flag below this is not counted as an attack
     graded: bool = False  # every post adds its score and takes the wear, so many doubtful posts add up too
     across_threads: bool = False
+    by_thread: bool = False  # a thread counts once, and less if it is a long one: see _PUBLIC_WEIGHT
 
     def wear_after(self, posts: int) -> float:
         return self.wear + self.later_wear * min(1.0, posts / _SETTLED)
@@ -50,7 +51,7 @@ ON_ONE_PERSON = Rule(
     "thread, target", Reason.PILE_ON, wear=0.3, later_wear=0.3, limit=1.9, growth=2.5, least_score=0.55
 )
 BY_ONE_AUTHOR = Rule("thread, author", Reason.SUSTAINED, wear=0.25, limit=2.6, least_score=0.5)
-TARGET = Rule("target", Reason.REPEATED, wear=0.05, limit=1.2, across_threads=True)
+TARGET = Rule("target", Reason.REPEATED, wear=0.05, limit=1.2, across_threads=True, by_thread=True)
 AUTHOR_ON_TARGET = Rule(
     "target, author", Reason.REPEATED, wear=0.25, limit=2.6, least_score=0.5, across_threads=True
 )
@@ -84,7 +85,7 @@ def tallies_of(sighting: Sighting) -> Iterator[tuple[Rule, str]]:
 def count(rule: Rule, tally: Tally, post: ScoredPost, *, small_thread: bool) -> bool:
     """Add a post to a tally, and say whether it is an attack that takes the tally to the rule's limit."""
     tally.posts += 1
-    public = rule is TARGET and not small_thread
+    public = rule.by_thread and not small_thread
     if post.score is None:
         return False  # an unread post is evidence of nothing, harmlessness included
     wear, limit = _PUBLIC_WEAR if public else rule.wear_after(tally.posts), rule.limit_after(tally.posts)
@@ -99,7 +100,7 @@ def count(rule: Rule, tally: Tally, post: ScoredPost, *, small_thread: bool) -> 
     tally.first_attack, tally.last_attack = min(first, moment), max(last, moment)
     if post.thread_id not in tally.threads:
         tally.threads = [*tally.threads, post.thread_id][-_REMEMBERED_THREADS:]
-    elif rule is TARGET:
+    elif rule.by_thread:
         return False  # one heated thread is the other rules' business
 
     rise = post.score - wear if rule.graded else post.score * (_PUBLIC_WEIGHT if public else 1.0)

@@ -13,6 +13,7 @@ from detectors.text.words import says_you
 from upstander.incident import Role
 from upstander.post import ScoredPost
 
+ANONYMOUS = "\0"  # no id can contain it
 _AGREEMENT = regex.compile(
     r"^\W*(对[啊呀的对,!]|对$|是[啊的呀]|就是[啊,!就]|就是$|没错|确实|同意|附议|赞同|\+1|加一|哈哈|笑死|"
     r"(yes|yeah|yea|yep|exactly|agreed|true|so true|facts|ikr|lol|lmao|lmfao|a?haha+\w*|fr|right)\b)"
@@ -59,8 +60,8 @@ class Remark:
 
 
 def person_of(post: ScoredPost) -> str:
-    """Each anonymous post has an author of its own. No id can contain a NUL."""
-    return post.author_id or f"\0{post.id}"
+    """Each anonymous post has an author of its own."""
+    return post.author_id or ANONYMOUS + post.id
 
 
 def read_remarks(

@@ -1,15 +1,13 @@
 """From a post's raw text to what each language's models read. Training and scoring share it."""
 
-from functools import cache
-
 import emoji
-import opencc
 import regex
 
 from detectors.text import language as languages
 from detectors.text.characters import HAN, plain, visible, without_look_alikes
 from detectors.text.slang import SLANG
 from detectors.text.spelling import KNOWN, restore, zipf
+from upstander.folding import simplifier
 
 SCORED_LANGUAGES = ("zh", "en")
 _QUOTATION = regex.compile(r"//\s?@[^\s:@]{1,40}\s?:|(?<!\w)RT @\w{1,40}:")
@@ -78,12 +76,12 @@ def _gap(mood: regex.Match[str]) -> str:
 
 
 def _chinese(text: str) -> str:
-    text = _simplifier().convert(_name_emoji(text, "zh"))
+    text = simplifier().convert(_name_emoji(text, "zh"))
     text = _expand(restore(text), "zh")
     text = _ZH_FILLER.sub("", _ZH_FILLER.sub(" ", text))
     text = _ZH_SPELLED_OUT.sub(lambda run: run[0].replace(run["gap"], ""), text)
     # Traditional characters are converted phrase by phrase, so closing gaps can reveal more of them.
-    return str(_simplifier().convert(text))
+    return str(simplifier().convert(text))
 
 
 def _english(text: str) -> str:
@@ -99,8 +97,3 @@ def _name_emoji(text: str, language: str) -> str:
         return " " + emoji.demojize(symbol[0], ("", ""), language=language).replace("_", " ").lower() + " "
 
     return _EMOJI.sub(name, text)
-
-
-@cache
-def _simplifier() -> opencc.OpenCC:
-    return opencc.OpenCC("t2s")

@@ -66,7 +66,7 @@ def _sample(source: Source, language: str, data: Path, random: Random) -> list[R
     if source.file == WRITTEN:
         rows = list(corpora.written(language, "train"))
     else:
-        rows = corpora.read_rows(data / source.file)
+        rows = corpora.in_language(corpora.read_rows(data / source.file), language)
         rows = (
             corpora.labelled(rows) if source.labels == "own" else list({r["text"]: r for r in rows}.values())
         )
@@ -74,7 +74,9 @@ def _sample(source: Source, language: str, data: Path, random: Random) -> list[R
     if source.containing:
         rows = [row for row in rows if any(word in row["text"] for word in source.containing)]
     if not rows:
-        raise UpstanderError(f"{source.file} has no usable rows: each needs `text`, and a `label` of 0 or 1")
+        raise UpstanderError(
+            f"{source.file} has no usable rows in {language}: each needs `text`, and a `label` of 0 or 1"
+        )
     random.shuffle(rows)
     return rows[: source.rows]
 

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, ValidationError
 
@@ -11,6 +11,7 @@ from upstander.errors import UpstanderError, explain
 
 PRESETS = Path(__file__).parent.parent / "recipes"
 WRITTEN = "written"
+_CORRECTION_PASSES = 4
 
 
 def _not_a_test_split(file: str) -> str:
@@ -28,7 +29,7 @@ class Source(Strict):
     file: Corpus
     # "no-threat" is for unlabelled everyday text, where a word of violence is almost never a threat.
     labels: Literal["own", "teacher", "no-threat"] = "own"
-    containing: list[str] = []  # if given, only rows with one of these words
+    containing: tuple[str, ...] = ()  # if given, only rows with one of these words
     rows: int | None = None  # a seeded sample of this many
     longest: int | None = None  # characters; longer rows are left out
     passes: float = 1.0
@@ -58,6 +59,11 @@ class Recipe(Strict):
     batch_tokens: int = 1024
     patience: int | None = None  # stop when the loss has not fallen for this many steps
     seed: int = 0
+
+    def with_corrections(self, path: Path) -> Self:
+        """They are few, and are the very cases that a model got wrong, so each is shown several times."""
+        source = Source.model_construct(file=str(path.absolute()), passes=_CORRECTION_PASSES)
+        return self.model_copy(update={"sources": [*self.sources, source]})
 
 
 def load_recipe(name: str) -> Recipe:

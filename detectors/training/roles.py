@@ -30,6 +30,7 @@ _WRITTEN_WEIGHT = 3.0
 _CUE_KINDS = {"support": Role.DEFENDER, "plea": Role.VICTIM}
 _BACKGROUND = {"zh": "zh/sccd.train.jsonl", "en": "en/askfm.train.jsonl"}
 _BACKGROUND_POSTS = 5000
+Lines = Sequence[tuple[str, Role]]
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,11 @@ class EncodedThread:
 class RoleTrainer:
     """Encodes each post once, so that fitting on one subset of threads after another is quick."""
 
-    def __init__(self, encoder: Model, cues: Cues) -> None:
+    def __init__(self, encoder: Model, cues: Cues, corrected: Lines = ()) -> None:
         self._encoder = encoder
         self._cues = cues
         written = corpora.role_lines(encoder.description.language)
+        written += [(line, role) for line, role in corrected if role != Role.BYSTANDER]
         self._written_roles = [role for _, role in written]
         self._written = encode(encoder, [line for line, _ in written])
         self._cascades: dict[frozenset[str], Cascade] = {}
@@ -85,22 +87,25 @@ class RoleTrainer:
         return fit_chat(chats)
 
 
-def train_cues(encoder: Model, data: Path) -> Cues:
+def train_cues(encoder: Model, data: Path, corrected: Lines = ()) -> Cues:
     """Real posts are the background: few of them defend or plead, so all count as doing neither."""
     language = encoder.description.language
     rows = corpora.read_rows(data / _BACKGROUND[language])
     rows = [*Random(0).sample(rows, min(len(rows), _BACKGROUND_POSTS)), *corpora.written(language, "train")]
     lines = [(row["text"], _CUE_KINDS.get(row.get("kind", ""), Role.BYSTANDER)) for row in rows]
-    lines += corpora.role_lines(language)
+    lines += [*corpora.role_lines(language), *corrected]
     return fit_cues(encode(encoder, [text for text, _ in lines]), [role for _, role in lines])
 
 
-def train_roles(language: str, data: Path, out: Path, settings: Settings) -> RolesDescription:
+def train_roles(
+    language: str, data: Path, out: Path, settings: Settings, corrections: Path | None = None
+) -> RolesDescription:
     """Write a roles folder over the compact model that the settings select."""
+    corrected = corpora.corrected_role_lines(corrections, language) if corrections else []
     detector = Detector(settings)
     encoder = detector.stages(language).first
-    cues = train_cues(encoder, data)
-    trainer = RoleTrainer(encoder, cues)
+    cues = train_cues(encoder, data, corrected)
+    trainer = RoleTrainer(encoder, cues, corrected)
     threads = [
         trainer.encode(thread) for thread in labelled_threads(data, language, ("train", "dev"), detector)
     ]

@@ -1,0 +1,138 @@
+"""Files to take away. Each is read from one snapshot, and audited before its first byte."""
+
+from collections.abc import AsyncIterator, Callable
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from fastapi.responses import StreamingResponse
+from pydantic_core import to_json
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from dashboards import spreadsheet
+from dashboards.context import Exporter, Here, Services
+from storage import audit, corrections, history, incidents, queue, search, threads
+from storage.database import visit
+from storage.paging import Paging
+from upstander.access import Actor
+from upstander.incident import Role
+
+router = APIRouter(prefix="/exports", tags=["Exports"], default_response_class=StreamingResponse)
+Chosen = Annotated[queue.Filters, Query()]
+_FIELDS = (
+    "id",
+    "platform",
+    "status",
+    "severity",
+    "reasons",
+    "languages",
+    "opened_at",
+    "first_attack",
+    "last_attack",
+    "size",
+    "attacks",
+    "attackers",
+    "threads",
+)
+_ROLES = [role for role in Role if role != Role.BYSTANDER]
+
+
+@router.get("/incidents.csv", responses={200: {"content": {"text/csv": {}}}})
+async def export_csv(actor: Exporter, here: Here, filters: Chosen) -> StreamingResponse:
+    """A row for each incident, without posts."""
+
+    async def write(tx: AsyncConnection) -> AsyncIterator[str]:
+        titles = [
+            *_FIELDS,
+            "thread_ids",
+            *(f"{role}_ids" for role in _ROLES),
+            "decided_by",
+            "decided_at",
+            "reason",
+        ]
+        yield spreadsheet.BYTE_ORDER_MARK + spreadsheet.line(titles)
+        async for summary in _chosen(tx, actor, filters):
+            incident = await incidents.read(tx, summary.id, incidents.NO_POSTS)
+            made = history.standing_decision(await history.events(tx, summary.id), summary.id)
+            fields = summary.model_dump(mode="json")
+            yield spreadsheet.line(
+                [
+                    *(fields[name] for name in _FIELDS),
+                    incident.thread_ids,
+                    *([p.author_id for p in incident.participants if p.role == role] for role in _ROLES),
+                    *(
+                        (made.account, made.model_dump(mode="json")["at"], made.reason)
+                        if made
+                        else [None] * 3
+                    ),
+                ]
+            )
+
+    return await _download(here, actor, "incidents.csv", "text/csv", write, filters)
+
+
+@router.get("/incidents.json", responses={200: {"content": {"application/json": {}}}})
+async def export_json(actor: Exporter, here: Here, filters: Chosen) -> StreamingResponse:
+    """An array of whole incidents: participants, history, and posts with their text."""
+
+    async def write(tx: AsyncConnection) -> AsyncIterator[str]:
+        separator = ""
+        yield "["
+        async for summary in _chosen(tx, actor, filters):
+            incident = await incidents.read(tx, summary.id, incidents.NO_POSTS)
+            whole = dict(summary) | dict(incident)
+            whole |= {
+                "history": await history.events(tx, summary.id),
+                "posts": await threads.all_posts(tx, summary.id),
+            }
+            yield f"{separator}\n{to_json(whole).decode()}"
+            separator = ","
+        yield "\n]\n"
+
+    return await _download(here, actor, "incidents.json", "application/json", write, filters)
+
+
+@router.get("/corrections.jsonl", responses={200: {"content": {"application/jsonl": {}}}})
+async def export_corrections(actor: Exporter, here: Here) -> StreamingResponse:
+    """The file for `upstander train --corrections`."""
+
+    async def write(tx: AsyncConnection) -> AsyncIterator[str]:
+        async for row in corrections.training_rows(tx):
+            yield to_json(row).decode() + "\n"
+
+    return await _download(here, actor, "corrections.jsonl", "application/jsonl", write, queue.Filters())
+
+
+async def _chosen(tx: AsyncConnection, actor: Actor, filters: queue.Filters) -> AsyncIterator[queue.Summary]:
+    paging = Paging(limit=500)
+    while True:
+        page = await queue.listing(tx, actor, filters, paging)
+        for summary in page.items:
+            yield summary
+        if page.next_cursor is None:
+            return
+        paging.cursor = page.next_cursor
+
+
+async def _download(
+    here: Services,
+    actor: Actor,
+    name: str,
+    media_type: str,
+    write: Callable[[AsyncConnection], AsyncIterator[str]],
+    filters: queue.Filters,
+) -> StreamingResponse:
+    search.terms(filters.q or "")  # a refusal must come before the download begins
+    used = filters.model_dump(mode="json", exclude_defaults=True)
+    used |= dict.fromkeys(used.keys() & {"q", "participant"}, "(not recorded)")
+    async with here.database.attempt() as tx:
+        await audit.record(tx, actor, "export", file=name, filters=used)
+
+    async def stream() -> AsyncIterator[str]:
+        # A connection of its own, so that slow downloads cannot use up the console's.
+        async with visit(here.settings.database_address(), snapshot=True) as tx:
+            async for piece in write(tx):
+                yield piece
+
+    return StreamingResponse(
+        stream(), media_type=media_type, headers={"Content-Disposition": f'attachment; filename="{name}"'}
+    )

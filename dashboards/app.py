@@ -1,0 +1,59 @@
+"""The web application, put together."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, FastAPI
+from fastapi.staticfiles import StaticFiles
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+
+from dashboards import failures
+from dashboards.api import access, actions, exports, incidents, insight, sessions
+from dashboards.context import Reader, Services
+from dashboards.pages import access as access_pages
+from dashboards.pages import review as review_pages
+from dashboards.shield import Shield
+from storage.database import Database
+from upstander.settings import Settings
+
+MAX_BODY_BYTES = 1024 * 1024
+
+
+def create_app(settings: Settings) -> FastAPI:
+    services = Services(settings, Database(settings.database_address()))
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with aclosing(services.database):
+            yield
+
+    app = FastAPI(
+        title="Upstander",
+        version=version("upstander"),
+        lifespan=lifespan,
+        openapi_url=None,  # FastAPI's own is open to all, and its viewers load from other sites
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.services = services
+    api = APIRouter(
+        prefix="/v1", responses={"4XX": {"model": failures.Failure}, 503: {"model": failures.Failure}}
+    )
+    for module in (incidents, actions, insight, exports, sessions, access):
+        api.include_router(module.router)
+
+    @api.get("/openapi.json", tags=["API"])
+    async def describe_api(actor: Reader) -> dict[str, Any]:
+        return app.openapi()
+
+    app.include_router(api)
+    for module in (review_pages, access_pages):
+        app.include_router(module.router, include_in_schema=False)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    failures.install(app)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
+    app.add_middleware(Shield)
+    return app

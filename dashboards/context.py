@@ -1,0 +1,101 @@
+"""What a request's handler is given: the services, a transaction, and somebody allowed to ask."""
+
+import hmac
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Annotated
+
+from fastapi import Depends, Request, Security
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from storage.credentials import Kind, digest, identify
+from storage.database import Database
+from upstander.access import Actor, Scope
+from upstander.errors import ForbiddenError, UnauthenticatedError
+from upstander.settings import Settings
+
+CSRF_HEADER = "X-CSRF-Token"
+_SAFE_METHODS = ("GET", "HEAD")
+_BEARER = HTTPBearer(scheme_name="token", auto_error=False)
+
+
+@dataclass(frozen=True)
+class Services:
+    settings: Settings
+    database: Database
+
+    @property
+    def lease(self) -> timedelta:
+        return timedelta(minutes=self.settings.lease_minutes)
+
+    @property
+    def cookie(self) -> str:
+        """Browsers share cookies between ports, and two consoles can run on one machine."""
+        return f"upstander-{digest(self.settings.console_address())[:8]}"
+
+
+async def _services(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
+
+
+Here = Annotated[Services, Depends(_services)]
+
+
+async def _transaction(request: Request, here: Here) -> AsyncIterator[AsyncConnection]:
+    # A page is one snapshot, so the version that it carries is that of the posts that it shows.
+    async with here.database.attempt(snapshot=request.method in _SAFE_METHODS) as connection:
+        yield connection
+
+
+# Committed before the response goes out. Name it after the actor, who needs a connection first.
+Transaction = Annotated[AsyncConnection, Depends(_transaction, scope="function")]
+
+
+def csrf_token(session: str) -> str:
+    return hmac.new(session.encode(), b"csrf", "sha256").hexdigest()
+
+
+async def from_this_site(request: Request) -> None:
+    if request.headers.get("Sec-Fetch-Site", "none") not in ("none", "same-origin"):
+        raise ForbiddenError("The request came from another site.")
+
+
+def needs(scope: Scope) -> Callable[..., Awaitable[Actor]]:
+    async def actor(
+        request: Request,
+        here: Here,
+        bearer: Annotated[HTTPAuthorizationCredentials | None, Security(_BEARER, scopes=[scope])],
+    ) -> Actor:
+        kind, secret = (
+            (Kind.TOKEN, bearer.credentials) if bearer else (Kind.SESSION, request.cookies.get(here.cookie))
+        )
+        found = None
+        if secret:
+            async with here.database.attempt() as connection:
+                found = await identify(connection, kind, secret)
+        if found is None or secret is None:
+            raise UnauthenticatedError("Sign in, or send a valid API token.")
+        request.state.actor = found
+        if kind == Kind.SESSION:
+            request.state.csrf = csrf_token(secret)
+            if request.method not in _SAFE_METHODS:
+                await from_this_site(request)
+                if not hmac.compare_digest(
+                    request.headers.get(CSRF_HEADER, "").encode(), request.state.csrf.encode()
+                ):
+                    raise ForbiddenError("This page is out of date. Load it again.")
+        if scope not in found.scopes:
+            raise ForbiddenError("This needs the scope “%(scope)s”, which you lack.", scope=scope)
+        return found
+
+    return actor
+
+
+Owner = Annotated[Actor, Depends(needs(Scope.ACCOUNT))]
+Reader = Annotated[Actor, Depends(needs(Scope.READ))]
+Reviewer = Annotated[Actor, Depends(needs(Scope.REVIEW))]
+Exporter = Annotated[Actor, Depends(needs(Scope.EXPORT))]
+Admin = Annotated[Actor, Depends(needs(Scope.ADMIN))]

@@ -1,0 +1,115 @@
+"""The pages of review: the queue, an incident, a person and the overview."""
+
+from typing import Annotated, get_args
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import RedirectResponse
+
+from dashboards.api import incidents, insight
+from dashboards.api.fields import QueueQuery
+from dashboards.context import Here, Reader, Transaction
+from dashboards.language import translate
+from dashboards.pages import diagram
+from dashboards.pages.marking import marked
+from dashboards.pages.rendering import render
+from storage import history, people, queue, threads
+from storage.incidents import person
+from storage.paging import Paging
+from upstander.post import Id
+
+router = APIRouter()
+_LISTED_IN_A_ROLE = 8
+
+
+@router.get("/")
+async def home_page(actor: Reader) -> Response:
+    return RedirectResponse("/incidents?status=open", 303)
+
+
+@router.get("/incidents")
+async def queue_page(
+    actor: Reader, tx: Transaction, request: Request, query: Annotated[QueueQuery, Query()]
+) -> Response:
+    return render(
+        request,
+        "queue",
+        filters=query,
+        chosen=query.model_dump(include=set(queue.Filters.model_fields), exclude_defaults=True),
+        page=await queue.listing(tx, actor, query, query),
+        counts=await queue.counts(tx),
+        platforms=await queue.platforms(tx),
+    )
+
+
+@router.get("/incidents/{incident_id}")
+async def incident_page(
+    actor: Reader,
+    tx: Transaction,
+    request: Request,
+    here: Here,
+    incident_id: Id,
+    query: Annotated[threads.PostQuery, Query()],
+) -> Response:
+    incident = await incidents.read_incident(actor, tx, incident_id)
+    if incident.merged_into:
+        return RedirectResponse(f"/incidents/{incident.merged_into}", 303)
+    page = await threads.page_of_posts(tx, incident_id, query)
+    shown = {post.id: post for post in page.items}
+    earlier = {post.parent_id for post in page.items if post.parent_id} - shown.keys()
+    leading = await threads.leading(tx, incident_id, _LISTED_IN_A_ROLE)
+    authors = {person(post.author_id, post.id) for post in page.items}
+    members = await threads.members(
+        tx, incident_id, authors | {(link.author_id, None) for link in incident.links}
+    )
+    members = {(member.author_id, member.post_id): member for member in leading} | members
+    names = {
+        diagram.ANONYMOUS: translate(actor.account.language, "Anonymous"),
+        diagram.UNCLEAR: translate(actor.account.language, "Others"),
+    }
+    return render(
+        request,
+        "incident",
+        incident=incident,
+        query=query,
+        page=page,
+        parents=shown | {post.id: post for post in await threads.posts_by_id(tx, incident_id, earlier)},
+        leading=leading,
+        author=lambda post: members[person(post.author_id, post.id)],
+        picture=diagram.lay_out(incident.links, list(members.values()), incident.roles, names),
+        sizes=diagram,
+        decision=history.standing_decision(incident.history, incident_id),
+        marked=marked,
+        lease=here.lease.total_seconds(),
+    )
+
+
+@router.get("/incidents/{incident_id}/participants")
+async def participants_page(
+    actor: Reader, tx: Transaction, request: Request, incident_id: Id, paging: Annotated[Paging, Query()]
+) -> Response:
+    incident = await queue.summary(tx, incident_id)
+    return render(
+        request,
+        "participants",
+        incident=incident,
+        page=await threads.page_of_members(tx, incident_id, paging),
+    )
+
+
+@router.get("/people")
+async def person_page(
+    actor: Reader, tx: Transaction, request: Request, query: Annotated[insight.PartsQuery, Query()]
+) -> Response:
+    profile = await people.profile(tx, query.platform, query.author_id)
+    paging = query if query.basis else Paging(limit=20)
+    pages = {
+        basis: await people.page_of_parts(tx, query.platform, query.author_id, basis, paging)
+        for basis in get_args(people.Basis)
+        if query.basis in (None, basis)
+    }
+    return render(request, "person", profile=profile, pages=pages)
+
+
+@router.get("/overview")
+async def overview_page(actor: Reader, tx: Transaction, request: Request, days: insight.Days = 7) -> Response:
+    return render(request, "overview", days=days, figures=await insight.read_overview(actor, tx, days))

@@ -1,0 +1,38 @@
+"""Running the console."""
+
+import asyncio
+import socket
+
+import uvicorn
+
+from dashboards.app import create_app
+from dashboards.links import welcome_link
+from dashboards.listener import address_of
+from storage import accounts, schema
+from storage.database import visit
+from upstander.settings import Settings
+
+
+def run_server(settings: Settings, listener: socket.socket) -> None:
+    settings = settings.model_copy(update={"console_url": settings.console_url or address_of(listener)})
+    secret = asyncio.run(_first_invitation(settings))
+    app = create_app(settings)
+    print(f"The console is at {settings.console_address()}", flush=True)
+    if secret:
+        link = welcome_link(settings.console_address(), secret)
+        print(f"Create its admin with this one-time link: {link}", flush=True)
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,  # addresses hold searches, names and invitations
+        server_header=False,
+        ws="none",
+        timeout_graceful_shutdown=5,
+    )
+    uvicorn.Server(config).run([listener])
+
+
+async def _first_invitation(settings: Settings) -> str | None:
+    async with visit(settings.database_address()) as connection:
+        await schema.require_current(connection)
+        return await accounts.invite_first_admin(connection)

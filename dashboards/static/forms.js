@@ -1,0 +1,31 @@
+// Forms that name an API call in `data-api` send their fields to it as JSON.
+
+import { all, api, one, refresh, toast } from "./page.js";
+
+function fields(form, button) {
+  const body = Object.fromEntries(new FormData(form, button));
+  for (const box of all("[type=checkbox]", form)) {
+    const ticked = all(`[name=${box.name}]:checked`, form).map((each) => each.value);
+    body[box.name] = box.hasAttribute("value") ? ticked : box.checked;
+  }
+  for (const input of all("[type=number]", form)) body[input.name] = input.value ? Number(input.value) : null;
+  for (const input of all("[data-zone]", form)) body[input.name] = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  return body;
+}
+
+export async function send(form, button) {
+  const { goes, then, done, refreshes } = form.dataset;
+  const answer = await api(...form.dataset.api.split(" "), fields(form, button));
+  if (goes) return location.assign(goes);
+  if (then === "reload") return location.reload();
+  form.reset();
+  document.activeElement.blur();
+  if (answer.secret ?? answer.link) {
+    const input = one("#secret input");
+    input.value = answer.secret ?? answer.link;
+    one("#secret").showModal();
+    input.select();
+  }
+  if (done) toast(done);
+  await refresh(refreshes);
+}

@@ -1,0 +1,49 @@
+"""Who is asking, and what they may do."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import BaseModel
+
+Language = Literal["en", "zh"]
+
+
+class Scope(StrEnum):
+    ACCOUNT = "account"  # one's own settings and tokens
+    READ = "read"
+    REVIEW = "review"
+    EXPORT = "export"
+    ADMIN = "admin"
+
+
+class AccountRole(StrEnum):
+    VIEWER = "viewer"
+    MODERATOR = "moderator"
+    ADMIN = "admin"
+
+
+SCOPES = {
+    AccountRole.VIEWER: frozenset({Scope.ACCOUNT, Scope.READ}),
+    AccountRole.MODERATOR: frozenset({Scope.ACCOUNT, Scope.READ, Scope.REVIEW, Scope.EXPORT}),
+    AccountRole.ADMIN: frozenset(Scope),
+}
+
+
+class Account(BaseModel, frozen=True):
+    id: int
+    name: str
+    role: AccountRole
+    disabled: bool
+    language: Language
+    time_zone: str
+    blur: bool
+
+
+@dataclass(frozen=True)
+class Actor:
+    """An account, signed in or acting through one of its tokens."""
+
+    account: Account
+    scopes: frozenset[Scope]
+    token_id: int | None = None
