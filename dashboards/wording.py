@@ -31,8 +31,8 @@ LABELS = {
     "admin": later("Admin"),
     "zh": later("Chinese"),
     "en": later("English"),
-    "priority": later("Most urgent first"),
-    "newest": later("Newest first"),
+    "priority": later("Most urgent"),
+    "newest": later("Newest"),
 }
 _CAUSES = {
     Reason.THREAT: later("a post seems to threaten somebody or urge suicide"),

@@ -10,7 +10,7 @@ from storage.incidents import IS_ATTACK
 from storage.tables import evidence
 
 MOST_LINKS = 60
-_MOST_BARS = 40
+_MOST_BARS = 30
 _STEPS = [timedelta(minutes=minutes) for minutes in (1, 5, 15, 60, 180, 360, 720, 1440, 10080)]
 
 

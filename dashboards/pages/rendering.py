@@ -58,7 +58,6 @@ def _environment(language: Language) -> jinja2.Environment:
         "label": partial(label, language),
         "duration": partial(_duration, language),
         "number": "{:,.0f}".format,
-        "percent": "{:.0%}".format,
     }
     return environment
 

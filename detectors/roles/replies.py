@@ -54,8 +54,8 @@ def _attackers(attacks: list[Attack], victims: set[str]) -> Casting:
         threatens = any(attack.remark.post.threat for attack in own)
         # Swearing at an attacker, or while telling them to stop, is defence.
         defence = fmean(
-            max(tone.support, float(bool(victims) and attack.aim in by_person and not attack.opens))
-            for attack, tone in zip(own, tones, strict=True)
+            max(_support(attack), float(bool(victims) and attack.aim in by_person and not attack.opens))
+            for attack in own
         )
         defending = fmean(tone.of(Role.VICTIM, Role.DEFENDER) for tone in tones)
         leading = fmean(tone.of(Role.HARASSER) / tone.of(Role.HARASSER, Role.ASSISTANT) for tone in tones)
@@ -77,6 +77,12 @@ def _attackers(attacks: list[Attack], victims: set[str]) -> Casting:
         else:
             casting[person] = (Role.ASSISTANT, guilt * (1 - leading))
     return casting
+
+
+def _support(attack: Attack) -> float:
+    """Insults and comfort share words ("you are not worthless"), so support must outweigh the abuse."""
+    support = attack.remark.tone.support
+    return support if support > (attack.remark.post.score or 0.0) else 0.0
 
 
 def _onlooker(said: list[Remark], cheered: float, *, anybody_attacked: bool) -> tuple[Role, float]:
