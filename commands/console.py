@@ -6,14 +6,17 @@ from typing import Annotated
 
 import typer
 
-from dashboards.listener import DEFAULT_PORT, LOOPBACK, listen
 from upstander.access import AccountRole
+from upstander.listener import DEFAULT_PORT, LOOPBACK, listen
 from upstander.settings import load_settings
 
 
 def serve(
     host: Annotated[str, typer.Option(help="Anything but loopback needs a TLS proxy in front.")] = LOOPBACK,
     port: Annotated[int, typer.Option(min=0, max=65535)] = DEFAULT_PORT,
+    metrics_port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Also listen here, where /metrics needs no token.")
+    ] = None,
     descriptor: Annotated[int | None, typer.Option("--socket", hidden=True)] = None,
 ) -> None:
     """Serve the console and the API."""
@@ -22,7 +25,7 @@ def serve(
     listener = listen(host, port) if descriptor is None else socket.socket(fileno=descriptor)
     from dashboards.server import run_server
 
-    run_server(settings, listener)
+    run_server(settings, listener, listen(host, metrics_port) if metrics_port else None)
 
 
 def invite(
@@ -36,8 +39,7 @@ def invite(
 
     from dashboards.links import welcome_link
     from storage import accounts
-    from storage.database import visit
-    from storage.schema import require_current
+    from storage.schema import current
 
     try:
         name = TypeAdapter(accounts.Name).validate_python(name)
@@ -46,8 +48,7 @@ def invite(
     settings = load_settings()
 
     async def make_link() -> str:
-        async with visit(settings.database_address()) as connection:
-            await require_current(connection)
+        async with current(settings.database_address()) as connection:
             if found := await accounts.named(connection, name):
                 account = (
                     await accounts.change(connection, None, found[0].id, role=role) if role else found[0]

@@ -1,12 +1,11 @@
 """The `upstander` command. Each subcommand imports what it needs when it runs, so that help is instant."""
 
 import io
-import logging
 import sys
 
 import typer
 
-from commands import console, modelling, offline, services
+from commands import care, console, dead_letters, logs, modelling, offline, services
 from commands.output import warn
 from upstander.errors import UpstanderError
 
@@ -28,23 +27,20 @@ for command in (
     offline.scan,
     services.incidents,
     services.status,
+    care.erase,
+    care.backtest,
     modelling.fetch,
     modelling.train,
     modelling.evaluate,
 ):
     app.command()(command)
+app.add_typer(dead_letters.app, name="dead-letters")
+app.callback()(logs.set_up)
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    logging.basicConfig(
-        level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S"
-    )
-    for package in ("commands", "dashboards", "detectors", "storage", "streams"):
-        logging.getLogger(package).setLevel(logging.INFO)
-    # It logs every attempt to reconnect, many times a second. Failures that matter reach us as exceptions.
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     try:
         app(prog_name="upstander")
     except UpstanderError as error:

@@ -11,6 +11,7 @@ from commands.offline import Files, fail_if_refused
 from commands.output import describe, warn
 from streams.feeds import Feed
 from upstander.errors import UpstanderError
+from upstander.listener import LOOPBACK, listen
 from upstander.settings import load_settings
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
@@ -30,10 +31,16 @@ def up(
     supervise(load_settings(), demo=demo, port=port)
 
 
-def worker() -> None:
+def worker(
+    host: Annotated[str, typer.Option(help="For --port.")] = LOOPBACK,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Answer /healthz and /readyz here.")
+    ] = None,
+) -> None:
     """Run the detect and roles agents. Start more workers for more load."""
     settings = load_settings()
     settings.kafka_address(), settings.database_address()  # a missing address should not wait for the models
+    listener = listen(host, port) if port else None
     from detectors.detector import Detector
     from detectors.reporter import Reporter
     from streams.worker import run_worker
@@ -44,7 +51,7 @@ def worker() -> None:
     except UpstanderError as error:
         warn(str(error))
         raise typer.Exit(os.EX_CONFIG) from error  # tells a supervisor that a restart will not help
-    run_worker(settings, detector, reporter)
+    run_worker(settings, detector, reporter, listener)
 
 
 def migrate() -> None:
@@ -67,13 +74,11 @@ def ingest(files: Files) -> None:
 
 def incidents(as_json: AsJson = False) -> None:
     """List the stored incidents, oldest first."""
-    from storage.database import visit
     from storage.incidents import read_all
-    from storage.schema import require_current
+    from storage.schema import current
 
     async def show() -> None:
-        async with visit(load_settings().database_address(), snapshot=True) as connection:
-            await require_current(connection)
+        async with current(load_settings().database_address(), snapshot=True) as connection:
             async for incident in read_all(connection):
                 print(incident.model_dump_json() if as_json else describe(incident))
 

@@ -10,13 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 from commands.watch import watch
-from dashboards.listener import DEFAULT_PORT, LOOPBACK, address_of, listen
 from storage.local_postgres import LocalPostgres
 from streams.local_kafka import LocalKafka
 from streams.provision import provision
 from upstander.children import Child
 from upstander.errors import UpstanderError
 from upstander.home import Home
+from upstander.listener import DEFAULT_PORT, LOOPBACK, address_of, listen
 from upstander.settings import Settings
 
 log = logging.getLogger(__name__)

@@ -10,10 +10,11 @@ from fastapi import APIRouter, FastAPI
 from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from dashboards import failures
-from dashboards.api import access, actions, exports, incidents, insight, sessions
+from dashboards import failures, health
+from dashboards.api import access, actions, erasures, exports, incidents, insight, sessions, subscriptions
 from dashboards.context import Reader, Services
 from dashboards.pages import access as access_pages
+from dashboards.pages import alerts as alert_pages
 from dashboards.pages import review as review_pages
 from dashboards.shield import Shield
 from storage.database import Database
@@ -22,8 +23,8 @@ from upstander.settings import Settings
 MAX_BODY_BYTES = 1024 * 1024
 
 
-def create_app(settings: Settings) -> FastAPI:
-    services = Services(settings, Database(settings.database_address()))
+def create_app(settings: Settings, metrics_port: int | None = None) -> FastAPI:
+    services = Services(settings, Database(settings.database_address()), metrics_port)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -42,7 +43,7 @@ def create_app(settings: Settings) -> FastAPI:
     api = APIRouter(
         prefix="/v1", responses={"4XX": {"model": failures.Failure}, 503: {"model": failures.Failure}}
     )
-    for module in (incidents, actions, insight, exports, sessions, access):
+    for module in (incidents, actions, insight, exports, sessions, access, subscriptions, erasures):
         api.include_router(module.router)
 
     @api.get("/openapi.json", tags=["API"])
@@ -50,7 +51,7 @@ def create_app(settings: Settings) -> FastAPI:
         return app.openapi()
 
     app.include_router(api)
-    for module in (review_pages, access_pages):
+    for module in (review_pages, access_pages, alert_pages, health):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     failures.install(app)

@@ -18,13 +18,14 @@ from upstander.settings import Settings
 
 CSRF_HEADER = "X-CSRF-Token"
 _SAFE_METHODS = ("GET", "HEAD")
-_BEARER = HTTPBearer(scheme_name="token", auto_error=False)
+BEARER = HTTPBearer(scheme_name="token", auto_error=False)
 
 
 @dataclass(frozen=True)
 class Services:
     settings: Settings
     database: Database
+    metrics_port: int | None
 
     @property
     def lease(self) -> timedelta:
@@ -67,7 +68,7 @@ def needs(scope: Scope) -> Callable[..., Awaitable[Actor]]:
     async def actor(
         request: Request,
         here: Here,
-        bearer: Annotated[HTTPAuthorizationCredentials | None, Security(_BEARER, scopes=[scope])],
+        bearer: Annotated[HTTPAuthorizationCredentials | None, Security(BEARER, scopes=[scope])],
     ) -> Actor:
         kind, secret = (
             (Kind.TOKEN, bearer.credentials) if bearer else (Kind.SESSION, request.cookies.get(here.cookie))

@@ -27,6 +27,7 @@ _STATUSES = {
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": str(60 * WINDOW_MINUTES)}}
 _SHOWN_FAULTS = 5
+_FOR_PROGRAMS = ("/v1", "/metrics", "/readyz")
 
 
 class Failure(BaseModel):
@@ -69,7 +70,7 @@ def install(app: FastAPI) -> None:
 
 
 def _respond(request: Request, status: int, failure: Failure) -> Response:
-    if request.url.path.startswith("/v1"):
+    if request.url.path.startswith(_FOR_PROGRAMS):
         return JSONResponse(failure.model_dump(), status, _HEADERS.get(status))
     if status == 401:
         wanted = f"{request.url.path}?{request.url.query}".rstrip("?")

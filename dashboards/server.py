@@ -7,16 +7,15 @@ import uvicorn
 
 from dashboards.app import create_app
 from dashboards.links import welcome_link
-from dashboards.listener import address_of
 from storage import accounts, schema
-from storage.database import visit
+from upstander.listener import address_of
 from upstander.settings import Settings
 
 
-def run_server(settings: Settings, listener: socket.socket) -> None:
+def run_server(settings: Settings, listener: socket.socket, metrics: socket.socket | None) -> None:
     settings = settings.model_copy(update={"console_url": settings.console_url or address_of(listener)})
     secret = asyncio.run(_first_invitation(settings))
-    app = create_app(settings)
+    app = create_app(settings, metrics.getsockname()[1] if metrics else None)
     print(f"The console is at {settings.console_address()}", flush=True)
     if secret:
         link = welcome_link(settings.console_address(), secret)
@@ -29,10 +28,9 @@ def run_server(settings: Settings, listener: socket.socket) -> None:
         ws="none",
         timeout_graceful_shutdown=5,
     )
-    uvicorn.Server(config).run([listener])
+    uvicorn.Server(config).run([listener, metrics] if metrics else [listener])
 
 
 async def _first_invitation(settings: Settings) -> str | None:
-    async with visit(settings.database_address()) as connection:
-        await schema.require_current(connection)
+    async with schema.current(settings.database_address()) as connection:
         return await accounts.invite_first_admin(connection)

@@ -75,4 +75,4 @@ async def _correct(connection: AsyncConnection, actor: Actor, incident_id: str, 
     await audit.record(
         connection, actor, "incident.corrected", incident_id, correction_id=correction_id, **detail
     )
-    await alerts.announce_change(connection, incident_id)
+    await alerts.announce_change(connection, incident_id, at_once=True)

@@ -25,7 +25,8 @@ _LONGEST_PAUSE = 3.0
 
 
 class Database:
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, on_wait: Callable[[], None] = lambda: None) -> None:
+        self._on_wait = on_wait
         dsn = _dsn(address)
 
         async def connect() -> Any:
@@ -48,6 +49,7 @@ class Database:
                 if not _is_passing(error):
                     raise
                 log.warning("Postgres is unavailable (%s); trying again in %.1f s", _cause(error), pause)
+            self._on_wait()
             await asyncio.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
 

@@ -11,7 +11,7 @@ from storage.leases import FREE, Locked, for_change, locked
 from storage.tables import decisions, findings, incidents, participants
 from upstander.access import Actor, Scope
 from upstander.errors import ConflictError, ForbiddenError, NotFoundError
-from upstander.incident import Role
+from upstander.incident import AlertType, Role
 from upstander.review import CLOSED, Decision, Status
 
 
@@ -30,7 +30,8 @@ async def decide(
         )
         await connection.execute(insert(findings).from_select(["decision_id", "author_id", "role"], cast))
     await audit.record(connection, actor, f"incident.{outcome}", incident_id, decision_id=decision.id)
-    await alerts.announce(connection, incident_id, "incident.decided", decision)
+    kind: AlertType = "incident.decided" if outcome in CLOSED else "incident.escalated"
+    await alerts.announce(connection, incident_id, kind, decision)
     return decision
 
 

@@ -8,6 +8,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.tables import episodes, evidence, incidents, participants, posts
 from upstander.incident import POST_FIELDS, Evidence, Incident, Participant, Role
+from upstander.review import CLOSED, Status
 
 STANDING = episodes.c.merged_into.is_(None) & incidents.c.severity.is_not(None)
 ROLE = func.coalesce(participants.c.correction, participants.c.role)
@@ -34,6 +35,18 @@ async def read_all(connection: AsyncConnection) -> AsyncIterator[Incident]:
     listing = select(incidents.c.id).join(episodes).where(STANDING)
     for incident_id in await connection.scalars(listing.order_by(incidents.c.opened_at, incidents.c.id)):
         yield await read(connection, incident_id)
+
+
+async def decided(connection: AsyncConnection) -> list[tuple[str, Status]]:
+    query = (
+        select(incidents.c.id, incidents.c.status)
+        .join(episodes)
+        .where(STANDING, incidents.c.status.in_(CLOSED))
+    )
+    return [
+        (row.id, Status(row.status))
+        for row in await connection.execute(query.order_by(incidents.c.opened_at))
+    ]
 
 
 async def read(connection: AsyncConnection, incident_id: str, *conditions: ColumnElement[bool]) -> Incident:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from sqlalchemy import delete, func, select, text
 from sqlalchemy.dialects.postgresql import insert
@@ -24,6 +24,7 @@ class Message:
     channel: str
     key: str
     value: bytes
+    caused_at: datetime | None
 
 
 async def flag(connection: AsyncConnection, episode_ids: Collection[str]) -> None:
@@ -53,9 +54,11 @@ async def flag(connection: AsyncConnection, episode_ids: Collection[str]) -> Non
     )
 
 
-async def announce(connection: AsyncConnection, alert: Alert) -> None:
+async def announce(connection: AsyncConnection, alert: Alert, caused_at: datetime | None) -> None:
     value = alert.model_dump_json().encode()
-    await connection.execute(insert(outbox).values(channel=ALERTS, key=alert.incident_id, value=value))
+    await connection.execute(
+        insert(outbox).values(channel=ALERTS, key=alert.incident_id, value=value, caused_at=caused_at)
+    )
 
 
 async def take(connection: AsyncConnection) -> Sequence[Message]:
@@ -65,4 +68,7 @@ async def take(connection: AsyncConnection) -> Sequence[Message]:
     rows = await connection.execute(
         delete(outbox).where(outbox.c.id.in_(due.with_for_update(skip_locked=True))).returning(outbox)
     )
-    return [Message(row.channel, row.key, row.value) for row in sorted(rows, key=lambda row: row.id)]
+    return [
+        Message(row.channel, row.key, row.value, row.caused_at)
+        for row in sorted(rows, key=lambda row: row.id)
+    ]

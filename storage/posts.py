@@ -1,30 +1,47 @@
 """Storing and finding posts."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import fields
-from datetime import timedelta
 
-from sqlalchemy import ColumnElement, case, exists, func, select, tuple_, update
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.database import among
-from storage.tables import evidence, posts
+from storage.database import among, lock
+from storage.tables import evidence, posts, versions
 from upstander.episode import SIDE_POSTS, Episode
 from upstander.post import Post, ScoredPost
+from upstander.redaction import ERASED
 
 _FIELDS = [field.name for field in fields(ScoredPost)]
-EXPIRY_BATCH = 2000
+
+
+async def lock_platform(connection: AsyncConnection, platform: str) -> None:
+    """Whoever changes a platform's posts, tallies or episodes takes this first."""
+    await lock(connection, f"platform {platform}")
 
 
 async def unseen(connection: AsyncConnection, batch: Sequence[Post]) -> list[bool]:
     """For each post, whether it differs from the stored one. Replays need no scoring."""
-    versions = select(posts.c.platform, posts.c.id, posts.c.text, posts.c.edited_at, posts.c.deleted).where(
-        among(posts.c.platform, {post.platform for post in batch}),
-        among(posts.c.id, {post.id for post in batch}),
+    rows = await connection.execute(
+        select(
+            posts.c.platform, posts.c.id, posts.c.text, posts.c.edited_at, posts.c.deleted, posts.c.erased
+        ).where(
+            among(posts.c.platform, {post.platform for post in batch}),
+            among(posts.c.id, {post.id for post in batch}),
+        )
     )
-    stored = set(map(tuple, await connection.execute(versions)))
-    return [(post.platform, post.id, post.text, post.edited_at, post.deleted) not in stored for post in batch]
+    stored = {(row.platform, row.id): row for row in rows}
+
+    def is_seen(post: Post) -> bool:
+        if (row := stored.get((post.platform, post.id))) is None:
+            return False
+        same_text = row.text == post.text or ERASED in row.text
+        return bool(
+            row.erased or (same_text and (row.edited_at, row.deleted) == (post.edited_at, post.deleted))
+        )
+
+    return [not is_seen(post) for post in batch]
 
 
 async def around(
@@ -56,6 +73,19 @@ async def context(connection: AsyncConnection, episode: Episode) -> list[ScoredP
     return sorted(found, key=lambda post: post.created_at)
 
 
+async def in_evidence(
+    connection: AsyncConnection, incident_id: str
+) -> tuple[list[ScoredPost], dict[str, bool]]:
+    """An incident's posts as they arrived, and the flags that moderators have corrected."""
+    query = select(*(posts.c[name] for name in _FIELDS), evidence.c.abusive).join(evidence)
+    rows = (
+        await connection.execute(query.where(evidence.c.incident_id == incident_id).order_by(posts.c.arrival))
+    ).all()
+    return [ScoredPost(*row[:-1]) for row in rows], {
+        row.id: row.abusive for row in rows if row.abusive is not None
+    }
+
+
 async def save(connection: AsyncConnection, changed: Collection[ScoredPost]) -> None:
     if changed:
         statement = insert(posts)
@@ -66,30 +96,21 @@ async def save(connection: AsyncConnection, changed: Collection[ScoredPost]) -> 
         )
 
 
-async def expire(connection: AsyncConnection, age: timedelta) -> int:
-    """Erase the text and names of old posts that are neither flagged nor evidence. Returns how many were due.
-
-    The rest of each row stays, so that a post sent again later is still counted once.
-    """
-    due = (
-        select(posts.c.platform, posts.c.id)
-        .where(posts.c.context_since < func.now() - age)
-        .limit(EXPIRY_BATCH)
-        .with_for_update(skip_locked=True, key_share=True)
-    )
-    kept = posts.c.flagged.is_(True) | exists().where(
-        evidence.c.platform == posts.c.platform, evidence.c.post_id == posts.c.id
-    )
-    result = await connection.execute(
-        update(posts)
-        .where(tuple_(posts.c.platform, posts.c.id).in_(due))
-        .values(
-            text=case((kept, posts.c.text), else_=""),
-            author_name=case((kept, posts.c.author_name)),
-            context_since=None,
-        )
-    )
-    return result.rowcount
+async def keep_versions(
+    connection: AsyncConnection, seen: Iterable[ScoredPost], filed: Mapping[str, ScoredPost]
+) -> None:
+    """Of a flagged post, keep the versions that do not stand too: each is part of the evidence."""
+    rows = [
+        {"platform": post.platform, "post_id": post.id, "written_at": post.edited_at or standing.created_at}
+        | {"text": post.text, "score": post.score, "flagged": post.flagged}
+        for post in seen
+        if (standing := filed[post.id]).flagged
+        and standing.text
+        and post.text
+        and post.edited_at != standing.edited_at
+    ]
+    if rows:
+        await connection.execute(insert(versions).on_conflict_do_nothing(), rows)
 
 
 async def _find(

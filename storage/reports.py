@@ -9,6 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from storage import alerts, corrections, decisions, search
 from storage.database import among
 from storage.incidents import IS_ATTACK, ROLE
+from storage.leases import FREE
 from storage.tables import evidence, incidents, participants, posts
 from upstander.episode import Episode
 from upstander.incident import ATTACKERS, Incident
@@ -37,10 +38,8 @@ async def save(connection: AsyncConnection, episode: Episode, incident: Incident
     await search.index(connection, episode.id)
 
     if incident is None:
-        await connection.execute(
-            change.values(status=Status.MERGED, growth=0, holder_id=None, held_until=None)
-        )
-        if stored.announced:
+        await connection.execute(change.values(status=Status.MERGED, growth=0, update_due=None, **FREE))
+        if stored.announced and stored.status != Status.MERGED:
             await alerts.announce(connection, episode.id, "incident.merged")
         return
 

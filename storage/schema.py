@@ -1,5 +1,7 @@
 """Bringing the database to this version's tables, with Alembic."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from alembic import command
@@ -9,7 +11,7 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.database import lock
+from storage.database import lock, visit
 from upstander.errors import UpstanderError
 
 MIGRATIONS = Path(__file__).parent / "migrations"
@@ -31,6 +33,14 @@ async def migrate(connection: AsyncConnection) -> None:
 async def require_current(connection: AsyncConnection) -> None:
     if not await connection.run_sync(_is_current):
         raise UpstanderError("The database does not have this version's tables yet. Run `upstander migrate`.")
+
+
+@asynccontextmanager
+async def current(address: str, *, snapshot: bool = False) -> AsyncIterator[AsyncConnection]:
+    """A command's one transaction, on a database that has this version's tables."""
+    async with visit(address, snapshot=snapshot) as connection:
+        await require_current(connection)
+        yield connection
 
 
 def _is_current(connection: Connection) -> bool:

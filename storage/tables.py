@@ -48,6 +48,10 @@ posts = Table(
     Column("model", Text),
     Column("arrival", BigInteger, Identity(), nullable=False),
     Column("context_since", Moment, server_default=func.now()),  # null once expiry has dealt with it
+    Column("kept_since", Moment),  # when expiry last left it its text, as flagged or as evidence
+    Column("edited", Boolean, nullable=False, server_default="false"),
+    Column("erased", Boolean, nullable=False, server_default="false"),
+    Index("posts_kept", "kept_since", postgresql_where=text("kept_since IS NOT NULL")),
     Index("posts_by_thread", "platform", "thread_id"),
     Index("posts_by_parent", "platform", "parent_id"),
     Index(
@@ -58,6 +62,27 @@ posts = Table(
         postgresql_where=text("target_id IS NOT NULL"),
     ),
     Index("posts_to_expire", "context_since", postgresql_where=text("context_since IS NOT NULL")),
+)
+
+# The versions of a flagged post other than the one that stands.
+versions = Table(
+    "versions",
+    metadata,
+    Column("platform", Text, primary_key=True),
+    Column("post_id", Text, primary_key=True),
+    Column("written_at", Moment, primary_key=True),
+    Column("text", Text, nullable=False),
+    Column("score", Double),
+    Column("flagged", Boolean),
+)
+
+# People who have been erased, known only by a digest of their platform and id.
+tombstones = Table(
+    "tombstones",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("alias", Text, nullable=False),
+    Column("erased_at", Moment, nullable=False),
 )
 
 tallies = Table(
@@ -85,6 +110,7 @@ episodes = Table(
     Column("reasons", ARRAY(Text), nullable=False),
     Column("revision", BigInteger, nullable=False),
     Column("merged_into", Text),
+    Column("sent_at", Moment),
     Index("episodes_by_thread", "threads", postgresql_using="gin"),
     Index("episodes_by_target", "targets", postgresql_using="gin"),
     Index("episodes_merged", "merged_into", postgresql_where=text("merged_into IS NOT NULL")),
@@ -103,7 +129,12 @@ incidents = Table(
     Column("thread_ids", ARRAY(Text), nullable=False),
     Column("severity", Text),  # null for an episode that was merged before it had a report
     Column("size", Integer, nullable=False),
-    Column("announced", Text),  # a digest of what the latest alert said
+    Column("announced", Text),  # a digest of what alerts have said, or will at `update_due`
+    Column("announced_severity", Text),  # the highest so far
+    Column("announced_reasons", ARRAY(Text)),
+    Column("announced_at", Moment),
+    Column("updates", Integer, nullable=False, server_default="0"),
+    Column("update_due", Moment),
     Column("opened_at", Moment, nullable=False, server_default=func.now()),
     Column("alert_revision", BigInteger, nullable=False, server_default="0"),
     Column("status", Text, nullable=False, server_default="open"),
@@ -118,6 +149,7 @@ incidents = Table(
     Column("priority", BigInteger, Computed(_PRIORITY, persisted=True), nullable=False),
     Index("incidents_by_priority", "priority", "waiting_since", "id"),
     Index("incidents_by_opening", "opened_at", "id"),
+    Index("incidents_to_announce", "update_due", postgresql_where=text("update_due IS NOT NULL")),
     Index("incidents_held", "holder_id", postgresql_where=text("holder_id IS NOT NULL")),
     Index("incidents_growing", "id", postgresql_where=text("growth > 0")),
 )
@@ -284,6 +316,7 @@ outbox = Table(
     Column("key", Text, nullable=False),
     Column("value", LargeBinary, nullable=False),
     Column("due_at", Moment, nullable=False, server_default=func.now()),
+    Column("caused_at", Moment),  # for an opening alert, when Kafka got the post behind it
     Index("outbox_one_flag_each", "key", unique=True, postgresql_where=text("channel = 'flagged'")),
 )
 
@@ -298,6 +331,50 @@ dead_letters = Table(
     Column("key", LargeBinary),
     Column("value", LargeBinary),
     Column("reason", Text, nullable=False),
+    Column("stored_at", Moment, nullable=False, server_default=func.now()),
     # With the time, because offsets start again when a topic is made anew.
     UniqueConstraint("topic", "partition", "offset", "sent_at", name="dead_letters_once"),
+)
+
+subscriptions = Table(
+    "subscriptions",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("url", Text, nullable=False),
+    Column("secret", Text),  # signs a webhook; null for a chat
+    Column("types", ARRAY(Text), nullable=False),
+    Column("severities", ARRAY(Text), nullable=False),
+    Column("platforms", ARRAY(Text), nullable=False),  # empty for all
+    Column("include_text", Boolean, nullable=False),
+    Column("paused", Boolean, nullable=False),
+)
+
+deliveries = Table(
+    "deliveries",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("subscription_id", BigInteger, ForeignKey("subscriptions.id", ondelete="CASCADE"), nullable=False),
+    Column("incident_id", Text, nullable=False, index=True),
+    Column("event_id", Text, nullable=False),
+    Column("type", Text, nullable=False),
+    Column("value", LargeBinary, nullable=False),
+    Column("state", Text, nullable=False, server_default="pending"),
+    Column("created_at", Moment, nullable=False, server_default=func.now(), index=True),
+    Column("due_at", Moment, nullable=False, server_default=func.now()),
+    Column("failures", Integer, nullable=False, server_default="0"),  # since it was queued or replayed
+    Column("failing_since", Moment),
+    Column("attempts", JSONB, nullable=False, server_default="[]"),
+    Index("deliveries_by_subscription", "subscription_id", "id"),
+    Index("deliveries_due", "subscription_id", "due_at", postgresql_where=text("state = 'pending'")),
+)
+
+# The buckets of histograms. Kept here, they outlast workers, and workers need no port.
+measurements = Table(
+    "measurements",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("bound", Double, primary_key=True),
+    Column("observations", BigInteger, nullable=False),
+    Column("total", Double, nullable=False),
 )

@@ -6,12 +6,13 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 from sqlalchemy import ColumnElement, Select, case, func, select, tuple_, union_all
+from sqlalchemy.dialects.postgresql import JSONB, aggregate_order_by
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database import among
 from storage.incidents import IN_ORDER, IS_ATTACK, ROLE, Person, person
 from storage.paging import Page, Paging, fetch_page
-from storage.tables import evidence, participants, posts
+from storage.tables import evidence, participants, posts, versions
 from upstander.incident import Role
 from upstander.post import Id
 
@@ -30,6 +31,13 @@ class Member(BaseModel):
     confidence: float = Field(description="In the suggested role.")
 
 
+class Version(BaseModel):
+    written_at: datetime
+    text: str
+    score: float | None
+    flagged: bool | None
+
+
 class ThreadPost(BaseModel):
     id: str
     thread_id: str
@@ -40,7 +48,9 @@ class ThreadPost(BaseModel):
     text: str
     created_at: datetime
     edited_at: datetime | None
+    edited: bool
     deleted: bool
+    erased: bool
     language: str
     score: float | None
     flagged: bool | None
@@ -50,6 +60,7 @@ class ThreadPost(BaseModel):
     aimed_at: str | None
     abusive: bool | None = Field(description="A moderator's correction of the flag.")
     role: Role = Role.BYSTANDER
+    versions: list[Version] = Field(description="Of a flagged post, those other than `text`.")
 
     @property
     def is_attack(self) -> bool:
@@ -137,8 +148,13 @@ async def _cast(connection: AsyncConnection, incident_id: str, found: list[Threa
 
 def _posts(incident_id: str) -> Select[*tuple[Any, ...]]:
     own = [column for column in posts.c if column.name in ThreadPost.model_fields]
+    version = func.to_jsonb(versions.table_valued())
+    others = select(func.jsonb_agg(aggregate_order_by(version, versions.c.written_at))).where(
+        posts.c.edited, versions.c.platform == posts.c.platform, versions.c.post_id == posts.c.id
+    )
+    listed = func.coalesce(others.scalar_subquery(), func.jsonb_build_array(), type_=JSONB).label("versions")
     return (
-        select(*own, evidence.c.aimed_at, evidence.c.abusive)
+        select(*own, evidence.c.aimed_at, evidence.c.abusive, listed)
         .join_from(evidence, posts)
         .where(evidence.c.incident_id == incident_id)
     )

@@ -7,6 +7,7 @@ from typing import Any
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin.config_resource import ConfigResource
 from aiokafka.errors import KafkaError, NoError, TopicAlreadyExistsError, for_code
 
 from upstander.errors import UpstanderError
@@ -15,6 +16,9 @@ from upstander.settings import Settings
 POSTS = "posts"
 CHANNELS = (POSTS, "flagged", "alerts")
 REQUEST_MS = 20_000
+DEFAULT_TOPIC_DAYS = 7
+_SEGMENT_MS = 6 * 3_600_000
+_SET_ON_THE_TOPIC = 1  # as a setting's source
 
 
 class KafkaUnavailableError(UpstanderError):
@@ -80,14 +84,44 @@ class Cluster:
             if not missing:
                 return
             replicas = min(3, len((await admin.describe_cluster())["brokers"]))
+            retention = _retention(self._settings.topic_days or DEFAULT_TOPIC_DAYS)
             response = await admin.create_topics(
-                [NewTopic(name, self._settings.partitions, replicas) for name in missing]
+                [
+                    NewTopic(name, self._settings.partitions, replicas, topic_configs=retention)
+                    for name in missing
+                ]
             )
             for name, code, *_ in response.topic_errors:
                 if (error := for_code(code)) not in (NoError, TopicAlreadyExistsError):
                     raise UpstanderError(
                         f"Kafka refused to create {name} ({error.__name__}); create it yourself."
                     )
+
+    async def enforce_retention(self) -> None:
+        """Apply `topic_days`. Unless it is set, topics that exist keep whatever their owner chose."""
+        if self._settings.topic_days is None:
+            return
+        async with self.admin() as admin:
+            for name in map(self.topic, CHANNELS):
+                [described] = await admin.describe_configs([ConfigResource("topic", name)])
+                [(code, *_, entries)] = described.resources
+                if not code:
+                    # This request resets each setting that it does not name.
+                    own = {key: value for key, value, _, source, *_ in entries if source == _SET_ON_THE_TOPIC}
+                    wanted = ConfigResource("topic", name, own | _retention(self._settings.topic_days))
+                    [altered] = await admin.alter_configs([wanted])
+                    [(code, *_)] = altered.resources
+                if code:
+                    raise UpstanderError(
+                        f"Kafka refused to set the retention of {name} ({for_code(code).__name__}). "
+                        "Set it yourself, and unset UPSTANDER_TOPIC_DAYS."
+                    )
+
+
+def _retention(days: float) -> dict[str, str]:
+    """Kafka deletes whole segments, so one must also close in good time."""
+    milliseconds = max(1000, round(days * 86_400_000))
+    return {"retention.ms": str(milliseconds), "segment.ms": str(min(milliseconds, _SEGMENT_MS))}
 
 
 def _security(settings: Settings) -> dict[str, Any]:

@@ -10,10 +10,11 @@ from functools import partial
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from detectors.detector import Detector
-from detectors.incidents.episodes import Episodes, reach, tally_keys
+from detectors.incidents.episodes import Episodes, episode_id, reach, tally_keys
 from detectors.incidents.filing import Files
-from storage import dead_letters, episodes, outbox, posts, volumes
-from storage.database import Database, lock
+from storage import dead_letters, episodes, measurements, outbox, posts, tombstones, volumes
+from storage.database import Database
+from storage.tombstones import Sent
 from upstander.post import Post, ScoredPost, UnreadablePostError, parse_post, with_verdict
 from upstander.record import Record
 
@@ -39,7 +40,13 @@ class Detect:
         fresh = [pair for pair, is_unseen in zip(readable, unseen, strict=True) if is_unseen]
         scored, unscorable = await asyncio.to_thread(self._score, fresh)
         rejects += unscorable
-        await self.database.transact(partial(commit, scored=scored, rejects=rejects))
+        sent = {(post.platform, post.id): record.sent_at for record, post in fresh}
+
+        async def write(connection: AsyncConnection) -> None:
+            await commit(connection, scored, rejects, sent)
+            await measurements.observe(connection, measurements.BATCH_SIZE, [len(records)])
+
+        await self.database.transact(write)
         if rejects:
             log.warning("%d of %d messages went to the dead_letters table", len(rejects), len(records))
 
@@ -59,25 +66,27 @@ class Detect:
 
 
 async def commit(
-    connection: AsyncConnection, scored: Sequence[ScoredPost], rejects: Sequence[Reject]
+    connection: AsyncConnection, scored: Sequence[ScoredPost], rejects: Sequence[Reject], sent: Sent
 ) -> None:
     platforms = defaultdict(list)
     for post in scored:
         platforms[post.platform].append(post)
     for platform in sorted(platforms):  # in one order everywhere, so that the locks cannot deadlock
-        await _absorb(connection, platform, platforms[platform])
+        await _absorb(connection, platform, platforms[platform], sent)
     await dead_letters.add(connection, rejects)
 
 
-async def _absorb(connection: AsyncConnection, platform: str, batch: list[ScoredPost]) -> None:
+async def _absorb(connection: AsyncConnection, platform: str, batch: list[ScoredPost], sent: Sent) -> None:
     # 1. Take turns. Messages may have any key, so another worker may hold posts of the same thread or target.
-    await lock(connection, f"platform {platform}")
+    await posts.lock_platform(connection, platform)
+    batch = await tombstones.honour(connection, batch, sent)
 
     # 2. File the posts. Replays give no sightings, so nothing below repeats.
     before = await posts.around(connection, platform, batch)
     filed = dict(before)
     sightings = Files(filed).add(batch)
     await posts.save(connection, [post for post in filed.values() if post is not before.get(post.id)])
+    await posts.keep_versions(connection, [*before.values(), *batch], filed)
     await volumes.add(connection, platform, before.values(), filed.values())
 
     # 3. Weigh what is new.
@@ -86,6 +95,10 @@ async def _absorb(connection: AsyncConnection, platform: str, batch: list[Scored
     revisions = {episode.id: episode.revision for episode in known.values()}
     Episodes(tallies, known).weigh(sightings)
     changed = [episode for episode in known.values() if episode.revision != revisions.get(episode.id)]
+    if opened := known.keys() - revisions.keys():
+        openers = {episode_id(post): sent.get((platform, post.id)) for post in batch}
+        for name in opened:
+            known[name].sent_at = openers.get(name)
     await episodes.save_tallies(connection, platform, tallies)
     await episodes.save(connection, changed)
 

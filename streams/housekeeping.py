@@ -6,19 +6,37 @@ from functools import partial
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage import episodes, outbox, posts, reports
+from storage import alerts, episodes, outbox, reports, retention
 from storage.database import Database
+from upstander.settings import Settings
 
-_SECONDS = 60.0
+_SECONDS, _UPDATE_SECONDS = 60.0, 2.0
 
 
-async def keep_house(database: Database, context_age: timedelta) -> None:
+async def keep_house(database: Database, settings: Settings) -> None:
     while True:
         await database.transact(_flag_again)
         await database.transact(reports.cool_down)
-        while await database.transact(partial(posts.expire, age=context_age)) == posts.EXPIRY_BATCH:
-            pass
+        await enforce_retention(database, settings)
         await asyncio.sleep(_SECONDS)
+
+
+async def enforce_retention(database: Database, settings: Settings) -> None:
+    for step, age in (
+        (retention.expire_context, timedelta(hours=settings.context_hours)),
+        (retention.expire_incident, timedelta(days=settings.incident_days)),
+        (retention.expire_flagged, timedelta(days=settings.incident_days)),
+        (retention.expire_dead_letters, timedelta(days=settings.dead_letter_days)),
+        (retention.expire_deliveries, retention.DELIVERY_LOG_LIFE),
+    ):
+        while await database.transact(partial(step, age=age)):
+            pass
+
+
+async def announce_updates(database: Database) -> None:
+    while True:
+        if not await database.transact(alerts.announce_one_due):
+            await asyncio.sleep(_UPDATE_SECONDS)
 
 
 async def _flag_again(connection: AsyncConnection) -> None:

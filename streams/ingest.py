@@ -3,7 +3,9 @@
 import asyncio
 import queue
 import threading
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Iterable
+
+from aiokafka import AIOKafkaProducer
 
 from streams.cluster import POSTS, Cluster
 from upstander.post import Post
@@ -17,17 +19,18 @@ async def ingest(cluster: Cluster, posts: Iterable[Post]) -> int:
     sent = 0
     async with cluster.producer() as producer:
         async for batch in _as_available(posts):
-            receipts = [
-                await producer.send(
-                    cluster.topic(POSTS),
-                    post.model_dump_json(exclude_defaults=True).encode(),
-                    (post.thread_id or post.parent_id or post.id).encode(),
-                )
-                for post in batch
-            ]
+            receipts = [await send_post(cluster, producer, post) for post in batch]
             await asyncio.gather(*receipts)
             sent += len(batch)
     return sent
+
+
+async def send_post(cluster: Cluster, producer: AIOKafkaProducer, post: Post) -> Awaitable[object]:
+    """Queue a post. What this returns is done once the broker has it."""
+    key = post.thread_id or post.parent_id or post.id
+    value = post.model_dump_json(exclude_defaults=True)
+    receipt: Awaitable[object] = await producer.send(cluster.topic(POSTS), value.encode(), key.encode())
+    return receipt
 
 
 async def _as_available(posts: Iterable[Post]) -> AsyncIterator[list[Post]]:

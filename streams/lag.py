@@ -1,5 +1,7 @@
 """How many posts wait in Kafka, read from the broker."""
 
+from collections.abc import Collection
+
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from streams.cluster import POSTS, Cluster, KafkaUnavailableError
@@ -7,7 +9,8 @@ from streams.cluster import POSTS, Cluster, KafkaUnavailableError
 _PROBE_MS = 500
 
 
-async def waiting_posts(cluster: Cluster) -> int:
+async def waiting_posts(cluster: Cluster, only: Collection[int] | None = None) -> int:
+    """In all partitions, or in those with these numbers."""
     topic = cluster.topic(POSTS)
     async with cluster.admin() as admin:
         [description] = await admin.describe_topics([topic])
@@ -16,6 +19,9 @@ async def waiting_posts(cluster: Cluster) -> int:
         ]
     if not partitions:
         raise KafkaUnavailableError(f"Kafka has no topic {topic} yet. Run `upstander migrate`.")
+
+    if not (partitions := [p for p in partitions if only is None or p.partition in only]):
+        return 0
 
     # Assigned by hand, it reads the group's offsets without joining the group.
     consumer = AIOKafkaConsumer(

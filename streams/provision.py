@@ -9,4 +9,6 @@ from upstander.settings import Settings
 async def provision(settings: Settings) -> None:
     async with visit(settings.database_address()) as connection:
         await migrate(connection)
-    await Cluster(settings).create_topics()
+    cluster = Cluster(settings)
+    await cluster.create_topics()
+    await cluster.enforce_retention()

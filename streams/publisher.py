@@ -2,35 +2,58 @@
 
 import asyncio
 import logging
+from datetime import UTC, datetime
 from functools import partial
 
 from aiokafka import AIOKafkaProducer
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage import outbox
+from storage import measurements, outbox
 from storage.database import Database
 from streams.cluster import Cluster, KafkaUnavailableError
+from upstander.incident import Alert
+from upstander.settings import Settings
 
 log = logging.getLogger(__name__)
 _IDLE_SECONDS, _RETRY_SECONDS = 0.2, 2.0
 
 
-async def publish_for_ever(database: Database, cluster: Cluster) -> None:
+async def publish_for_ever(database: Database, cluster: Cluster, settings: Settings) -> None:
     while True:
         try:
             async with cluster.producer() as producer:
                 while True:
-                    if not await database.transact(partial(_publish, cluster=cluster, producer=producer)):
+                    publish = partial(_publish, cluster=cluster, producer=producer, settings=settings)
+                    if not await database.transact(publish):
                         await asyncio.sleep(_IDLE_SECONDS)
         except KafkaUnavailableError as error:
             log.warning("Alerts are waiting in Postgres. %s", error)
             await asyncio.sleep(_RETRY_SECONDS)
 
 
-async def _publish(connection: AsyncConnection, cluster: Cluster, producer: AIOKafkaProducer) -> int:
+async def _publish(
+    connection: AsyncConnection, cluster: Cluster, producer: AIOKafkaProducer, settings: Settings
+) -> int:
     messages = await outbox.take(connection)
     with cluster.explained():
         await asyncio.gather(
-            *[await producer.send(cluster.topic(m.channel), m.value, m.key.encode()) for m in messages]
+            *[
+                await producer.send(cluster.topic(m.channel), _value(m, settings), m.key.encode())
+                for m in messages
+            ]
         )
+    now = datetime.now(UTC)
+    delays = [(now - message.caused_at).total_seconds() for message in messages if message.caused_at]
+    await measurements.observe(connection, measurements.ALERT_SECONDS, delays)
     return len(messages)
+
+
+def _value(message: outbox.Message, settings: Settings) -> bytes:
+    if message.channel != outbox.ALERTS:
+        return message.value
+    return (
+        Alert.model_validate_json(message.value)
+        .linked(settings.known_console_address())
+        .model_dump_json()
+        .encode()
+    )

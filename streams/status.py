@@ -1,8 +1,7 @@
 """Totals and lag across Kafka and Postgres."""
 
 from storage.counts import totals
-from storage.database import visit
-from storage.schema import require_current
+from storage.schema import current
 from streams.cluster import Cluster
 from streams.lag import waiting_posts
 from upstander.settings import Settings
@@ -11,7 +10,6 @@ from upstander.settings import Settings
 async def read_status(settings: Settings) -> dict[str, int]:
     # Kafka first. Work moves from there to Postgres, so this order can count it twice but never miss it.
     waiting = await waiting_posts(Cluster(settings))
-    async with visit(settings.database_address()) as connection:
-        await require_current(connection)
+    async with current(settings.database_address()) as connection:
         counts = await totals(connection)
     return counts | {"lag": counts["lag"] + waiting}

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import os
+import socket
 import threading
 import traceback
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable
 from datetime import UTC, datetime, timedelta
 from typing import Any, NoReturn
 
@@ -18,32 +19,59 @@ from storage import outbox, schema
 from storage.database import Database
 from streams.cluster import POSTS, Cluster
 from streams.consumer import App
+from streams.delivery.courier import Courier
 from streams.detect import Detect
-from streams.housekeeping import keep_house
+from streams.housekeeping import announce_updates, keep_house
+from streams.lag import waiting_posts
+from streams.probes import answer_probes
 from streams.publisher import publish_for_ever
 from streams.roles import Roles
+from streams.watchdog import DETECT, Handler, Watchdog
 from upstander.record import Record
 from upstander.settings import Settings
 
 log = logging.getLogger(__name__)
-Handler = Callable[[Sequence[Record]], Awaitable[None]]
 SHUTDOWN_SECONDS = 10.0
 
 
-def run_worker(settings: Settings, detector: Detector, reporter: Reporter) -> NoReturn:
-    cluster, database = Cluster(settings), Database(settings.database_address())
+def run_worker(
+    settings: Settings, detector: Detector, reporter: Reporter, listener: socket.socket | None
+) -> NoReturn:
+    """With a `listener`, it answers liveness and readiness checks there."""
+    watchdog = Watchdog(settings.stall_seconds)
+    cluster, database = Cluster(settings), Database(settings.database_address(), watchdog.excuse)
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     loop.run_until_complete(_check(cluster, database))
 
     app = _app(cluster, settings)
-    _add_agent(app, "detect", cluster.topic(POSTS), Detect(database, detector), settings)
-    _add_agent(app, "roles", cluster.topic(outbox.FLAGGED), Roles(database, reporter), settings)
+    _add_agent(
+        app, DETECT, cluster.topic(POSTS), watchdog.timed(DETECT, Detect(database, detector)), settings
+    )
+    _add_agent(
+        app,
+        "roles",
+        cluster.topic(outbox.FLAGGED),
+        watchdog.timed("roles", Roles(database, reporter)),
+        settings,
+    )
+
+    async def waiting() -> int:
+        return await waiting_posts(
+            cluster, {tp.partition for tp in app.consumer.assignment() if tp.topic == cluster.topic(POSTS)}
+        )
 
     async def chores() -> None:
         log.info("The worker is reading %s", cluster.topic(POSTS))
-        age = timedelta(hours=settings.context_hours)
-        await _or_exit(asyncio.gather(publish_for_ever(database, cluster), keep_house(database, age)))
+        work = [
+            publish_for_ever(database, cluster, settings),
+            Courier(database, settings).deliver_for_ever(),
+            announce_updates(database),
+            keep_house(database, settings),
+            watchdog.watch(waiting),
+            *([answer_probes(listener, database, cluster)] if listener else []),
+        ]
+        await _or_exit(asyncio.gather(*work))
 
     app.task(chores)
     _Worker(app, loop).execute_from_commandline()

@@ -8,11 +8,11 @@ import httpx
 import uvicorn
 
 from dashboards.app import create_app
-from dashboards.listener import LOOPBACK, address_of, listen
 from storage import accounts, outbox
 from tests.deployment import PASSWORD, eventually, sql
 from tests.feeds import Script
 from tests.pipeline import deliver, run
+from upstander.listener import LOOPBACK, address_of, listen
 from upstander.settings import Settings
 
 

@@ -24,7 +24,7 @@ def run(url, scenario):
 
 async def deliver(database, reporter, batch):
     """One batch through both agents. Returns the alerts that it caused."""
-    await database.transact(partial(commit, scored=batch, rejects=[]))
+    await database.transact(partial(commit, scored=batch, rejects=[], sent={}))
     owed = await database.transact(episodes.unreported)
     await Roles(database, reporter)(
         [Record("flagged", 0, 0, START, None, episode.id.encode()) for episode in owed]

@@ -6,11 +6,19 @@ import re
 import asyncpg
 import pytest
 
-from dashboards.pages import access, review
+from dashboards import health
+from dashboards.pages import access, alerts, review
 from storage import accounts, queue
 from tests.deployment import PASSWORD
 
-PUBLIC = {"GET /sign-in", "GET /welcome", "POST /v1/session", "POST /v1/welcome"}
+PUBLIC = {
+    "GET /sign-in",
+    "GET /welcome",
+    "POST /v1/session",
+    "POST /v1/welcome",
+    "GET /healthz",
+    "GET /readyz",
+}
 SCOPES = {
     "account": """GET /settings, GET /v1/me, PATCH /v1/me, PUT /v1/me/password, DELETE /v1/session,
         GET /v1/tokens, POST /v1/tokens, DELETE /v1/tokens/1""",
@@ -18,14 +26,18 @@ SCOPES = {
         GET /overview, GET /v1/openapi.json, GET /v1/incidents, GET /v1/incidents/1,
         GET /v1/incidents/1/summary,
         GET /v1/incidents/1/posts, GET /v1/incidents/1/participants, GET /v1/people, GET /v1/people/incidents,
-        GET /v1/overview""",
+        GET /v1/overview, GET /v1/alert.schema.json""",
     "review": """POST /v1/claims, PUT /v1/incidents/1/claim, DELETE /v1/incidents/1/claim, POST /v1/decisions,
         POST /v1/incidents/1/decisions, POST /v1/decisions/1/undo, POST /v1/incidents/1/notes,
         POST /v1/incidents/1/role-corrections, POST /v1/incidents/1/flag-corrections""",
     "export": """GET /v1/exports/incidents.csv, GET /v1/exports/incidents.json,
         GET /v1/exports/corrections.jsonl""",
+    "metrics": "GET /metrics",
     "admin": """GET /accounts, GET /audit, GET /v1/accounts, POST /v1/accounts, PATCH /v1/accounts/1,
-        POST /v1/accounts/1/invitation, GET /v1/audit""",
+        POST /v1/accounts/1/invitation, GET /v1/audit, POST /v1/erasures, GET /subscriptions,
+        GET /subscriptions/1, GET /v1/subscriptions, POST /v1/subscriptions, PATCH /v1/subscriptions/1,
+        DELETE /v1/subscriptions/1, GET /v1/subscriptions/1/deliveries, POST /v1/subscriptions/1/replay,
+        POST /v1/subscriptions/1/test""",
 }
 NEEDED = {route.strip(): scope for scope, routes in SCOPES.items() for route in routes.split(",")}
 ROLES = {
@@ -38,7 +50,10 @@ ROLES = {
 def test_every_route_is_refused_without_the_right_role_or_scope(console):
     routes = [(m.upper(), path) for path, item in console.app.openapi()["paths"].items() for m in item]
     routes += [
-        (m, route.path) for pages in (access, review) for route in pages.router.routes for m in route.methods
+        (m, route.path)
+        for pages in (access, alerts, health, review)
+        for route in pages.router.routes
+        for m in route.methods
     ]
     assert {
         f"{method} {re.sub(r'{[a-z_]+}', '1', path)}" for method, path in routes

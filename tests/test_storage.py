@@ -1,7 +1,7 @@
 """The stream's steps on real Postgres, without Kafka."""
 
 import asyncio
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import timedelta
 from functools import partial
 
@@ -9,10 +9,10 @@ import pytest
 from alembic import command
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sqlalchemy import MetaData
+from sqlalchemy import MetaData, text
 
 from detectors.scan import scan
-from storage import episodes, posts, schema
+from storage import retention, schema
 from storage.counts import totals
 from storage.database import visit
 from streams.detect import Detect
@@ -38,10 +38,11 @@ def test_database_of_the_first_release_opens_whole(database_url, reporter):
             await connection.run_sync(lambda sync: command.upgrade(schema.alembic_config(sync), "0001"))
             old = MetaData()
             await connection.run_sync(old.reflect)
-            await posts.save(connection, script.posts)
-            await episodes.save(connection, [episode])
             size, link = len(incident.posts), {"incident_id": episode.id, "platform": "default"}
+            sets = {name: sorted(getattr(episode, name)) for name in ("threads", "targets", "reasons")}
             rows = {
+                "posts": list(map(asdict, script.posts)),
+                "episodes": [asdict(episode) | sets],
                 "incidents": [
                     incident.model_dump() | {"revision": episode.revision, "size": size, "announced": "x"}
                 ],
@@ -140,8 +141,11 @@ def test_expiry_erases_context_but_keeps_evidence_and_the_count(database_url, re
 
     async def scenario(database):
         await deliver(database, reporter, script.posts)
-        assert await database.transact(partial(posts.expire, age=timedelta(hours=1))) == 0
-        await database.transact(partial(posts.expire, age=timedelta(0)))
+        assert not await database.transact(partial(retention.expire_context, age=timedelta(hours=1)))
+        assert await database.transact(
+            lambda connection: connection.scalar(text("SELECT min(text) FROM posts"))
+        )
+        await database.transact(partial(retention.expire_context, age=timedelta(0)))
         await deliver(database, reporter, script.posts)
         return await database.transact(totals)
 

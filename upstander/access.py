@@ -14,6 +14,7 @@ class Scope(StrEnum):
     READ = "read"
     REVIEW = "review"
     EXPORT = "export"
+    METRICS = "metrics"
     ADMIN = "admin"
 
 

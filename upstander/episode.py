@@ -40,6 +40,7 @@ class Episode:
     reasons: set[Reason] = field(default_factory=set)
     revision: int = 0
     merged_into: str | None = None
+    sent_at: datetime | None = None  # when Kafka got the post that opened it
 
     def covers(self, moment: datetime) -> bool:
         return self.first_attack - QUIET_GAP <= moment <= self.last_attack + QUIET_GAP

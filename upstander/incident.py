@@ -3,22 +3,26 @@
 from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema
 
 from upstander.episode import Reason
 from upstander.review import Decision, Status
 
 ALERT_ITEMS = 100  # of each list; keeps an alert well under Kafka's default limit of 1 MB
 Severity = Literal["low", "medium", "high", "critical"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 AlertType = Literal[
     "incident.opened",
     "incident.updated",
     "incident.merged",
+    "incident.escalated",
     "incident.decided",
     "incident.undone",
     "incident.reopened",
+    "subscription.test",
 ]
 
 
@@ -52,12 +56,25 @@ class Evidence(BaseModel, frozen=True):
     role: Role
     words: tuple[str, ...]
     model: str | None
+    edited: bool = False
+    deleted: bool = False
     aimed_at: str | None = None  # the author whom a flagged post attacks, where that is clear
     abusive: bool | None = None  # a moderator's correction of the flag
 
 
 # The fields of Evidence that are the post's own.
-POST_FIELDS = ("id", "thread_id", "author_id", "score", "flagged", "threat", "words", "model")
+POST_FIELDS = (
+    "id",
+    "thread_id",
+    "author_id",
+    "score",
+    "flagged",
+    "threat",
+    "words",
+    "model",
+    "edited",
+    "deleted",
+)
 
 
 class Incident(BaseModel, frozen=True):
@@ -87,6 +104,9 @@ class Incident(BaseModel, frozen=True):
 
 
 class Alert(BaseModel, frozen=True):
+    """Fields and types may be added within a version. docs/alerts.md says when each type is sent."""
+
+    schema_version: Literal[1] = 1
     event_id: str  # the same when an alert is delivered again
     type: AlertType
     incident_id: str
@@ -94,3 +114,15 @@ class Alert(BaseModel, frozen=True):
     incident: Incident | None = None
     merged_into: str | None = None
     decision: Decision | None = None
+    timestamp: datetime | None = None
+    link: str | None = None  # to the incident in the console
+    texts: dict[str, str] | None = None  # by post id, for a subscription that asks
+
+    def linked(self, console: str | None) -> Self:
+        return self.model_copy(
+            update={"link": console and f"{console}/incidents/{self.incident_id}".rstrip("/")}
+        )
+
+
+def alert_schema() -> dict[str, Any]:
+    return {"$schema": GenerateJsonSchema.schema_dialect, **Alert.model_json_schema(mode="serialization")}

@@ -147,6 +147,8 @@ class ScoredPost:
     threat: bool
     words: tuple[str, ...]
     model: str | None
+    edited: bool = False  # some version is an edit, even if it is not the one that stands
+    erased: bool = False  # its author has been erased, so no version of it is taken again
 
 
 def with_verdict(post: Post, verdict: Verdict, arrived_at: datetime) -> ScoredPost:
@@ -170,4 +172,5 @@ def with_verdict(post: Post, verdict: Verdict, arrived_at: datetime) -> ScoredPo
         threat=verdict.threat,
         words=verdict.words,
         model=verdict.model,
+        edited=post.edited_at is not None,
     )

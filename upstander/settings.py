@@ -5,8 +5,16 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, SecretStr, ValidationError, model_validator
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    IPvAnyNetwork,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from upstander.errors import UpstanderError, explain
 from upstander.home import Home, default_cache, default_home
@@ -14,6 +22,10 @@ from upstander.home import Home, default_cache, default_home
 CONFIG_VARIABLE = "UPSTANDER_CONFIG"
 DEFAULT_CONFIG = Path("upstander.toml")
 Place = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+def _listed(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
 class Settings(BaseSettings):
@@ -35,10 +47,17 @@ class Settings(BaseSettings):
 
     batch_size: int = Field(128, ge=1, le=500)
     batch_seconds: float = Field(0.25, gt=0, le=30)
+    stall_seconds: float = Field(600, gt=0)
+    log_format: Literal["text", "json"] = "text"
+
     context_hours: float = Field(72, gt=0, le=1_000_000)
+    incident_days: float = Field(180, gt=0, le=40_000)
+    dead_letter_days: float = Field(30, gt=0, le=40_000)
+    topic_days: float | None = Field(None, gt=0, le=40_000)
 
     console_url: str | None = Field(None, pattern=r"^https?://[^/?#\s]+/?$")
     lease_minutes: float = Field(10, gt=0, le=1440)
+    allowed_networks: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_listed)] = []
 
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     compact_only: bool = False
@@ -76,6 +95,12 @@ class Settings(BaseSettings):
     def console_address(self) -> str:
         """Where people reach the console, for links."""
         return (self.console_url or self._recorded("console", "UPSTANDER_CONSOLE_URL")).rstrip("/")
+
+    def known_console_address(self) -> str | None:
+        try:
+            return self.console_address()
+        except UpstanderError:
+            return None
 
     def _recorded(self, name: str, variable: str) -> str:
         if address := Home(self.home).addresses().get(name):

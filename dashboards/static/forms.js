@@ -8,13 +8,15 @@ function fields(form, button) {
     const ticked = all(`[name=${box.name}]:checked`, form).map((each) => each.value);
     body[box.name] = box.hasAttribute("value") ? ticked : box.checked;
   }
-  for (const input of all("[type=number]", form)) body[input.name] = input.value ? Number(input.value) : null;
+  for (const input of all("[type=number], [data-number]", form)) body[input.name] = input.value ? Number(input.value) : null;
   for (const input of all("[data-zone]", form)) body[input.name] = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  for (const input of all("[data-list]", form)) body[input.name] = input.value.split(/[,，]/).filter((item) => item.trim());
   return body;
 }
 
 export async function send(form, button) {
-  const { goes, then, done, refreshes } = form.dataset;
+  const { goes, then, done, refreshes, asks } = form.dataset;
+  if (asks && !confirm(asks)) return;
   const answer = await api(...form.dataset.api.split(" "), fields(form, button));
   if (goes) return location.assign(goes);
   if (then === "reload") return location.reload();
@@ -26,6 +28,7 @@ export async function send(form, button) {
     one("#secret").showModal();
     input.select();
   }
-  if (done) toast(done);
+  if (answer.result) toast(answer.result, { failed: !answer.delivered });
+  else if (done) toast(done);
   await refresh(refreshes);
 }

@@ -72,7 +72,9 @@ class Files:
 
     def _revise(self, later: ScoredPost) -> list[Sighting]:
         stored = self._posts[later.id]
-        post = replace(stored, deleted=stored.deleted or later.deleted)
+        if stored.erased:
+            return []
+        post = replace(stored, deleted=stored.deleted or later.deleted, edited=stored.edited or later.edited)
         if _standing(later) > _standing(stored):
             fields = ("text", "edited_at", "language", "score", "flagged", "threat", "words", "model")
             post = replace(post, **{name: getattr(later, name) for name in fields})

@@ -1,4 +1,4 @@
-"""The console's socket."""
+"""Listening sockets."""
 
 import socket
 
@@ -14,7 +14,7 @@ def listen(host: str, port: int) -> socket.socket:
         )
     except OSError as error:
         raise UpstanderError(
-            f"The console cannot listen on {host}, port {port}: {error.strerror}. Choose another with --port."
+            f"Cannot listen on {host}, port {port}: {error.strerror}. Choose another with --port."
         ) from error
     # Connections inherit this. Without it, each answer's body waits 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -1,0 +1,1 @@
+"""Measurements that are too long for the tests. Run each with `python -m benchmarks.NAME`."""

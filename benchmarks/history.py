@@ -1,0 +1,188 @@
+"""A month of invented incidents, written straight into the tables. Every post is evidence: the worst case."""
+
+import hashlib
+import string
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from random import Random
+from typing import Any
+
+import asyncpg
+import regex
+
+from benchmarks.rig import say
+from detectors import corpora
+from storage.search import PASSAGE_POSTS
+from upstander.folding import fold, grams
+
+LARGEST = 10_000
+_TABLES = ("posts", "episodes", "incidents", "participants", "evidence", "passages", "decisions")
+Rows = dict[str, list[dict[str, Any]]]
+
+
+@dataclass
+class History:
+    words: dict[str, list[str]]  # as often as they occur
+    last_day: str
+    incidents: list[str] = field(default_factory=list)
+    people: list[str] = field(default_factory=list)
+    rare: list[str] = field(default_factory=list)
+
+
+async def fill(url: str, posts: int, incidents: int) -> History:
+    random, now = Random(0), datetime.now(UTC)
+    lines = {language: list(corpora.written(language, "train")) for language in ("zh", "en")}
+    words = {
+        language: [word for row in lines[language] for word in regex.findall(pattern, row["text"])]
+        for language, pattern in (("zh", r"\p{Han}{2}"), ("en", r"[a-z]{3,}"))
+    }
+    history = History(words, now.date().isoformat())
+    connection = await asyncpg.connect(url.replace("+asyncpg", ""))
+    # Indexes and keys are made once at the end, which is many times quicker than keeping them as rows go in.
+    indexes = await connection.fetch(
+        "SELECT indexname, indexdef FROM pg_indexes WHERE tablename = ANY($1) AND indexname NOT LIKE '%pkey'",
+        _TABLES,
+    )
+    await connection.execute("SET session_replication_role = replica; SET maintenance_work_mem = '1GB'")
+    for name, _ in indexes:
+        await connection.execute(f"DROP INDEX {name}")
+
+    rows: Rows = defaultdict(list)
+    left = posts
+    for n in range(incidents):
+        size = LARGEST if n == 0 else left // (incidents - n)
+        opened = now - timedelta(days=30 * (incidents - n) / incidents)
+        _add_incident(rows, history, n, size, posts - left, opened, lines["en" if n % 2 else "zh"], random)
+        left -= size
+        if len(rows["posts"]) >= 50_000 or n == incidents - 1:
+            for table in _TABLES:
+                if batch := rows.pop(table, None):
+                    await connection.copy_records_to_table(
+                        table, columns=list(batch[0]), records=[tuple(r.values()) for r in batch]
+                    )
+            say(f"{posts - left:,} posts written")
+    for _, definition in indexes:
+        await connection.execute(definition)
+    await connection.execute(
+        """INSERT INTO volumes SELECT date_trunc('hour', created_at), platform, count(*), count(*),
+        count(*) FILTER (WHERE flagged) FROM posts GROUP BY 1, 2"""
+    )
+    await connection.execute("VACUUM ANALYZE")
+    await connection.execute("CHECKPOINT")
+    await connection.close()
+    return history
+
+
+def _add_incident(
+    rows: Rows,
+    history: History,
+    n: int,
+    size: int,
+    arrival: int,
+    opened: datetime,
+    lines: list[corpora.Row],
+    random: Random,
+) -> None:
+    name, victim, thread = hashlib.md5(b"%d" % n).hexdigest(), f"{n}-victim", f"{n}-0"
+    platform, language = ("askfm", "en") if n % 2 else ("weibo", "zh")
+    roles, texts, attacks = {victim: "victim"}, [], 0
+    rare = "".join(
+        random.choices(string.ascii_lowercase, k=7)
+        if n % 2
+        else map(chr, random.sample(range(0x4E00, 0x9FA5), 2))
+    )
+    for i, line in enumerate(random.choices(lines, k=size)):
+        author, flagged = f"user{random.randrange(200_000)}" if i else victim, bool(line["label"])
+        roles.setdefault(
+            author,
+            random.choice(["harasser", "assistant"])
+            if flagged
+            else "defender"
+            if i % 9 == 0
+            else "bystander",
+        )
+        texts.append(line["text"] if i else rare)
+        attacks += flagged
+        shared = {"platform": platform, "author_id": author, "arrival": arrival + i, "language": language}
+        shared |= {
+            "created_at": opened + timedelta(seconds=i),
+            "flagged": flagged,
+            "score": 0.9 if flagged else 0.1,
+        }
+        post = {
+            "id": f"{n}-{i}",
+            "thread_id": thread,
+            "parent_id": f"{n}-{random.randrange(i)}" if i else None,
+        }
+        post |= {"author_name": author.title(), "text": texts[-1], "deleted": False, "threat": False}
+        rows["posts"].append(shared | post | {"words": [texts[-1].split()[0][:4]] * flagged})
+        rows["evidence"].append(
+            shared | {"incident_id": name, "post_id": f"{n}-{i}", "aimed_at": victim if flagged else None}
+        )
+
+    status = random.choices(["open", "escalated", "confirmed", "dismissed"], [40, 2, 29, 29])[0]
+    extent = {
+        "first_attack": opened,
+        "last_attack": opened + timedelta(seconds=size),
+        "threads": [thread],
+        "targets": [victim],
+    }
+    rows["episodes"].append(
+        {"id": name, "platform": platform, "reasons": ["pile_on"], "revision": 1} | extent
+    )
+    severity = random.choices(["low", "medium", "high", "critical"], [50, 30, 15, 5])[0]
+    rows["incidents"].append(
+        {
+            "id": name,
+            "revision": 1,
+            "thread_ids": [thread],
+            "severity": severity,
+            "size": size,
+            "status": status,
+        }
+        | {
+            "opened_at": opened,
+            "waiting_since": opened,
+            "languages": [language],
+            "attacks": attacks,
+            "attackers": attacks,
+        }
+    )
+    rows["participants"] += [
+        {
+            "incident_id": name,
+            "position": i,
+            "author_id": author,
+            "author_name": author.title(),
+            "role": role,
+            "confidence": 0.8,
+        }
+        for i, (author, role) in enumerate(roles.items())
+    ]
+    for position, start in enumerate(range(0, size, PASSAGE_POSTS)):
+        folded = [_folded(text) for text in texts[start : start + PASSAGE_POSTS]]
+        rows["passages"].append(
+            {
+                "incident_id": name,
+                "position": position,
+                "digest": "",
+                "text": "\n".join(text for text, _ in folded),
+            }
+            | {"grams": sorted(set().union(*(found for _, found in folded)))}
+        )
+    if status != "open":
+        at = min(opened + timedelta(minutes=random.randrange(600)), datetime.now(UTC))
+        rows["decisions"].append(
+            {"incident_id": name, "account_id": 1, "at": at, "outcome": status, "reason": "invented"}
+            | {"previous": "open", "waiting_since": opened, "version": 0}
+        )
+    history.incidents.append(name)
+    history.people.append(author)
+    history.rare.append(rare)
+
+
+@cache
+def _folded(text: str) -> tuple[str, list[int]]:
+    return (folded := fold(text)), grams(folded)

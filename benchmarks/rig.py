@@ -1,0 +1,168 @@
+"""Real servers and workers in a folder of their own, and a webhook receiver."""
+
+import asyncio
+import json
+import os
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any, TypeVar
+
+import asyncpg
+from standardwebhooks import Webhook, WebhookVerificationError
+
+from storage.local_postgres import LocalPostgres
+from streams.delivery.webhook import new_secret
+from streams.local_kafka import LocalKafka
+from streams.provision import provision
+from upstander.children import Child
+from upstander.errors import UpstanderError
+from upstander.home import PASS_THROUGH, Home
+from upstander.listener import LOOPBACK
+from upstander.settings import Settings
+
+T = TypeVar("T")
+_PATIENCE = 1800
+
+
+def say(text: str) -> None:
+    print(f"{time.strftime('%H:%M:%S')} {text}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def temporary_home() -> Iterator[Home]:
+    """It is left behind, with its logs, if the run fails."""
+    folder = Path(tempfile.mkdtemp(prefix="upstander-"))
+    folder.chmod(PASS_THROUGH)
+    say(f"Working in {folder}")
+    yield Home(folder)
+    shutil.rmtree(folder)
+
+
+class Rig(ExitStack):
+    """One deployment at a time on one broker and one Postgres, with the compact models."""
+
+    def __init__(self, home: Home) -> None:
+        super().__init__()
+        cache = Settings().cache
+        self.home, self.postgres, self.kafka = home, LocalPostgres(home, cache), LocalKafka(home, cache)
+        self.workers: list[Child] = []
+        self.callback(self.postgres.stop)
+        self.callback(self.kafka.stop)
+        self.callback(self.stop_workers)
+
+    def deploy(self, name: str, workers: int) -> None:
+        """An empty database and topics. The workers start at the first `until`."""
+        self.stop_workers()
+        self.postgres.start()
+        self.kafka.start()
+        asyncio.run(_fetch(self.postgres.url, f"CREATE DATABASE {name}"))
+        values = {
+            "home": str(self.home.path),
+            "kafka": self.kafka.address,
+            "database_url": self.postgres.url.replace("/upstander?", f"/{name}?"),
+            "topic_prefix": name,
+            "compact_only": "true",
+            "allowed_networks": LOOPBACK,
+        }
+        for variable in (f"UPSTANDER_{key.upper()}" for key in values):
+            os.environ.pop(variable, None)  # they would win over these, and may name a real deployment
+        self.settings = Settings(**values)  # type: ignore[arg-type]
+        asyncio.run(provision(self.settings))
+        env = (
+            os.environ
+            | {"OMP_NUM_THREADS": "1"}
+            | {f"UPSTANDER_{key.upper()}": v for key, v in values.items()}
+        )
+        argv = [sys.executable, "-P", "-m", "commands", "worker"]
+        self.workers = [Child(self.home, f"worker{n}", argv, env=env, log=True) for n in range(workers)]
+
+    def stop_workers(self) -> None:
+        for worker in self.workers:
+            worker.stop()
+
+    def until(self, condition: Callable[[], T], what: str, pause: float = 0.5) -> T:
+        """Wait, restarting any worker that ends, as a supervisor would."""
+        deadline = time.monotonic() + _PATIENCE
+        while time.monotonic() < deadline:
+            for worker in self.workers:
+                worker.start()
+            try:
+                if result := condition():
+                    return result
+            except UpstanderError as error:
+                say(f"Still waiting for {what}: {error}")
+            time.sleep(pause)
+        raise SystemExit(f"FAILED: gave up waiting for {what}")
+
+    def value(self, statement: str) -> Any:
+        return asyncio.run(_fetch(self.settings.database_address(), statement))
+
+    def stored(self) -> int:
+        return int(self.value("SELECT coalesce(sum(posts), 0) FROM volumes"))
+
+
+async def _fetch(url: str, statement: str) -> Any:
+    connection = await asyncpg.connect(url.replace("+asyncpg", ""))
+    try:
+        return await connection.fetchval(statement)
+    finally:
+        await connection.close()
+
+
+class Receiver:
+    """A webhook's endpoint on loopback. It keeps what Standard Webhooks' own library accepts."""
+
+    def __init__(self) -> None:
+        self.secret = new_secret()
+        self.alerts: list[dict[str, Any]] = []
+        self.requests = 0
+        self.answer: Callable[[], tuple[int, dict[str, str]]] = lambda: (204, {})
+        self.port = 0
+        self.start()
+
+    @property
+    def url(self) -> str:
+        return f"http://{LOOPBACK}:{self.port}/hook"
+
+    def read(self, body: bytes, headers: dict[str, str]) -> dict[str, Any]:
+        if not self.secret:  # standing in for a chat
+            return dict(json.loads(body))
+        return dict(Webhook(self.secret).verify(body, headers))
+
+    def start(self) -> None:
+        receiver = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self) -> None:
+                receiver.requests += 1
+                try:
+                    alert = receiver.read(
+                        self.rfile.read(int(self.headers["Content-Length"])), dict(self.headers)
+                    )
+                    status, headers = receiver.answer()
+                except WebhookVerificationError:
+                    status, headers = 401, {}
+                if status < 300:
+                    receiver.alerts.append(alert)
+                self.send_response(status)
+                for header in headers.items():
+                    self.send_header(*header)
+                self.end_headers()
+
+            def log_message(self, *_: object) -> None:
+                pass
+
+        self._server = ThreadingHTTPServer((LOOPBACK, self.port), Handler)
+        self.port = self._server.server_port
+        threading.Thread(target=self._server.serve_forever, args=[0.05], daemon=True).start()
+
+    def stop(self) -> None:
+        self._server.shutdown()
+        self._server.server_close()

@@ -1,0 +1,48 @@
+# Each `runbook` is a heading of docs/runbook.md. Every console reports the same figures, hence `max`.
+groups:
+  - name: upstander
+    rules:
+      - alert: UpstanderConsoleDown
+        expr: max(up{job="upstander"}) == 0 or absent(up{job="upstander"})
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "The console does not answer, so nothing is measured.", runbook: Outages}
+      - alert: UpstanderServiceDown
+        expr: max by (service) (upstander_service_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "{{ $labels.service }} does not answer.", runbook: Outages}
+      - alert: UpstanderStalled
+        expr: min_over_time(max(upstander_lag_posts)[10m:]) > 0 and max(increase(upstander_batch_size_count[10m])) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "Posts are waiting, and no worker is handling them.", runbook: Lag}
+      - alert: UpstanderLagGrowing
+        expr: max(upstander_lag_posts) > 1000 and max(deriv(upstander_lag_posts[10m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "Posts arrive faster than the workers handle them.", runbook: Lag}
+      - alert: UpstanderAlertsSlow
+        expr: histogram_quantile(0.95, max by (le) (rate(upstander_post_to_alert_seconds_bucket[15m]))) > 60
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "Alerts come more than a minute after their posts.", runbook: Lag}
+      - alert: UpstanderAlertsUndelivered
+        expr: max(upstander_oldest_undelivered_alert_seconds) > 900 or max(upstander_failed_alerts) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "Alerts are not arriving.", runbook: Undelivered alerts}
+      - alert: UpstanderDeadLetters
+        expr: max(delta(upstander_dead_letters[15m])) > 0
+        labels: {severity: warning}
+        annotations: {summary: "Messages cannot be read or scored.", runbook: Dead letters}
+      - alert: UpstanderUnsupportedLanguages
+        expr: max(increase(upstander_unsupported_posts_total[1h])) / max(increase(upstander_posts_total[1h]) > 100) > 0.2
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: "Over a fifth of posts are not being scored.", runbook: Odd rates}
+      - alert: UpstanderNothingFlagged
+        expr: max(increase(upstander_posts_total[1h])) > 5000 and max(increase(upstander_flagged_posts_total[1h])) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "Thousands of posts, and no flag.", runbook: Odd rates}

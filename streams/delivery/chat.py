@@ -1,0 +1,101 @@
+"""Alerts as chat messages, through Apprise."""
+
+import asyncio
+import json
+import os
+import re
+import sys
+from urllib.parse import unquote
+
+from storage.deliveries import Outcome
+from streams.delivery.addresses import Networks
+from upstander.errors import InvalidError
+from upstander.incident import Alert, Role
+
+# Only services that are reached over HTTP. Apprise has others that drive the desktop or write local files.
+SCHEMES = (
+    "dingtalk",
+    "discord",
+    "feishu",
+    "gchat",
+    "json",
+    "jsons",
+    "lark",
+    "mmost",
+    "mmosts",
+    "rocket",
+    "rockets",
+    "slack",
+    "tgram",
+    "wecombot",
+    "workflows",
+    "zulip",
+)
+_TIMEOUT_SECONDS = 40.0
+_SHOWN, _SHOWN_CHARACTERS = 5, 140
+# The full-width twins look the same, and no chat takes them for a mention, a link or markup.
+_INERT = {ord(mark): ord(mark) + 0xFEE0 for mark in "@<>&*_~`[]()|#\\:./{}"}
+
+
+def check(url: str) -> None:
+    from apprise import Apprise  # slow to import, and a worker leaves it to the sending process
+
+    if url.partition("://")[0] not in SCHEMES:
+        raise InvalidError(
+            "An address starts with one of these: %(schemes)s.",
+            schemes=", ".join(("https", "http", *SCHEMES)),
+        )
+    # A template is a file that Apprise would read from this machine, or fetch.
+    if re.search(
+        r"[?&;]\s*template\b", unquote(url).replace("+", " "), re.IGNORECASE
+    ) or not Apprise.instantiate(url):
+        raise InvalidError("Apprise cannot use that address, or it names a template.")
+
+
+def message(alert: Alert) -> tuple[str, str]:
+    """A title and a body."""
+    title, lines = alert.type.replace(".", " ").capitalize(), []
+    if alert.decision:
+        lines.append(f"Decision: {alert.decision.outcome} ({_inert(alert.decision.reason)})")
+    if incident := alert.incident:
+        title += f": {incident.severity}"
+        reasons = ", ".join(reason.replace("_", "-") for reason in incident.reasons)
+        lines.append(f"On {_inert(incident.platform)}: {reasons}")
+        for role in Role:
+            if names := [
+                p.author_name or p.author_id or "anonymous" for p in incident.participants if p.role == role
+            ]:
+                more = " and others" if len(names) > _SHOWN else ""
+                lines.append(f"{role.capitalize()}: {', '.join(map(_inert, names[:_SHOWN]))}{more}")
+        texts = [text for post in incident.posts if (text := (alert.texts or {}).get(post.id))]
+        lines += [f"“{_inert(text)}”" for text in texts[:_SHOWN]]
+    return title, "\n".join([*lines, alert.link or alert.incident_id])
+
+
+async def send(url: str, alert: Alert, allowed: Networks) -> Outcome:
+    """In a process of its own, where every connection can be checked, and which can be ended if it hangs."""
+    title, body = message(alert)
+    job = {"url": url, "title": title, "body": body, "allowed": list(map(str, allowed))}
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", "streams.delivery.notify"),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.DEVNULL,
+        # A proxy would connect on our behalf, unchecked.
+        env={name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")},
+    )
+    try:
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
+            result, _ = await process.communicate(json.dumps(job).encode())
+    except TimeoutError:
+        return Outcome(delivered=False, result=f"no answer within {_TIMEOUT_SECONDS:.0f} s")
+    finally:
+        if process.returncode is None:
+            process.kill()
+            await process.wait()
+    return Outcome(delivered=process.returncode == 0, result=result.decode().strip() or "Apprise failed")
+
+
+def _inert(text: str) -> str:
+    short = text if len(text) <= _SHOWN_CHARACTERS else text[:_SHOWN_CHARACTERS] + "…"
+    return "".join(c if c.isprintable() else " " for c in short).translate(_INERT)

@@ -1,0 +1,75 @@
+"""Ending a worker that has stopped making progress, so that its supervisor can start a sound one."""
+
+import asyncio
+import logging
+import os
+import threading
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NoReturn
+
+from streams.cluster import KafkaUnavailableError
+from upstander.record import Record
+
+log = logging.getLogger(__name__)
+Handler = Callable[[Sequence[Record]], Awaitable[None]]
+DETECT = "detect"
+_LOOP = "the event loop has stopped"
+_UNREAD = "posts are waiting in its partitions, and it is not reading them"
+
+
+class Watchdog:
+    def __init__(self, limit_seconds: float) -> None:
+        self._limit = limit_seconds
+        self._since: dict[str, float] = {}  # each thing that would be wrong if it lasted, and when it began
+        self._batches = 0
+
+    def excuse(self) -> None:
+        """Waiting for a service that is down is no stall, and a restart would not help."""
+        self._since = dict.fromkeys(self._since, time.monotonic())
+
+    def timed(self, agent: str, handle: Handler) -> Handler:
+        stuck = f"the {agent} agent has not finished its batch"
+
+        async def timed_handle(records: Sequence[Record]) -> None:
+            self._since[stuck] = time.monotonic()
+            try:
+                await handle(records)
+            finally:
+                del self._since[stuck]
+            if agent == DETECT:
+                self._batches += 1
+                self._since.pop(_UNREAD, None)
+
+        return timed_handle
+
+    async def watch(self, waiting: Callable[[], Awaitable[int]]) -> None:
+        threading.Thread(target=self._guard, daemon=True).start()
+        await asyncio.gather(self._beat(), self._look_for_unread(waiting))
+
+    async def _beat(self) -> NoReturn:
+        while True:
+            self._since[_LOOP] = time.monotonic()
+            await asyncio.sleep(self._limit / 10)
+
+    async def _look_for_unread(self, waiting: Callable[[], Awaitable[int]]) -> NoReturn:
+        while True:
+            batches = self._batches
+            await asyncio.sleep(self._limit / 4)
+            try:
+                unread = batches == self._batches and await waiting() > 0 and batches == self._batches
+            except KafkaUnavailableError:
+                unread = False
+            if unread:
+                self._since.setdefault(_UNREAD, time.monotonic())
+            else:
+                self._since.pop(_UNREAD, None)
+
+    def _guard(self) -> NoReturn:
+        """In a thread, which goes on when the event loop does not."""
+        while True:
+            time.sleep(self._limit / 10)
+            for fault, since in self._since.copy().items():
+                if time.monotonic() - since > self._limit:
+                    log.critical("The worker is ending after %.0f s without progress: %s", self._limit, fault)
+                    os._exit(1)
