@@ -1,4 +1,4 @@
-"""Speed, as ratios within one run: python benchmarks/speed.py POSTS.jsonl"""
+"""Speed, as ratios within one run: python -m benchmarks.speed POSTS.jsonl"""
 
 import sys
 import time
