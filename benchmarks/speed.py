@@ -9,7 +9,7 @@ from itertools import islice
 from detectors.detector import Detector
 from detectors.reporter import Reporter
 from detectors.scan import scan
-from streams.feeds import Feed
+from upstander.feeds.feed import Feed
 from upstander.post import ScoredPost
 from upstander.settings import Settings
 

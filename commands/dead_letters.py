@@ -9,7 +9,8 @@ import typer
 from commands.output import warn
 from commands.services import AsJson
 from upstander.errors import UpstanderError
-from upstander.post import UnreadablePostError, parse_post
+from upstander.feeds.messages import Messages
+from upstander.record import Record
 from upstander.settings import load_settings
 
 app = typer.Typer(
@@ -55,18 +56,19 @@ def replay(ids: Ids = None, everything: Everything = False) -> None:
 
     async def send() -> tuple[int, int]:
         sent = kept = 0
-        cluster = Cluster(settings)
+        cluster, messages = Cluster(settings), Messages(settings.topics)
         async with current(settings.database_address()) as connection, cluster.producer() as producer:
             async for row in dead_letters.read(connection, ids or ()):
-                try:
-                    post = parse_post(row.value)
-                except UnreadablePostError:
-                    warn(f"Dead letter {row.id} stays: {row.reason}")
+                posts, fault = messages.read(
+                    Record(row.topic, row.partition, row.offset, row.sent_at, row.key, row.value)
+                )
+                if fault:
+                    warn(f"Dead letter {row.id} stays: {fault if row.value else row.reason}")
                     kept += 1
                     continue
-                # With its first arrival as its time, as if it had never failed.
-                post = post.model_copy(update={"created_at": post.created_at or row.sent_at})
-                await (await send_post(cluster, producer, post))
+                for post in posts:  # dated by its first arrival, as if it had never failed
+                    dated = post.model_copy(update={"created_at": post.created_at or row.sent_at})
+                    await (await send_post(cluster, producer, dated))
                 await dead_letters.remove(connection, row.id)
                 sent += 1
         return sent, kept

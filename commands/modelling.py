@@ -8,7 +8,9 @@ from typing import Annotated
 import typer
 
 from commands.output import warn
+from commands.reading import reads_files
 from upstander.errors import UpstanderError
+from upstander.feeds.options import Reading
 from upstander.settings import load_settings
 
 Data = Annotated[Path, typer.Option(help="The folder that holds the corpora, in zh/ and en/.")]
@@ -24,11 +26,13 @@ def fetch() -> None:
     warn("The encoders are in the Hugging Face cache.")
 
 
+@reads_files
 def train(
     recipe: Annotated[
         str,
         typer.Argument(help="A TOML file, or a preset such as zh-base, zh-compact or zh-roles."),
     ],
+    reading: Reading,
     data: Data = DEFAULT_DATA,
     out: Annotated[
         Path | None, typer.Option(help="The model folder to write. [default: runs/RECIPE]")
@@ -56,6 +60,8 @@ def train(
         sources += [str(corrections)] if corrections else []
     else:
         loaded = load_recipe(recipe)
+        if reading != Reading():
+            loaded = loaded.model_copy(update={"reading": reading})
         if corrections:
             loaded = loaded.with_corrections(corrections)
         version = train_classifier(
@@ -66,7 +72,9 @@ def train(
     print(f"{version} is in {out}")
 
 
+@reads_files
 def evaluate(
+    reading: Reading,
     data: Data = DEFAULT_DATA,
     cases: Annotated[
         Path | None, typer.Option(help="Behaviour probes. [default: DATA/../cases/behaviour.jsonl]")
@@ -81,7 +89,7 @@ def evaluate(
     _require(data)
     from detectors.evaluation.report import write_report
 
-    print(write_report(settings, data, cases or data / "../cases/behaviour.jsonl", out, only or []))
+    print(write_report(settings, data, cases or data / "../cases/behaviour.jsonl", out, only or [], reading))
 
 
 def _require(data: Path) -> None:

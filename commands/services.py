@@ -3,14 +3,16 @@
 import asyncio
 import json
 import os
+import signal
 from typing import Annotated
 
 import typer
 
-from commands.offline import Files, fail_if_refused
 from commands.output import describe, warn
-from streams.feeds import Feed
+from commands.reading import Files, Rejects, conclude, reads_files
 from upstander.errors import UpstanderError
+from upstander.feeds.feed import Feed
+from upstander.feeds.options import Reading
 from upstander.listener import LOOPBACK, listen
 from upstander.settings import load_settings
 
@@ -62,14 +64,32 @@ def migrate() -> None:
     warn("The tables and topics are ready.")
 
 
-def ingest(files: Files) -> None:
+@reads_files
+def ingest(
+    files: Files,
+    reading: Reading,
+    follow: Annotated[bool, typer.Option("--follow", help="Go on with new rows until Ctrl-C.")] = False,
+    rejects: Rejects = None,
+) -> None:
     """Send posts to Kafka, and return once the broker has them."""
-    feed, settings = Feed(files, warn), load_settings()
+    feed, settings = Feed(files, warn, reading, rejects=rejects, follow=follow), load_settings()
     from streams.cluster import Cluster
     from streams.ingest import ingest as send
 
-    warn(f"Posts sent: {asyncio.run(send(Cluster(settings), feed))}")
-    fail_if_refused(feed)
+    sent = 0
+
+    def count(posts: int) -> None:
+        nonlocal sent
+        sent += posts
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        asyncio.run(send(Cluster(settings), feed, count))
+    except (UpstanderError, KeyboardInterrupt) as error:
+        if not (follow and isinstance(error, KeyboardInterrupt)):
+            warn(f"Posts sent before it stopped: {sent:,}. Sending them again changes nothing.")
+            raise
+    conclude(feed, f"Posts sent: {sent:,}.")
 
 
 def incidents(as_json: AsJson = False) -> None:

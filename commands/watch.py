@@ -12,10 +12,10 @@ from storage.database import visit
 from storage.incidents import read_all
 from streams.alerts import new_alerts
 from streams.cluster import Cluster
-from streams.feeds import Feed
 from streams.ingest import ingest
 from streams.status import read_status
 from upstander.errors import UpstanderError
+from upstander.feeds.feed import Feed
 from upstander.incident import Alert
 from upstander.post import Post
 from upstander.settings import Settings

@@ -11,24 +11,44 @@ from fastapi.staticfiles import StaticFiles
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 from dashboards import failures, health
-from dashboards.api import access, actions, erasures, exports, incidents, insight, sessions, subscriptions
+from dashboards.api import (
+    access,
+    actions,
+    erasures,
+    exports,
+    incidents,
+    insight,
+    intake,
+    perspective,
+    sessions,
+    subscriptions,
+)
 from dashboards.context import Reader, Services
 from dashboards.pages import access as access_pages
 from dashboards.pages import alerts as alert_pages
 from dashboards.pages import review as review_pages
+from dashboards.rates import Rates
+from dashboards.scoring import Scorer
 from dashboards.shield import Shield
+from storage import credentials
 from storage.database import Database
+from upstander.access import Scope
 from upstander.settings import Settings
 
 MAX_BODY_BYTES = 1024 * 1024
 
 
 def create_app(settings: Settings, metrics_port: int | None = None) -> FastAPI:
-    services = Services(settings, Database(settings.database_address()), metrics_port)
+    services = Services(
+        settings, Database(settings.database_address()), metrics_port, Scorer(settings), Rates()
+    )
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         async with aclosing(services.database):
+            async with services.database.attempt() as connection:
+                if await credentials.any_token_has(connection, Scope.SCORE):
+                    services.scorer.warm_up()
             yield
 
     app = FastAPI(
@@ -43,7 +63,7 @@ def create_app(settings: Settings, metrics_port: int | None = None) -> FastAPI:
     api = APIRouter(
         prefix="/v1", responses={"4XX": {"model": failures.Failure}, 503: {"model": failures.Failure}}
     )
-    for module in (incidents, actions, insight, exports, sessions, access, subscriptions, erasures):
+    for module in (incidents, actions, insight, exports, sessions, access, subscriptions, erasures, intake):
         api.include_router(module.router)
 
     @api.get("/openapi.json", tags=["API"])
@@ -51,6 +71,7 @@ def create_app(settings: Settings, metrics_port: int | None = None) -> FastAPI:
         return app.openapi()
 
     app.include_router(api)
+    app.include_router(perspective.router)
     for module in (review_pages, access_pages, alert_pages, health):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

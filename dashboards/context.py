@@ -10,6 +10,8 @@ from fastapi import Depends, Request, Security
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from dashboards.rates import Rates
+from dashboards.scoring import Scorer
 from storage.credentials import Kind, digest, identify
 from storage.database import Database
 from upstander.access import Actor, Scope
@@ -26,6 +28,8 @@ class Services:
     settings: Settings
     database: Database
     metrics_port: int | None
+    scorer: Scorer
+    rates: Rates
 
     @property
     def lease(self) -> timedelta:
@@ -99,4 +103,6 @@ Owner = Annotated[Actor, Depends(needs(Scope.ACCOUNT))]
 Reader = Annotated[Actor, Depends(needs(Scope.READ))]
 Reviewer = Annotated[Actor, Depends(needs(Scope.REVIEW))]
 Exporter = Annotated[Actor, Depends(needs(Scope.EXPORT))]
+Feeder = Annotated[Actor, Depends(needs(Scope.INGEST))]
+Scoring = Annotated[Actor, Depends(needs(Scope.SCORE))]
 Admin = Annotated[Actor, Depends(needs(Scope.ADMIN))]

@@ -12,7 +12,6 @@ from starlette.exceptions import HTTPException
 from dashboards.language import language_of, translate
 from dashboards.links import link
 from dashboards.pages.rendering import render
-from storage.attempts import WINDOW_MINUTES
 from upstander import errors
 from upstander.access import Language
 
@@ -25,7 +24,8 @@ _STATUSES = {
     errors.InvalidError: 422,
     errors.TooManyError: 429,
 }
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": str(60 * WINDOW_MINUTES)}}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}}
+_GOOGLE_STATUSES = {403: "PERMISSION_DENIED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED", 503: "UNAVAILABLE"}
 _SHOWN_FAULTS = 5
 _FOR_PROGRAMS = ("/v1", "/metrics", "/readyz")
 
@@ -43,7 +43,10 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(errors.RefusalError)
     async def refused(request: Request, error: errors.RefusalError) -> Response:
         status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-        return _respond(request, status, Failure.of(error, language_of(request)))
+        response = _respond(request, status, Failure.of(error, language_of(request)))
+        if isinstance(error, errors.TooManyError):
+            response.headers["Retry-After"] = str(error.values["seconds"])
+        return response
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
@@ -69,7 +72,15 @@ def install(app: FastAPI) -> None:
         return _respond(request, 503, Failure(code="unavailable", detail=detail))
 
 
+def google_error(status: int, message: str, *details: dict[str, object]) -> JSONResponse:
+    """As Perspective's clients expect it."""
+    error = {"code": status, "message": message, "status": _GOOGLE_STATUSES.get(status, "INVALID_ARGUMENT")}
+    return JSONResponse({"error": error | ({"details": details} if details else {})}, status)
+
+
 def _respond(request: Request, status: int, failure: Failure) -> Response:
+    if request.url.path.startswith("/v1alpha1"):
+        return google_error(400 if status == 422 else status, failure.detail)
     if request.url.path.startswith(_FOR_PROGRAMS):
         return JSONResponse(failure.model_dump(), status, _HEADERS.get(status))
     if status == 401:

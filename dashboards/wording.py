@@ -21,6 +21,7 @@ LABELS = {
     "pile_on": later("Pile-on"),
     "repeated": later("Repeated"),
     "sustained": later("Sustained"),
+    "reported": later("Reported"),
     "victim": later("Victim"),
     "harasser": later("Harasser"),
     "assistant": later("Assistant"),
@@ -42,6 +43,7 @@ _CAUSES = {
     Reason.PILE_ON: later("attacks piled up in one thread"),
     Reason.REPEATED: later("one person was attacked in several threads"),
     Reason.SUSTAINED: later("one author kept attacking"),
+    Reason.REPORTED: later("a user reported a post"),
 }
 
 

@@ -1,16 +1,24 @@
 """Reading labelled corpora, and the model-written examples that ship with the project."""
 
-import gzip
-import json
+import logging
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
 from upstander.errors import UpstanderError
+from upstander.feeds import files
+from upstander.feeds.feed import posts_of
+from upstander.feeds.mapping import Mapper
+from upstander.feeds.options import Reading
+from upstander.feeds.rows import BadRow
+from upstander.feeds.rows import Row as FeedRow
 from upstander.incident import Role
+from upstander.post import Post, UnreadablePostError
 
+log = logging.getLogger(__name__)
 Row = dict[str, Any]
+_LABELS = {"1": 1, "1.0": 1, "true": 1, "0": 0, "0.0": 0, "false": 0}
 EXAMPLES = Path(__file__).parent / "examples"
 THREAT_KINDS = frozenset({"threat", "suicide"})
 ABUSIVE_KINDS = THREAT_KINDS | {"insult", "no_swearing", "identity_attack"}
@@ -19,29 +27,39 @@ UNLABELLED_KINDS = frozenset({"outrage"})
 _DEV_SHARE = 10  # one written example in this many is kept for calibration
 
 
-def read_rows(path: Path) -> list[Row]:
-    """The rows of a JSON Lines corpus, gzipped or not."""
-    rows = []
-    try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig") as lines:
-            for number, line in enumerate(lines, 1):
-                if line.strip():
-                    rows.append(_row(line, f"{path}, line {number}"))
-    except (OSError, UnicodeDecodeError) as error:
-        raise UpstanderError(f"The corpus {path} cannot be read: {error}") from error
+def read_rows(path: Path, reading: Reading | None = None) -> list[Row]:
+    """The rows of a corpus, in any format that a feed can have. Here a bad row is an error."""
+    path, reading = _saved_as(path), reading or Reading()
+    mapper, rows = Mapper(reading), []
+    for position, row in enumerate(files.read_rows(str(path), reading, mapper, log.warning)):
+        try:
+            rows.append(_row(row, position, mapper, reading))
+        except UnreadablePostError as error:
+            raise UpstanderError(f"{path}, {row.place}: {error}") from None
     return rows
 
 
-def _row(line: str, place: str) -> Row:
-    try:
-        row = json.loads(line)
-    except ValueError as error:
-        raise UpstanderError(f"{place}: not JSON ({error})") from error
-    if not isinstance(row, dict) or not isinstance(row.get("text"), str):
-        raise UpstanderError(f"{place}: a row is an object with a string in `text`")
-    if row.get("label") not in (0, 1, None):
-        raise UpstanderError(f"{place}: `label` is 1 for abusive or 0 for not")
-    return row
+def _saved_as(path: Path) -> Path:
+    """`sccd.test.csv` will do for `sccd.test.jsonl`."""
+    stem = Path(path.name.removesuffix(".gz")).stem
+    others = (path.with_name(stem + suffix + packed) for suffix in files.SUFFIXES for packed in ("", ".gz"))
+    return next((candidate for candidate in (path, *others) if candidate.exists()), path)
+
+
+def _row(row: FeedRow | BadRow, position: int, mapper: Mapper, reading: Reading) -> Row:
+    """The post's fields, and the corpus's own columns."""
+    post = posts_of(row, mapper, position)[0]
+    assert isinstance(row, FeedRow)
+    found = {name.strip().lower(): None if value == "" else value for name, value in row.fields.items()}
+    for field in reading.map.keys() & {"label", "role"}:
+        found[field] = found.get(reading.map[field].strip().lower())
+    for field in ("label", "thread_label"):
+        if found.get(field) is not None:
+            found[field] = _LABELS.get(str(found[field]).strip().lower())
+            if found[field] is None:
+                raise UnreadablePostError(f"`{field}` is 1 for abusive or 0 for not")
+    own = {name: value for name, value in found.items() if name not in Post.model_fields}
+    return own | post.model_dump(mode="json", exclude_defaults=True)
 
 
 def labelled(rows: list[Row]) -> list[Row]:

@@ -15,7 +15,7 @@ from detectors.stages import Opinion, Stages
 from detectors.text.preparation import SCORED_LANGUAGES, read
 from upstander.errors import UpstanderError
 from upstander.post import Post, ScoredPost, Verdict, with_verdict
-from upstander.settings import Settings
+from upstander.settings import Settings, load_settings
 
 _BATCH = 512
 
@@ -23,9 +23,9 @@ _BATCH = 512
 class Detector:
     """Loads each language's models when it first meets that language."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._device = choose_device(settings.device)
+    def __init__(self, settings: Settings | None = None) -> None:
+        self._settings = settings or load_settings()
+        self._device = choose_device(self._settings.device)
         self._stages: dict[str, Stages] = {}
 
     def stages(self, language: str) -> Stages:
@@ -50,6 +50,12 @@ class Detector:
                 for post, verdict in zip(batch, self.judge(batch, explain=explain), strict=True):
                     yield with_verdict(post, verdict, now)
                 bar.update(len(batch))
+
+    def score_texts(self, texts: Iterable[str], language: str | None = None) -> list[Verdict]:
+        """A verdict for each text, in order."""
+        if isinstance(texts, str):
+            raise TypeError("score_texts takes a list of texts, not one string")
+        return self.judge(Post.of_texts(texts, language))
 
     def judge(self, posts: Sequence[Post], *, explain: bool = True) -> list[Verdict]:
         """A post that mixes Chinese and English is read in both, and the graver view stands."""

@@ -33,7 +33,11 @@ async def count(connection: AsyncConnection, name: str, address: str) -> None:
         select(*(func.count().filter(which) >= most for which, most in limits))
     )
     if any(reached.one()):
-        raise TooManyError("Too many attempts. Try again in %(minutes)s minutes.", minutes=WINDOW_MINUTES)
+        raise TooManyError(
+            "Too many attempts. Try again in %(minutes)s minutes.",
+            minutes=WINDOW_MINUTES,
+            seconds=60 * WINDOW_MINUTES,
+        )
     await connection.execute(insert(attempts).values(name_digest=key, address=address))
 
 

@@ -14,21 +14,27 @@ from storage.tables import (
     outbox,
     posts,
     subscriptions,
+    user_reports,
     volumes,
 )
+from storage.user_reports import READY
 
 _REPORTS = episodes.outerjoin(incidents)
 
 
 async def totals(connection: AsyncConnection) -> dict[str, int]:
-    """`lag` here is the work after detection: roles not yet decided, and alerts not yet published."""
+    """`lag` here is the work after detection: reports not filed, roles not decided, alerts not published."""
     query = select(
         func.count().label("received"),
         func.count().filter(posts.c.flagged).label("flagged"),
         func.count().filter(posts.c.score.is_(None)).label("unsupported"),
         _count(_REPORTS, STANDING).label("incidents"),
         _count(dead_letters).label("dead_letters"),
-        (_count(_REPORTS, UNREPORTED) + _count(outbox, outbox.c.channel == ALERTS)).label("lag"),
+        (
+            _count(user_reports, READY)
+            + _count(_REPORTS, UNREPORTED)
+            + _count(outbox, outbox.c.channel == ALERTS)
+        ).label("lag"),
     ).select_from(posts)
     return (await connection.execute(query)).one()._asdict()
 

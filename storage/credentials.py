@@ -100,6 +100,14 @@ async def tokens(connection: AsyncConnection, actor: Actor) -> list[Token]:
     return [Token(**row._asdict()) for row in await connection.execute(query.order_by(credentials.c.id))]
 
 
+async def any_token_has(connection: AsyncConnection, scope: Scope) -> bool:
+    return bool(
+        await connection.scalar(
+            select(credentials.c.id).where(LIVE, credentials.c.scopes.contains([scope])).limit(1)
+        )
+    )
+
+
 async def revoke_token(connection: AsyncConnection, actor: Actor, token_id: int) -> None:
     result = await connection.execute(
         delete(credentials).where(credentials.c.id == token_id, *_tokens_of(actor))

@@ -67,6 +67,7 @@ async def erase(
     incident_ids = await job.find_incidents(near | mentioning)
     await job.redact_incidents(incident_ids)
     await job.redact_alerts(incident_ids)
+    await job.redact_reports(near)
     done = Erasure(
         posts=len(own),
         mentions=len(job.mentions),
@@ -224,6 +225,24 @@ class _Job:
         for incident_id in ids:
             await search.index(self.connection, incident_id)
         await outbox.flag(self.connection, ids)
+
+    async def redact_reports(self, near: set[str]) -> None:
+        reports = t.user_reports
+        here = reports.c.platform == self.platform
+        by_them = update(reports).where(here, reports.c.reporter_id == self.author_id)
+        await self.connection.execute(by_them.values(reporter_id=self.alias, reason=None))
+        of_post = (t.posts.c.platform == reports.c.platform) & (t.posts.c.id == reports.c.post_id)
+        query = select(reports.c.id, reports.c.reason, t.posts.c.thread_id).outerjoin(t.posts, of_post)
+        for row in await self.connection.execute(query.where(here, reports.c.reason.is_not(None))):
+            redact = (
+                self.redaction.everything
+                if row.thread_id in near or row.thread_id is None
+                else self.redaction.mentions
+            )
+            if (reason := redact(row.reason)) != row.reason:
+                await self.connection.execute(
+                    update(reports).where(here, reports.c.id == row.id).values(reason=reason)
+                )
 
     async def redact_alerts(self, ids: list[str]) -> None:
         await lock(self.connection, "outbox")

@@ -59,6 +59,10 @@ async def around(
     return {post.id: post for post in (*early, *known)}
 
 
+async def by_id(connection: AsyncConnection, platform: str, ids: Collection[str]) -> list[ScoredPost]:
+    return await _find(connection, platform, among(posts.c.id, ids))
+
+
 async def context(connection: AsyncConnection, episode: Episode) -> list[ScoredPost]:
     """The posts that an episode's report reads, oldest first."""
     sent = (

@@ -62,6 +62,7 @@ class Summary(BaseModel):
     attackers: int = Field(description="Anonymous posts together count as one.")
     attacks: int
     growth: int = Field(description="Attacks in the last hour.")
+    reports: int = Field(description="By the platform's users.")
     size: int = Field(description="Posts.")
     threads: int
     first_attack: datetime

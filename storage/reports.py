@@ -6,7 +6,7 @@ from sqlalchemy import Boolean, ColumnElement, Double, Text, column, delete, fun
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage import alerts, corrections, decisions, search
+from storage import alerts, corrections, decisions, search, user_reports
 from storage.database import among
 from storage.incidents import IS_ATTACK, ROLE
 from storage.leases import FREE
@@ -51,21 +51,23 @@ async def save(connection: AsyncConnection, episode: Episode, incident: Incident
         change.values(thread_ids=incident.thread_ids, severity=incident.severity, size=len(incident.posts))
     )
     await corrections.apply(connection, episode.id)
-    await recount(connection, episode.id)
+    # More reports of a post that has been judged are no reason to judge it again.
+    fresh_abuse |= await recount(connection, episode.id) > stored.reported_posts
     if await alerts.announce_change(connection, episode.id) or fresh_abuse:
         await connection.execute(change.values(version=incidents.c.version + 1))
     if fresh_abuse and stored.status in CLOSED:
         await decisions.reopen(connection, stored)
 
 
-async def recount(connection: AsyncConnection, incident_id: str) -> None:
-    """Bring up to date the figures that the queue shows and sorts by."""
+async def recount(connection: AsyncConnection, incident_id: str) -> int:
+    """Bring up to date the figures that the queue shows. Returns how many posts users have reported."""
+    reported = user_reports.on_incident(incident_id).subquery()
     mine = evidence.c.incident_id == incident_id
     # Anonymous posts may all be one person's.
     attackers = select(func.count(func.coalesce(participants.c.author_id, "").distinct())).where(
         participants.c.incident_id == incident_id, ROLE.in_(ATTACKERS)
     )
-    await connection.execute(
+    result = await connection.execute(
         update(incidents)
         .where(incidents.c.id == incident_id)
         .values(
@@ -73,8 +75,12 @@ async def recount(connection: AsyncConnection, incident_id: str) -> None:
             attackers=attackers.scalar_subquery(),
             attacks=select(func.count()).where(mine, IS_ATTACK).scalar_subquery(),
             growth=_growth(),
+            reports=select(func.count()).select_from(reported).scalar_subquery(),
+            reported_posts=select(func.count(reported.c.post_id.distinct())).scalar_subquery(),
         )
+        .returning(incidents.c.reported_posts)
     )
+    return int(result.scalar_one())
 
 
 async def cool_down(connection: AsyncConnection) -> None:

@@ -11,6 +11,7 @@ from storage.database import among
 from storage.episodes import UNREPORTED
 from storage.incidents import family
 from storage.posts import lock_platform
+from storage.user_reports import READY
 from upstander.review import CLOSED
 
 BATCH = 2000
@@ -82,13 +83,21 @@ async def expire_incident(connection: AsyncConnection, age: timedelta) -> bool:
         return True  # fresh abuse, or another worker, came first
 
     ids = list(await connection.scalars(family(found.id)))
-    freed = await connection.scalars(
+    released = await connection.scalars(
         delete(t.evidence).where(among(t.evidence.c.incident_id, ids)).returning(t.evidence.c.post_id)
     )
+    freed = list(released)
     await connection.execute(
         update(t.posts)
         .where(t.posts.c.platform == found.platform, among(t.posts.c.id, freed))
         .values(kept_since=_LONG_AGO)
+    )
+    await connection.execute(
+        delete(t.user_reports).where(
+            t.user_reports.c.platform == found.platform,
+            among(t.user_reports.c.post_id, freed),
+            t.user_reports.c.filed,
+        )
     )
     made = select(t.decisions.c.id).where(among(t.decisions.c.incident_id, ids))
     await connection.execute(delete(t.findings).where(t.findings.c.decision_id.in_(made)))
@@ -105,6 +114,13 @@ async def expire_dead_letters(connection: AsyncConnection, age: timedelta) -> bo
     return (
         await connection.execute(delete(t.dead_letters).where(t.dead_letters.c.id.in_(due)))
     ).rowcount == BATCH
+
+
+async def expire_reports(connection: AsyncConnection, age: timedelta) -> bool:
+    """Those whose post never came."""
+    old = t.user_reports.c.at < func.now() - age
+    await connection.execute(delete(t.user_reports).where(~t.user_reports.c.filed, old, ~READY))
+    return False
 
 
 async def expire_deliveries(connection: AsyncConnection, age: timedelta) -> bool:

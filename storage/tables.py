@@ -145,6 +145,8 @@ incidents = Table(
     Column("languages", ARRAY(Text), nullable=False, server_default="{}"),
     Column("attackers", Integer, nullable=False, server_default="0"),
     Column("attacks", Integer, nullable=False, server_default="0"),
+    Column("reports", Integer, nullable=False, server_default="0"),  # by users
+    Column("reported_posts", Integer, nullable=False, server_default="0"),
     Column("growth", Integer, nullable=False, server_default="0"),  # attacks in the last hour
     Column("priority", BigInteger, Computed(_PRIORITY, persisted=True), nullable=False),
     Index("incidents_by_priority", "priority", "waiting_since", "id"),
@@ -247,6 +249,20 @@ corrections = _action(
     Column("role", Text),
     Column("abusive", Boolean),
     Column("text_digest", Text),  # a flag's correction lapses when its post is edited
+)
+
+user_reports = Table(
+    "user_reports",
+    metadata,
+    Column("platform", Text, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("post_id", Text, nullable=False),
+    Column("reporter_id", Text),
+    Column("reason", Text),
+    Column("at", Moment, nullable=False, server_default=func.now()),
+    Column("filed", Boolean, nullable=False, server_default="false"),
+    Index("user_reports_by_post", "platform", "post_id"),
+    Index("user_reports_waiting", "platform", postgresql_where=text("NOT filed")),
 )
 
 # The roles as they stood when an incident was confirmed.

@@ -5,18 +5,19 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Select, case, func, select, tuple_, union_all
+from sqlalchemy import ColumnElement, Select, case, exists, func, select, tuple_, union_all
 from sqlalchemy.dialects.postgresql import JSONB, aggregate_order_by
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database import among
 from storage.incidents import IN_ORDER, IS_ATTACK, ROLE, Person, person
 from storage.paging import Page, Paging, fetch_page
-from storage.tables import evidence, participants, posts, versions
+from storage.tables import evidence, participants, posts, user_reports, versions
 from upstander.incident import Role
 from upstander.post import Id
 
 _ROLE_ORDER = case({role.value: i for i, role in enumerate(Role)}, value=ROLE)
+_REPORTS = (user_reports.c.platform == evidence.c.platform) & (user_reports.c.post_id == evidence.c.post_id)
 
 
 class Member(BaseModel):
@@ -59,6 +60,7 @@ class ThreadPost(BaseModel):
     model: str | None
     aimed_at: str | None
     abusive: bool | None = Field(description="A moderator's correction of the flag.")
+    reports: int = Field(description="By the platform's users.")
     role: Role = Role.BYSTANDER
     versions: list[Version] = Field(description="Of a flagged post, those other than `text`.")
 
@@ -69,7 +71,7 @@ class ThreadPost(BaseModel):
 
 class PostQuery(Paging):
     limit: int = Field(100, ge=1, le=500)
-    flagged: bool = Field(False, description="Only attacks: flagged posts, as corrected.")
+    flagged: bool = Field(False, description="Only posts that are flagged, as corrected, or reported.")
     author_id: Id | None = None
     start: Id | None = Field(None, description="Begin at the post with this id.")
 
@@ -77,7 +79,7 @@ class PostQuery(Paging):
 async def page_of_posts(connection: AsyncConnection, incident_id: str, query: PostQuery) -> Page[ThreadPost]:
     found = _posts(incident_id)
     if query.flagged:
-        found = found.where(IS_ATTACK)
+        found = found.where(IS_ATTACK | exists().where(_REPORTS))
     if query.author_id:
         found = found.where(evidence.c.author_id == query.author_id)
     if query.start:
@@ -154,7 +156,13 @@ def _posts(incident_id: str) -> Select[*tuple[Any, ...]]:
     )
     listed = func.coalesce(others.scalar_subquery(), func.jsonb_build_array(), type_=JSONB).label("versions")
     return (
-        select(*own, evidence.c.aimed_at, evidence.c.abusive, listed)
+        select(
+            *own,
+            evidence.c.aimed_at,
+            evidence.c.abusive,
+            listed,
+            select(func.count()).where(_REPORTS).scalar_subquery().label("reports"),
+        )
         .join_from(evidence, posts)
         .where(evidence.c.incident_id == incident_id)
     )

@@ -42,6 +42,10 @@ class Cluster:
     def topic(self, channel: str) -> str:
         return f"{self._settings.topic_prefix}.{channel}"
 
+    def sources(self) -> list[str]:
+        """The topics that posts are read from."""
+        return list(dict.fromkeys([self.topic(POSTS), *self._settings.topics]))
+
     def client_options(self) -> dict[str, Any]:
         return {"bootstrap_servers": self.servers, "request_timeout_ms": REQUEST_MS, **self.security}
 
@@ -80,7 +84,10 @@ class Cluster:
     async def create_topics(self) -> None:
         """Make the topics that are missing. Existing ones are left exactly as they are."""
         async with self.admin() as admin:
-            missing = {self.topic(channel) for channel in CHANNELS} - set(await admin.list_topics())
+            present = set(await admin.list_topics())
+            missing = {self.topic(channel) for channel in CHANNELS} - present
+            if unknown := self._settings.topics.keys() - present - missing:
+                raise UpstanderError(f"The `topics` setting names {min(unknown)}, which Kafka does not have.")
             if not missing:
                 return
             replicas = min(3, len((await admin.describe_cluster())["brokers"]))

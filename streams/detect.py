@@ -15,7 +15,8 @@ from detectors.incidents.filing import Files
 from storage import dead_letters, episodes, measurements, outbox, posts, tombstones, volumes
 from storage.database import Database
 from storage.tombstones import Sent
-from upstander.post import Post, ScoredPost, UnreadablePostError, parse_post, with_verdict
+from upstander.feeds.messages import Messages
+from upstander.post import Post, ScoredPost, with_verdict
 from upstander.record import Record
 
 log = logging.getLogger(__name__)
@@ -26,15 +27,16 @@ Reject = tuple[Record, str]
 class Detect:
     database: Database
     detector: Detector
+    messages: Messages
 
     async def __call__(self, records: Sequence[Record]) -> None:
         """Safe to run twice on one batch, even in two workers at once."""
-        readable, rejects = [], []
+        readable: list[tuple[Record, Post]] = []
+        rejects: list[Reject] = []
         for record in records:
-            try:
-                readable.append((record, parse_post(record.value)))
-            except UnreadablePostError as error:
-                rejects.append((record, str(error)))
+            found, fault = self.messages.read(record)
+            readable += [(record, post) for post in found]
+            rejects += [(record, fault)] if fault else []
 
         unseen = await self.database.transact(partial(posts.unseen, batch=[post for _, post in readable]))
         fresh = [pair for pair, is_unseen in zip(readable, unseen, strict=True) if is_unseen]

@@ -27,6 +27,7 @@ async def enforce_retention(database: Database, settings: Settings) -> None:
         (retention.expire_incident, timedelta(days=settings.incident_days)),
         (retention.expire_flagged, timedelta(days=settings.incident_days)),
         (retention.expire_dead_letters, timedelta(days=settings.dead_letter_days)),
+        (retention.expire_reports, timedelta(days=settings.dead_letter_days)),
         (retention.expire_deliveries, retention.DELIVERY_LOG_LIFE),
     ):
         while await database.transact(partial(step, age=age)):

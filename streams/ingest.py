@@ -3,7 +3,7 @@
 import asyncio
 import queue
 import threading
-from collections.abc import AsyncIterator, Awaitable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 
 from aiokafka import AIOKafkaProducer
 
@@ -13,16 +13,16 @@ from upstander.post import Post
 _IN_FLIGHT = 2000
 
 
-async def ingest(cluster: Cluster, posts: Iterable[Post]) -> int:
-    """Send the posts, keyed by thread, and return their number once the broker has them all."""
+async def ingest(
+    cluster: Cluster, posts: Iterable[Post], count: Callable[[int], None] = lambda _: None
+) -> None:
+    """Send the posts, keyed by thread, and return once the broker has them. `count` hears of each batch."""
     await cluster.create_topics()
-    sent = 0
     async with cluster.producer() as producer:
         async for batch in _as_available(posts):
             receipts = [await send_post(cluster, producer, post) for post in batch]
             await asyncio.gather(*receipts)
-            sent += len(batch)
-    return sent
+            count(len(batch))
 
 
 async def send_post(cluster: Cluster, producer: AIOKafkaProducer, post: Post) -> Awaitable[object]:

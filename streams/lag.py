@@ -4,23 +4,19 @@ from collections.abc import Collection
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from streams.cluster import POSTS, Cluster, KafkaUnavailableError
+from streams.cluster import Cluster, KafkaUnavailableError
 
 _PROBE_MS = 500
 
 
-async def waiting_posts(cluster: Cluster, only: Collection[int] | None = None) -> int:
-    """In all partitions, or in those with these numbers."""
-    topic = cluster.topic(POSTS)
+async def waiting_posts(cluster: Cluster, only: Collection[tuple[str, int]] | None = None) -> int:
+    """In every topic that posts are read from, or only in these of their partitions."""
     async with cluster.admin() as admin:
-        [description] = await admin.describe_topics([topic])
-        partitions = [
-            TopicPartition(topic, partition["partition"]) for partition in description["partitions"]
-        ]
-    if not partitions:
-        raise KafkaUnavailableError(f"Kafka has no topic {topic} yet. Run `upstander migrate`.")
-
-    if not (partitions := [p for p in partitions if only is None or p.partition in only]):
+        topics = await admin.describe_topics(cluster.sources())
+    if absent := [topic["topic"] for topic in topics if not topic["partitions"]]:
+        raise KafkaUnavailableError(f"Kafka has no topic {absent[0]} yet. Run `upstander migrate`.")
+    every = [TopicPartition(topic["topic"], p["partition"]) for topic in topics for p in topic["partitions"]]
+    if not (partitions := [partition for partition in every if only is None or partition in only]):
         return 0
 
     # Assigned by hand, it reads the group's offsets without joining the group.

@@ -17,7 +17,7 @@ from detectors.detector import Detector
 from detectors.reporter import Reporter
 from storage import outbox, schema
 from storage.database import Database
-from streams.cluster import POSTS, Cluster
+from streams.cluster import Cluster
 from streams.consumer import App
 from streams.delivery.courier import Courier
 from streams.detect import Detect
@@ -25,8 +25,10 @@ from streams.housekeeping import announce_updates, keep_house
 from streams.lag import waiting_posts
 from streams.probes import answer_probes
 from streams.publisher import publish_for_ever
+from streams.reported import file_reports_for_ever
 from streams.roles import Roles
 from streams.watchdog import DETECT, Handler, Watchdog
+from upstander.feeds.messages import Messages
 from upstander.record import Record
 from upstander.settings import Settings
 
@@ -45,28 +47,21 @@ def run_worker(
     loop.run_until_complete(_check(cluster, database))
 
     app = _app(cluster, settings)
-    _add_agent(
-        app, DETECT, cluster.topic(POSTS), watchdog.timed(DETECT, Detect(database, detector)), settings
-    )
-    _add_agent(
-        app,
-        "roles",
-        cluster.topic(outbox.FLAGGED),
-        watchdog.timed("roles", Roles(database, reporter)),
-        settings,
-    )
+    detect = watchdog.timed(DETECT, Detect(database, detector, Messages(settings.topics)))
+    _add_agent(app, DETECT, cluster.sources(), detect, settings)
+    roles = watchdog.timed("roles", Roles(database, reporter))
+    _add_agent(app, "roles", [cluster.topic(outbox.FLAGGED)], roles, settings)
 
     async def waiting() -> int:
-        return await waiting_posts(
-            cluster, {tp.partition for tp in app.consumer.assignment() if tp.topic == cluster.topic(POSTS)}
-        )
+        return await waiting_posts(cluster, app.consumer.assignment())
 
     async def chores() -> None:
-        log.info("The worker is reading %s", cluster.topic(POSTS))
+        log.info("The worker is reading %s", ", ".join(cluster.sources()))
         work = [
             publish_for_ever(database, cluster, settings),
             Courier(database, settings).deliver_for_ever(),
             announce_updates(database),
+            file_reports_for_ever(database),
             keep_house(database, settings),
             watchdog.watch(waiting),
             *([answer_probes(listener, database, cluster)] if listener else []),
@@ -117,7 +112,7 @@ def _app(cluster: Cluster, settings: Settings) -> App:
     )
 
 
-def _add_agent(app: App, name: str, topic: str, handle: Handler, settings: Settings) -> None:
+def _add_agent(app: App, name: str, topics: list[str], handle: Handler, settings: Settings) -> None:
     async def consume(stream: faust.StreamT[Any]) -> None:
         # Not `take`, which acknowledges a batch even when handling it fails.
         async for events in stream.noack_take(settings.batch_size, within=settings.batch_seconds):  # type: ignore[attr-defined]
@@ -125,7 +120,7 @@ def _add_agent(app: App, name: str, topic: str, handle: Handler, settings: Setti
             for event in events:
                 await stream.ack(event)
 
-    @app.agent(app.topic(topic, allow_empty=True), name=name, concurrency=1)
+    @app.agent(app.topic(*topics, allow_empty=True), name=name, concurrency=1)
     async def agent(stream: faust.StreamT[Any]) -> None:
         await _or_exit(consume(stream))
 

@@ -8,9 +8,11 @@ import pytest
 
 from dashboards import health
 from dashboards.pages import access, alerts, review
+from dashboards.scoring import Scorer
 from storage import accounts, queue
 from tests.deployment import PASSWORD
 
+KEYED = {"POST /v1alpha1/comments:analyze"}  # test_intake.py tries its keys
 PUBLIC = {
     "GET /sign-in",
     "GET /welcome",
@@ -32,6 +34,8 @@ SCOPES = {
         POST /v1/incidents/1/role-corrections, POST /v1/incidents/1/flag-corrections""",
     "export": """GET /v1/exports/incidents.csv, GET /v1/exports/incidents.json,
         GET /v1/exports/corrections.jsonl""",
+    "ingest": "POST /v1/posts, POST /v1/reports",
+    "score": "POST /v1/score",
     "metrics": "GET /metrics",
     "admin": """GET /accounts, GET /audit, GET /v1/accounts, POST /v1/accounts, PATCH /v1/accounts/1,
         POST /v1/accounts/1/invitation, GET /v1/audit, POST /v1/erasures, GET /subscriptions,
@@ -47,7 +51,7 @@ ROLES = {
 }
 
 
-def test_every_route_is_refused_without_the_right_role_or_scope(console):
+def test_every_route_is_refused_without_the_right_role_or_scope(console, monkeypatch):
     routes = [(m.upper(), path) for path, item in console.app.openapi()["paths"].items() for m in item]
     routes += [
         (m, route.path)
@@ -57,10 +61,11 @@ def test_every_route_is_refused_without_the_right_role_or_scope(console):
     ]
     assert {
         f"{method} {re.sub(r'{[a-z_]+}', '1', path)}" for method, path in routes
-    } == NEEDED.keys() | PUBLIC
+    } == NEEDED.keys() | PUBLIC | KEYED
 
     users = {role: console.user(role, role) for role in ROLES}
     callers = [(users[role], scopes) for role, scopes in ROLES.items()]
+    monkeypatch.setattr(Scorer, "warm_up", lambda self: None)
     users["admin"].ok("POST", "/v1/tokens", name="spare", scopes=["read"])
     for scope in SCOPES:
         token = users["admin"].ok("POST", "/v1/tokens", name=scope, scopes=[scope])["secret"]

@@ -7,9 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streams.feeds import Feed
-from upstander.errors import UpstanderError
-from upstander.post import MAX_MESSAGE_BYTES, MAX_TEXT_CHARACTERS, Post, UnreadablePostError, parse_post
+from upstander.post import MAX_TEXT_CHARACTERS, Post, UnreadablePostError, parse_post
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=20),
@@ -82,29 +80,3 @@ def test_refusal_names_the_cause_without_quoting_the_post(fields, cause):
     with pytest.raises(UnreadablePostError, match=cause) as refusal:
         parse(**fields)
     assert "secret" not in str(refusal.value)
-
-
-def test_file_from_windows_reads_as_a_clean_one_and_bad_lines_do_not_stop_it(tmp_path):
-    lines = [
-        '{"id": 1, "text": "a\u2028b"}',
-        "",
-        "oops",
-        '{"text": "' + "x" * MAX_MESSAGE_BYTES * 3,
-        '{"id": 2, "text": "好"}',
-    ]
-    (tmp_path / "posts.jsonl").write_bytes("\r\n".join(lines).encode("utf-8-sig"))
-    complaints = []
-    feed = Feed([str(tmp_path / "posts.jsonl")], complaints.append)
-    assert [(post.id, post.text) for post in feed] == [("1", "a\u2028b"), ("2", "好")]
-    assert feed.refused == 2
-    assert "line 3: Invalid JSON" in complaints[0]
-    assert "line 4: the message is over the limit" in complaints[1]
-
-
-@pytest.mark.parametrize(
-    "content", ['{"id": 1, "text": "a"}\n'.encode("utf-16"), b'[{"id": 1}]', b'{\n"id": 1\n}']
-)
-def test_file_in_another_format_is_refused_once(tmp_path, content):
-    (tmp_path / "posts").write_bytes(content)
-    with pytest.raises(UpstanderError, match="not JSON Lines"):
-        list(Feed([str(tmp_path / "posts")], print))

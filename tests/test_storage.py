@@ -22,6 +22,7 @@ from tests.feeds import START, Script
 from tests.pipeline import deliver, run, stored
 from tests.strategies import feeds
 from upstander.errors import UpstanderError
+from upstander.feeds.messages import Messages
 from upstander.record import Record
 
 
@@ -166,12 +167,14 @@ def test_post_that_breaks_scoring_is_a_dead_letter_but_a_broken_model_stops_the_
         return judge(batch)
 
     monkeypatch.setattr(compact, "judge", fragile)
-    run(database_url, lambda database: Detect(database, compact)(records))
+    run(database_url, lambda database: Detect(database, compact, Messages({}))(records))
     monkeypatch.setattr(compact, "check", lambda: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         run(
             database_url,
-            lambda database: Detect(database, compact)([replace(records[0], value=b'{"id": 9, "text": ""}')]),
+            lambda database: Detect(database, compact, Messages({}))(
+                [replace(records[0], value=b'{"id": 9, "text": ""}')]
+            ),
         )
 
     assert [row[0] for row in sql(database_url, "SELECT id FROM posts ORDER BY id")] == ["0", "1", "2", "4"]

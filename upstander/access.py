@@ -14,6 +14,8 @@ class Scope(StrEnum):
     READ = "read"
     REVIEW = "review"
     EXPORT = "export"
+    INGEST = "ingest"
+    SCORE = "score"
     METRICS = "metrics"
     ADMIN = "admin"
 

@@ -14,6 +14,7 @@ class Reason(StrEnum):
     REPEATED = "repeated"
     SUSTAINED = "sustained"
     THREAT = "threat"
+    REPORTED = "reported"  # by a user, whatever the models think
 
 
 @dataclass

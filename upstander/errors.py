@@ -60,4 +60,6 @@ class ForbiddenError(RefusalError):
 
 
 class TooManyError(RefusalError):
+    """Its values include `seconds`, after which it is worth trying again."""
+
     code = "too_many"

@@ -1,6 +1,7 @@
 """A post as it arrives, and what the models made of it."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -53,7 +54,7 @@ def _utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _primary_language(tag: str) -> str | None:
+def primary_language(tag: str) -> str | None:
     primary = re.split(r"[-_]", tag.lower())[0]
     return None if primary in ("", "und", "auto", "unknown") else _LANGUAGE_NAMES.get(primary, primary)
 
@@ -79,9 +80,15 @@ class Post(BaseModel, frozen=True):
     author_name: Annotated[str, Field(max_length=MAX_ID_CHARACTERS), AfterValidator(storable)] | None = None
     target_id: Id | None = None
     created_at: Moment | None = None
-    language: Annotated[Id, AfterValidator(_primary_language)] | None = None
+    language: Annotated[Id, AfterValidator(primary_language)] | None = None
     edited_at: Moment | None = None
     deleted: bool = False
+
+    @classmethod
+    def of_texts(cls, texts: Iterable[str], language: str | None = None) -> list["Post"]:
+        """Posts for scoring alone, so without the limits on what is stored."""
+        language = language and primary_language(language)
+        return [cls.model_construct(id=str(i), text=text, language=language) for i, text in enumerate(texts)]
 
     @model_validator(mode="before")
     @classmethod

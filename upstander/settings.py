@@ -17,6 +17,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from upstander.errors import UpstanderError, explain
+from upstander.feeds.options import Reading
 from upstander.home import Home, default_cache, default_home
 
 CONFIG_VARIABLE = "UPSTANDER_CONFIG"
@@ -44,6 +45,7 @@ class Settings(BaseSettings):
     kafka_password: SecretStr | None = None
     topic_prefix: str = Field("upstander", pattern=r"^[A-Za-z0-9._-]{1,200}$")
     partitions: int = Field(6, ge=1)
+    topics: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")], Reading] = {}
 
     batch_size: int = Field(128, ge=1, le=500)
     batch_seconds: float = Field(0.25, gt=0, le=30)
@@ -57,6 +59,9 @@ class Settings(BaseSettings):
 
     console_url: str | None = Field(None, pattern=r"^https?://[^/?#\s]+/?$")
     lease_minutes: float = Field(10, gt=0, le=1440)
+    posts_per_minute: int = Field(120_000, ge=1)
+    reports_per_minute: int = Field(600, ge=1)
+    scores_per_minute: int = Field(1200, ge=1)
     allowed_networks: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_listed)] = []
 
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
@@ -82,6 +87,14 @@ class Settings(BaseSettings):
     def _whole_credentials(self) -> Self:
         if (self.kafka_username is None) != (self.kafka_password is None):
             raise ValueError("set both kafka_username and kafka_password, or neither")
+        return self
+
+    @model_validator(mode="after")
+    def _readable_topics(self) -> Self:
+        if any(reading.format not in (None, "json", "jsonl", "lines") for reading in self.topics.values()):
+            raise ValueError("a topic's format is json or lines")
+        if self.topics.keys() & {f"{self.topic_prefix}.flagged", f"{self.topic_prefix}.alerts"}:
+            raise ValueError("topics cannot name Upstander's own flagged or alerts topic")
         return self
 
     def kafka_address(self) -> str:

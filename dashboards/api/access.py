@@ -75,9 +75,11 @@ async def list_tokens(actor: Owner, tx: Transaction) -> list[credentials.Token]:
 
 
 @router.post("/tokens", status_code=201)
-async def create_token(actor: Owner, tx: Transaction, body: NewToken) -> IssuedToken:
+async def create_token(actor: Owner, tx: Transaction, here: Here, body: NewToken) -> IssuedToken:
     life = timedelta(days=body.days) if body.days else None
     token_id, secret = await credentials.create_token(tx, actor, body.name, set(body.scopes), life)
+    if Scope.SCORE in body.scopes:
+        here.scorer.warm_up()
     return IssuedToken(id=token_id, secret=secret)
 
 

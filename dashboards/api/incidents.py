@@ -8,8 +8,9 @@ from pydantic import Field
 from dashboards.api.fields import QueueQuery
 from dashboards.context import Reader, Transaction
 from dashboards.wording import explanation
-from storage import history, queue, shape, threads
+from storage import history, queue, shape, threads, user_reports
 from storage.paging import Page, Paging
+from storage.user_reports import UserReport
 from upstander.incident import Role
 from upstander.post import Id
 
@@ -23,6 +24,7 @@ class Detail(queue.Summary):
     links: list[shape.Link] = Field(description=f"Who attacks whom: the {shape.MOST_LINKS} heaviest.")
     activity: list[shape.Activity]
     history: list[history.Event]
+    user_reports: list[UserReport] = Field(description="The latest 100.")
 
 
 @router.get("")
@@ -43,6 +45,7 @@ async def read_incident(actor: Reader, tx: Transaction, incident_id: Id) -> Deta
         participants=await threads.page_of_members(tx, incident_id, Paging()),
         links=await shape.links(tx, incident_id),
         activity=await shape.activity(tx, incident_id),
+        user_reports=await user_reports.latest(tx, incident_id),
         history=await history.events(tx, incident_id),
     )
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from detectors import corpora
 from detectors.corpora import Row
 from detectors.detector import Detector
+from upstander.feeds.options import Reading
 from upstander.post import Post, ScoredPost
 from upstander.settings import Settings
 
@@ -18,6 +19,7 @@ class Bench:
     detector: Detector
     data: Path
     cases: Path
+    reading: Reading
     _scored: dict[str, Scored] = field(default_factory=dict)
 
     def score(self, rows: list[Row], title: str) -> Scored:
@@ -28,5 +30,7 @@ class Bench:
 
     def test_split(self, corpus: str) -> Scored:
         if corpus not in self._scored:
-            self._scored[corpus] = self.score(corpora.read_rows(self.data / f"{corpus}.test.jsonl"), corpus)
+            self._scored[corpus] = self.score(
+                corpora.read_rows(self.data / f"{corpus}.test.jsonl", self.reading), corpus
+            )
         return self._scored[corpus]

@@ -38,7 +38,7 @@ def _corpus(scored: Scored, name: str, metric_name: str, metric: Metric, target:
 
 
 def behaviour(bench: Bench) -> Findings:
-    scored = bench.score(corpora.read_rows(bench.cases), "behaviour probes")
+    scored = bench.score(corpora.read_rows(bench.cases, bench.reading), "behaviour probes")
     figures = []
     for name, label, target in (("abuse caught", 1, 0.85), ("harmless passed", 0, 0.93)):
         given = [bool(post.flagged) for row, post in scored if row["label"] == label]
@@ -67,7 +67,7 @@ def _flag_rates(scored: Scored, kind: str, label: str) -> str:
 
 def disguises(bench: Bench) -> Findings:
     """Each abusive SCCD comment gets one trick, aimed mostly at words that mark abuse in training."""
-    train = corpora.labelled(corpora.read_rows(bench.data / "zh/sccd.train.jsonl"))
+    train = corpora.labelled(corpora.read_rows(bench.data / "zh/sccd.train.jsonl", bench.reading))
     cues = cue_words(((row["text"], row["label"] == 1) for row in train), "zh")
     plain = [(row, post) for row, post in bench.test_split("zh/sccd") if row.get("label") == 1]
     random, names = Random(1), list(TRICKS["zh"])

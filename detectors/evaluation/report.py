@@ -10,6 +10,7 @@ from detectors.evaluation.figures import Findings, table
 from detectors.evaluation.plots import plot
 from detectors.text.preparation import SCORED_LANGUAGES
 from upstander.errors import UpstanderError
+from upstander.feeds.options import Reading
 from upstander.settings import Settings
 
 PARTS: dict[str, Callable[[Bench], Findings]] = {
@@ -27,7 +28,9 @@ PARTS: dict[str, Callable[[Bench], Findings]] = {
 REPORT_FILE, PLOT_FILE = "evaluation.md", "curves.png"
 
 
-def write_report(settings: Settings, data: Path, cases: Path, out: Path, only: Sequence[str]) -> str:
+def write_report(
+    settings: Settings, data: Path, cases: Path, out: Path, only: Sequence[str], reading: Reading
+) -> str:
     if unknown := set(only) - PARTS.keys():
         raise UpstanderError(
             f"There is no part called {', '.join(sorted(unknown))}. The parts: {', '.join(PARTS)}"
@@ -38,7 +41,7 @@ def write_report(settings: Settings, data: Path, cases: Path, out: Path, only: S
             f"There are no behaviour probes at {cases}. Pass --cases, or choose parts with --only."
         )
     out.mkdir(parents=True, exist_ok=True)
-    bench = Bench(settings, Detector(settings), data, cases)
+    bench = Bench(settings, Detector(settings), data, cases, reading)
     findings = [PARTS[name](bench) for name in names]
 
     stages = [bench.detector.stages(language) for language in SCORED_LANGUAGES]

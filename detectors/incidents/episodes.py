@@ -48,6 +48,21 @@ class Episodes:
         for sighting in sightings:
             self._weigh(sighting)
 
+    def report(self, post: ScoredPost) -> Episode:
+        """A user has reported this post. Returns the episode that it opens or raises."""
+        moment = post.created_at
+        found = [
+            episode
+            for episode in self._live(self._by_thread.get(post.thread_id, ()))
+            if episode.covers(moment)
+        ]
+        opened = Episode(episode_id(post), post.platform, moment, moment)
+        episode = self._merge(found) if found else self._episodes.setdefault(opened.id, opened)
+        episode.reasons.add(Reason.REPORTED)
+        episode.revision += 1
+        self._link(episode, [post.thread_id], [])
+        return episode
+
     def _weigh(self, sighting: Sighting) -> None:
         post, target = sighting.post, sighting.target
         for episode in self._live(self._by_thread.pop(sighting.moved_from or "", ())):

@@ -10,12 +10,13 @@ _BY_POINTS: tuple[Severity, ...] = ("low", "medium", "high")
 
 
 def severity(reasons: Collection[Reason], attackers: int) -> Severity:
-    """A threat is critical. Otherwise each sign of a campaign, and each step in numbers, adds a level."""
+    """A threat is critical. A report, each sign of a campaign and each step in numbers add a level."""
     if Reason.THREAT in reasons:
         return "critical"
     signs = (
         Reason.REPEATED in reasons,
         Reason.SUSTAINED in reasons,
+        Reason.REPORTED in reasons,
         attackers >= _SOME_ATTACKERS,
         attackers >= _MANY_ATTACKERS,
     )

@@ -31,7 +31,7 @@ def train_classifier(
 ) -> Description:
     """Write a calibrated model to `out`. Run again after an interruption, it goes on where it stopped."""
     work = out / WORK_FOLDER
-    dev = corpora.labelled(corpora.read_rows(data / recipe.dev))
+    dev = corpora.labelled(corpora.read_rows(data / recipe.dev, recipe.reading))
     if {row["label"] for row in dev} != {0, 1}:
         raise UpstanderError(f"{recipe.dev} needs rows with `label` 0 and rows with `label` 1")
     raw_logits = partial(remembered_logits, folder=work)

@@ -37,7 +37,7 @@ class Example:
 def build_examples(recipe: Recipe, data: Path, teacher: Teacher | None) -> list[Example]:
     """Every example of a whole run, repeats included. The same recipe and data give the same list."""
     random = Random(recipe.seed)
-    sampled = [(source, _sample(source, recipe.language, data, random)) for source in recipe.sources]
+    sampled = [(source, _sample(source, recipe, data, random)) for source in recipe.sources]
     own = [row for source, rows in sampled if source.labels == "own" for row in corpora.labelled(rows)]
     cues = cue_words(((row["text"], row["label"] == 1) for row in own), recipe.language)
     harmless = [row["text"] for row in own if row["label"] == 0 and len(row["text"]) <= 60] or [""]
@@ -62,11 +62,14 @@ def build_examples(recipe: Recipe, data: Path, teacher: Teacher | None) -> list[
     return examples
 
 
-def _sample(source: Source, language: str, data: Path, random: Random) -> list[Row]:
+def _sample(source: Source, recipe: Recipe, data: Path, random: Random) -> list[Row]:
+    language = recipe.language
     if source.file == WRITTEN:
         rows = list(corpora.written(language, "train"))
     else:
-        rows = corpora.in_language(corpora.read_rows(data / source.file), language)
+        rows = corpora.in_language(
+            corpora.read_rows(data / source.file, source.reading or recipe.reading), language
+        )
         rows = (
             corpora.labelled(rows) if source.labels == "own" else list({r["text"]: r for r in rows}.values())
         )

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, ValidationError
 
 from detectors.models.description import Architecture, Strict
 from upstander.errors import UpstanderError, explain
+from upstander.feeds.options import Reading
 
 PRESETS = Path(__file__).parent.parent / "recipes"
 WRITTEN = "written"
@@ -35,6 +36,7 @@ class Source(Strict):
     passes: float = 1.0
     disguised: float = 0.0  # the share of rows shown in disguise
     padded: float = 0.0  # the share of rows shown inside harmless text
+    reading: Reading | None = None  # in place of the recipe's
     weight: float = 1.0
     positive_weight: float = 1.0
 
@@ -59,10 +61,13 @@ class Recipe(Strict):
     batch_tokens: int = 1024
     patience: int | None = None  # stop when the loss has not fallen for this many steps
     seed: int = 0
+    reading: Reading = Reading()  # for the sources and `dev`
 
     def with_corrections(self, path: Path) -> Self:
         """They are few, and are the very cases that a model got wrong, so each is shown several times."""
-        source = Source.model_construct(file=str(path.absolute()), passes=_CORRECTION_PASSES)
+        source = Source.model_construct(
+            file=str(path.absolute()), passes=_CORRECTION_PASSES, reading=Reading()
+        )
         return self.model_copy(update={"sources": [*self.sources, source]})
 
 

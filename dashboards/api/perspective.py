@@ -1,0 +1,118 @@
+"""Perspective API's `comments:analyze`, in its request, response and error shapes."""
+
+from typing import Any, Literal
+
+from fastapi import APIRouter, Request
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
+
+from dashboards.api.intake import judge
+from dashboards.context import Here
+from dashboards.failures import google_error
+from detectors.text.preparation import SCORED_LANGUAGES
+from storage.credentials import Kind, identify
+from upstander.access import Scope
+from upstander.errors import ForbiddenError, InvalidError, explain
+from upstander.post import primary_language
+
+router = APIRouter(prefix="/v1alpha1", tags=["Perspective"])
+MOST_BYTES = 20 * 1024
+_ATTRIBUTE = "TOXICITY"
+
+
+class _Message(BaseModel):
+    """Google's APIs take either spelling of a field."""
+
+    model_config = ConfigDict(alias_generator=to_camel, populate_by_name=True)
+
+
+class Comment(_Message):
+    text: str = ""
+    type: Literal["PLAIN_TEXT", "TEXT_TYPE_UNSPECIFIED"] | None = None
+
+
+class Attribute(_Message):
+    score_type: Literal["PROBABILITY", "SCORE_TYPE_UNSPECIFIED"] | None = None
+    score_threshold: float | None = None
+
+
+class Analysis(_Message):
+    comment: Comment = Comment()
+    requested_attributes: dict[str, Attribute | None] = {}
+    languages: list[str] | str | None = Field(None, max_length=100)
+    client_token: str | None = None
+    drop_unsupported_attributes: bool | None = None
+
+
+@router.post("/comments:analyze", responses={"4XX": {"description": "Google's error envelope"}})
+async def analyze_comment(request: Request, here: Here, key: str = "") -> JSONResponse:
+    """`key` is an API token with the `score` scope. Only TOXICITY is answered, and nothing is stored."""
+    if not (secret := key or request.headers.get("X-Goog-Api-Key")):
+        raise ForbiddenError("Sign in, or send a valid API token.")
+    async with here.database.attempt() as tx:
+        actor = await identify(tx, Kind.TOKEN, secret)
+    if actor is None:
+        return google_error(400, "API key not valid. Please pass a valid API key.")
+    if Scope.SCORE not in actor.scopes:
+        raise ForbiddenError("This needs the scope “%(scope)s”, which you lack.", scope=Scope.SCORE)
+    try:
+        # Not through FastAPI, because many of its clients send no content type.
+        asked = Analysis.model_validate_json(await request.body())
+    except ValidationError as error:
+        raise InvalidError("The request is not valid: %(faults)s", faults=explain(error)) from None
+
+    text, languages = (
+        asked.comment.text,
+        [asked.languages] if isinstance(asked.languages, str) else asked.languages or [],
+    )
+    if not text.strip():
+        return _refusal("Comment must be non-empty.", "COMMENT_EMPTY")
+    if len(text.encode()) > MOST_BYTES:
+        return google_error(400, f"Comment text was too many bytes. The limit is {MOST_BYTES}.")
+    if not asked.requested_attributes:
+        return google_error(400, "Missing requested_attributes")
+    if (
+        unknown := asked.requested_attributes.keys() - {_ATTRIBUTE}
+    ) and not asked.drop_unsupported_attributes:
+        return google_error(400, f"Unknown requested attribute: {min(unknown)}")
+
+    declared = [primary_language(tag) or "und" for tag in languages]
+    unsupported = [
+        tag for tag, primary in zip(languages, declared, strict=True) if primary not in SCORED_LANGUAGES
+    ]
+    answer: dict[str, Any] = {"languages": languages} | (
+        {"clientToken": asked.client_token} if asked.client_token else {}
+    )
+    score = None
+    if not unsupported:
+        [verdict] = await judge(actor, here, [text], declared[0] if declared else None, explain=False)
+        answer |= {"languages": languages or [verdict.language], "detectedLanguages": [verdict.language]}
+        score, unsupported = verdict.score, [verdict.language] * (verdict.score is None)
+    if unsupported and not asked.drop_unsupported_attributes:
+        return _refusal(
+            f"Attribute {_ATTRIBUTE} does not support request languages: {', '.join(unsupported)}",
+            "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
+            languageNotSupportedByAttributeError={
+                "requestedLanguages" if languages else "detectedLanguages": unsupported,
+                "attribute": _ATTRIBUTE,
+            },
+        )
+    wanted = asked.requested_attributes.get(_ATTRIBUTE) or Attribute()
+    if (
+        score is not None
+        and _ATTRIBUTE in asked.requested_attributes
+        and score >= (wanted.score_threshold or 0)
+    ):
+        value = {"value": score, "type": "PROBABILITY"}
+        whole = {"begin": 0, "end": len(text.encode("utf-16-le")) // 2, "score": value}
+        answer["attributeScores"] = {_ATTRIBUTE: {"spanScores": [whole], "summaryScore": value}}
+    return JSONResponse(answer)
+
+
+def _refusal(message: str, kind: str, **more: object) -> JSONResponse:
+    return google_error(
+        400,
+        message,
+        {"@type": "type.googleapis.com/google.commentanalyzer.v1alpha1.Error", "errorType": kind, **more},
+    )

@@ -1,0 +1,87 @@
+"""The posts in some files."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
+from datetime import datetime
+from pathlib import Path
+
+from upstander.errors import UpstanderError
+from upstander.feeds.files import STANDARD_INPUT, read_rows
+from upstander.feeds.mapping import Mapper
+from upstander.feeds.options import Reading
+from upstander.feeds.rows import IN_TABLE, BadRow, Row
+from upstander.post import Post, UnreadablePostError
+
+_NAMED_REJECTS = 100
+
+
+class Feed:
+    """A bad row is reported, counted and, given `rejects`, saved. The rows after it are still read."""
+
+    def __init__(
+        self,
+        names: Iterable[str],
+        report: Callable[[str], None],
+        reading: Reading | None = None,
+        *,
+        rejects: Path | None = None,
+        follow: bool = False,
+    ) -> None:
+        self._names, self._report, self._reading = list(names), report, reading or Reading()
+        self._mapper = Mapper(self._reading, report)
+        self._follow = follow
+        self.rejects = rejects
+        self.accepted = self.refused = 0
+        for name in self._names:  # before any is read, so that a typo does not leave half a job done
+            if name != STANDARD_INPUT and (not Path(name).exists() or Path(name).is_dir()):
+                raise UpstanderError(f"{name} is not a file")
+        if follow and len(self._names) > 1:
+            raise UpstanderError("--follow takes one file")
+        if rejects and rejects.is_file() and rejects.stat().st_size:
+            raise UpstanderError(f"{rejects} already holds rows. Choose another file for --rejects.")
+
+    def __iter__(self) -> Iterator[Post]:
+        try:
+            saved = self.rejects and self.rejects.open("w", 1, "utf-8", "surrogateescape")
+        except OSError as error:
+            raise UpstanderError(f"{self.rejects} cannot be written: {error.strerror}") from error
+        with saved or nullcontext():
+            for name in self._names:
+                rows = read_rows(name, self._reading, self._mapper, self._report, follow=self._follow)
+                for position, row in enumerate(rows):
+                    try:
+                        posts = posts_of(row, self._mapper, position)
+                    except UnreadablePostError as error:
+                        self._refuse("standard input" if name == STANDARD_INPUT else name, row, error)
+                        if saved:
+                            print(_as_line(row), file=saved)
+                    else:
+                        self.accepted += 1
+                        yield from posts
+
+    def _refuse(self, name: str, row: Row | BadRow, error: UnreadablePostError) -> None:
+        self.refused += 1
+        if self.refused <= _NAMED_REJECTS:
+            self._report(f"{name}, {row.place}: {error}")
+        elif self.refused == _NAMED_REJECTS + 1:
+            self._report("Further rejected rows are counted, not named.")
+
+
+def posts_of(row: Row | BadRow, mapper: Mapper, position: object) -> list[Post]:
+    if isinstance(row, BadRow):
+        raise UnreadablePostError(row.cause)
+    return mapper.posts(row, position)
+
+
+def _as_line(row: Row | BadRow) -> str:
+    """JSON with the row's own columns, so that the same options read it again."""
+    if isinstance(row, BadRow):
+        return row.raw.rstrip("\r\n")
+    return json.dumps(
+        row.fields | ({IN_TABLE: True} if row.in_table else {}), ensure_ascii=False, default=_as_json
+    )
+
+
+def _as_json(value: object) -> str:
+    return value.isoformat() if isinstance(value, datetime) else "#VALUE!"

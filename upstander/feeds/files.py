@@ -1,0 +1,177 @@
+"""Opening a file, telling its format, and reading its rows."""
+
+import codecs
+import csv
+import gzip
+import io
+import os
+import re
+import sys
+import time
+import zlib
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, Any
+
+from tqdm import tqdm
+
+from upstander.errors import UpstanderError
+from upstander.feeds import tables
+from upstander.feeds.documents import document_rows
+from upstander.feeds.mapping import Mapper
+from upstander.feeds.options import Format, Reading
+from upstander.feeds.rows import BadRow, Row, Rows, json_rows, not_in
+from upstander.feeds.text import UNDECODED, Lines
+
+STANDARD_INPUT = "-"
+SUFFIXES: dict[str, Format] = {
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "json",
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".xlsx": "xlsx",
+}
+_HEAD_BYTES = 64 * 1024
+_GZIP, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_FOLLOW_SECONDS = 0.2
+
+
+class _Source(io.RawIOBase):
+    """Reports progress. When following, it waits at the end, and goes on in a file that replaces this one."""
+
+    def __init__(self, name: str, progress: Callable[[int], object], follow: bool) -> None:
+        self._path = None if name == STANDARD_INPUT else Path(name)
+        self._file = io.FileIO(self._path or sys.stdin.fileno(), closefd=self._path is not None)
+        self._progress, self._follow = progress, follow
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not (size := self._file.readinto(buffer) or 0) and self._follow and self._path:
+            time.sleep(_FOLLOW_SECONDS)
+            if self._is_replaced(self._path):
+                self._file.close()
+                self._file = io.FileIO(self._path)
+        self._progress(size)
+        return size
+
+    def _is_replaced(self, path: Path) -> bool:
+        if not path.is_file():
+            return False
+        read, opened = self._file.tell(), os.fstat(self._file.fileno())
+        return opened.st_size < read or (opened.st_size == read and not os.path.samestat(opened, path.stat()))
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
+def read_rows(
+    name: str, reading: Reading, mapper: Mapper, notice: Callable[[str], None], *, follow: bool = False
+) -> Rows:
+    """A fault in one row is a BadRow. One that would spoil the rest is an error."""
+    title = "standard input" if name == STANDARD_INPUT else name
+    try:
+        with ExitStack() as stack:
+            size = Path(name).stat().st_size if name != STANDARD_INPUT and not follow else None
+            bar = stack.enter_context(
+                tqdm(
+                    desc=f"Reading {title}",
+                    total=size or None,
+                    unit="B",
+                    unit_scale=True,
+                    delay=3,
+                    mininterval=1,
+                )
+            )
+            file = stack.enter_context(io.BufferedReader(_Source(name, bar.update, follow), _HEAD_BYTES))
+            if gzipped := file.peek(2).startswith(_GZIP):
+                file = io.BufferedReader(gzip.GzipFile(fileobj=file), _HEAD_BYTES)  # type: ignore[arg-type]
+            head = file.peek(_HEAD_BYTES)
+            if head.startswith(_OLD_EXCEL):
+                raise UpstanderError("it is an old or locked Excel file; save it as xlsx or CSV")
+            is_workbook = head.startswith(_ZIP) or reading.format == "xlsx"
+            if follow and (gzipped or is_workbook):
+                raise UpstanderError("--follow needs a text file that grows a row at a time")
+            if is_workbook:
+                whole = Path(name).is_file() and not gzipped
+                seekable = (
+                    stack.enter_context(Path(name).open("rb"))
+                    if whole
+                    else io.BytesIO(file.read(tables.MOST_UNPACKED_BYTES))
+                )
+                yield from tables.workbook_rows(seekable, mapper, notice)
+            else:
+                yield from _text_rows(name, file, head, reading, mapper)
+    except UpstanderError as error:
+        raise UpstanderError(f"{title}: {error}") from error
+    except UnicodeError as error:
+        raise UpstanderError(f"{title}: it is {not_in(reading.encoding)}") from error
+    except (OSError, EOFError, zlib.error) as error:
+        raise UpstanderError(
+            f"{title} cannot be read: {getattr(error, 'strerror', None) or error}"
+        ) from error
+
+
+def _text_rows(name: str, file: IO[bytes], head: bytes, reading: Reading, mapper: Mapper) -> Rows:
+    start = (
+        codecs.getincrementaldecoder(reading.encoding)("surrogateescape").decode(head).removeprefix("\ufeff")
+    )
+    kind = reading.format or _format(name, start, mapper)
+    # In the wrong encoding some rows decode by chance, as nonsense. Only JSON Lines is judged line by line.
+    if "\0" in start[:8] or (kind != "jsonl" and UNDECODED.search(start)):
+        raise UpstanderError(f"it is {not_in(reading.encoding)}")
+    text = io.TextIOWrapper(file, reading.encoding, "surrogateescape", newline="")
+    lines = Lines(text, reading.encoding)
+    if kind == "json":
+        yield from document_rows(text, reading.encoding)
+    elif kind in ("csv", "tsv"):
+        yield from tables.delimited_rows(lines, mapper)
+    else:
+        yield from _line_rows(lines, as_json=kind == "jsonl", column=reading.map.get("text", "text"))
+
+
+def _line_rows(lines: Lines, *, as_json: bool, column: str) -> Rows:
+    for line in lines:
+        place = f"line {lines.number}"
+        if fault := lines.fault(line):
+            yield BadRow(place, fault, line)
+        elif content := line.strip():
+            yield from json_rows(place, content) if as_json else [Row(place, {column: content})]
+
+
+def _format(name: str, start: str, mapper: Mapper) -> Format:
+    by_suffix = SUFFIXES.get(Path(name.lower().removesuffix(".gz")).suffix)
+    if by_suffix in ("csv", "tsv"):
+        return by_suffix
+    lines = [line.strip() for line in re.split(r"[\r\n]", start) if line.strip()][: tables.ROWS_ABOVE_HEADER]
+    if re.match(r'\s*\[\s*([\[{"\]]|$)', start) and not any(
+        re.fullmatch(r"\[.*\]", line) for line in lines[1:2]
+    ):
+        return "json"
+    if lines and lines[0].startswith("{") and not lines[0].endswith("}"):  # laid out, or longer than the head
+        is_one_of_many = any(re.fullmatch(r'\{".*\}', line) for line in lines[1:2]) and not lines[0].endswith(
+            "["
+        )
+        if by_suffix == "json" or lines[0] == "{":
+            return "jsonl" if is_one_of_many else "json"
+    if by_suffix or any(re.match(r'\{\s*"', line) for line in lines):
+        return "jsonl"
+    if any((found := tables.find_header(line, mapper)) and len(found[1]) > 1 for line in lines):
+        return "csv"
+    if len(lines) > 1 and any(map(_is_a_grid, [lines] * 3, ",\t;", [3, 2, 3])):
+        raise UpstanderError(
+            "it looks like a table: name its text with --map text=COLUMN, or pass --format lines"
+        )
+    return "lines"
+
+
+def _is_a_grid(lines: list[str], separator: str, least: int) -> bool:
+    try:
+        widths = {len(row) for row in csv.reader(lines[:10], delimiter=separator)}
+    except csv.Error:
+        return False
+    return len(widths) == 1 and widths.pop() >= least

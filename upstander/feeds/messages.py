@@ -1,0 +1,38 @@
+"""The posts in a Kafka message: one on our own topic, or any known shape on a topic set up for that."""
+
+from collections.abc import Mapping
+
+from upstander.feeds.feed import posts_of
+from upstander.feeds.mapping import Mapper
+from upstander.feeds.options import Reading
+from upstander.feeds.rows import TOO_LONG, Row, json_rows
+from upstander.post import MAX_MESSAGE_BYTES, Post, UnreadablePostError, parse_post
+from upstander.record import Record
+
+
+class Messages:
+    def __init__(self, topics: Mapping[str, Reading]) -> None:
+        self._topics = {name: (reading, Mapper(reading)) for name, reading in topics.items()}
+
+    def read(self, record: Record) -> tuple[list[Post], str | None]:
+        """The posts that can be read, and the first reason why any cannot."""
+        if record.topic not in self._topics or record.value is None:
+            try:
+                return [parse_post(record.value)], None
+            except UnreadablePostError as error:
+                return [], str(error)
+        reading, mapper = self._topics[record.topic]
+        if len(record.value) > MAX_MESSAGE_BYTES:
+            return [], TOO_LONG
+        try:
+            text = record.value.decode(reading.encoding).removeprefix("\ufeff")
+        except UnicodeError:
+            return [], f"not {reading.encoding.upper()} text; set this topic's encoding"
+        plain = [Row("message", {reading.map.get("text", "text"): text})]
+        posts, faults = [], []
+        for number, row in enumerate(plain if reading.format == "lines" else json_rows("message", text)):
+            try:
+                posts += posts_of(row, mapper, (record.topic, record.partition, record.offset, number))
+            except UnreadablePostError as error:
+                faults.append(f"{row.place}: {error}")
+        return posts, faults[0] if faults else None
