@@ -10,7 +10,7 @@ from aiokafka import AIOKafkaProducer
 from streams.cluster import POSTS, Cluster
 from upstander.post import Post
 
-_IN_FLIGHT = 2000
+_IN_FLIGHT = 500  # twice this many of the longest posts is about 100 MB
 
 
 async def ingest(

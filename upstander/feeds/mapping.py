@@ -47,6 +47,8 @@ class Mapper:
         layout = self._layout(tuple(names))
         assert layout
         shape, paths = layout
+        if "text" not in paths:
+            raise UpstanderError(NO_TEXT)
         keys, used = list(map(column_key, names)), {path[0] for found in paths.values() for path in found}
         if twice := [name for name in used if keys.count(column_key(name)) > 1]:
             raise UpstanderError(f"two columns are called {twice[0]!r}; rename one")
@@ -83,6 +85,10 @@ class Mapper:
         shape, found = self.fields(row)
         if row.in_table and not found.get("text") and found.keys() <= {"id", "text"}:
             raise UnreadablePostError("the row has no text")
+        if found.get("text") == "" and not found.get("deleted"):
+            self._notice(
+                "Some rows have an empty text. They are kept, but there is nothing in them to judge."
+            )
         found.setdefault("platform", self._reading.platform or shape.platform)
         if "id" not in found:
             content = repr((position, sorted(found.items()))).encode(errors="surrogatepass")
