@@ -1,13 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint install
+.PHONY: demo test lint install browser
 
 demo: install
 	$(BIN)/upstander up --demo
 
-test: install
-	$(BIN)/pytest
+test: install browser
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+
+# A Chromium that is already here, else Debian's, else Playwright's own.
+browser: install
+	@[ -n "$$CHROMIUM" ] || command -v chromium >/dev/null \
+	|| { [ "$$(id -u)" = 0 ] && grep -qx ID=debian /etc/os-release && apt-get update -qq && apt-get install -y -qq chromium; } \
+	|| $(BIN)/playwright install chromium
 
 lint: install
 	$(BIN)/ruff check .

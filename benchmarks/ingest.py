@@ -30,9 +30,9 @@ def main(megabytes: int = 1000, formats: str = "csv,json") -> None:
                 while ingest.poll() is None:
                     peak = max(peak, psutil.Process(ingest.pid).memory_info().rss / 1e6)
                     time.sleep(0.1)
+            megabytes_read, seconds = path.stat().st_size / 1e6, time.monotonic() - began
             print(
-                f"{kind}: {path.stat().st_size / 1e6:,.0f} MB in {time.monotonic() - began:.0f} s, at most {peak:.0f} MB of memory",
-                flush=True,
+                f"{kind}: {megabytes_read:,.0f} MB in {seconds:.0f} s, with at most {peak:.0f} MB of memory"
             )
             path.unlink()
             if ingest.returncode or peak > _MOST_MB:

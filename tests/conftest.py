@@ -65,7 +65,9 @@ def database_url(postgres):
     postgres.start()
     name = f"test_{uuid.uuid4().hex}"
     sql(postgres.url, f"CREATE DATABASE {name}")
-    return postgres.url.replace("/upstander?", f"/{name}?")
+    yield postgres.url.replace("/upstander?", f"/{name}?")
+    postgres.start()
+    sql(postgres.url, f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture

@@ -19,6 +19,7 @@ from detectors.models.network import BiLSTM
 from detectors.training import loop
 from detectors.training.checkpoint import Checkpoint
 from detectors.training.classifier import train_classifier
+from detectors.training.examples import build_examples
 from detectors.training.recipe import Recipe, Source, load_recipe, presets
 from upstander.errors import UpstanderError
 
@@ -112,6 +113,20 @@ def test_adapter_teaches_a_compact_model_and_refuses_another_encoder(workshop, t
     )
     with pytest.raises(UpstanderError, match="not the encoder"):
         Model.load(tmp_path / "base", CPU)
+
+
+def test_corrections_and_everyday_text_join_a_recipes_examples(workshop, tmp_path):
+    rows = [
+        {"text": "nice one", "label": 1, "language": "en"},
+        {"text": "stop", "label": None, "role": "victim", "language": "en"},
+        {"text": "滚", "label": 1, "language": "zh"},
+    ]
+    (exported := tmp_path / "corrections.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    everyday = Source(file="plain.train.jsonl", labels="no-threat", containing=["hi"])
+    mixed = recipe(Architecture(**TINY_XLNET), sources=[everyday]).with_corrections(exported)
+    calm, *corrected = build_examples(mixed, workshop, None)
+    assert list(calm.weights) == [0, 1, 0, 0] and not any(calm.targets)
+    assert [(example.text[:8], example.targets[0]) for example in corrected] == [("nice one", 1)] * 4
 
 
 def test_interrupted_training_goes_on_to_the_same_weights(workshop, tmp_path, monkeypatch):

@@ -92,3 +92,12 @@ def test_each_author_has_one_role_whatever_they_are_called(reporter, posts):
         assert all(post.role == cast[post.author_id] for post in incident.posts if post.author_id)
         assert all(0 <= person.confidence <= 1 for person in incident.participants)
         assert [post.role for post in reporter.report(*twin).posts] == [post.role for post in incident.posts]
+
+
+def test_an_insult_that_shares_words_with_comfort_is_no_defence(reporter):
+    script = Script()
+    root = script.say("ana", text="my first video")
+    for name in ("ben", "cai", "dee"):
+        script.say(name, 0.9, text="you are worthless", parent_id=root)
+    found = roles(reporter, script)
+    assert (found["ana"], found["ben"]) == ("victim", "harasser") and "defender" not in found.values()

@@ -1,8 +1,10 @@
 """`upstander up`, with servers of its own."""
 
 import json
+import re
 import signal
 
+import httpx
 import psutil
 
 from commands.watch import DEMO_FEED
@@ -30,6 +32,8 @@ def test_demo_survives_the_death_of_any_part_and_stops_on_ctrl_c(tmp_path):
             f"Incident opened: {incident['id']}" in deployment.output() for incident in incidents.values()
         )
         assert {address.ip for address in listening(up.pid)} == {"127.0.0.1"}
+        [link] = re.findall(r"http://\S+/welcome\S+", deployment.output())
+        assert httpx.get(link, trust_env=False, timeout=60).is_success
         assert "already running" in deployment.run("up", check=False).stderr
 
         leftovers = psutil.Process(up.pid).children(recursive=True)
@@ -41,13 +45,16 @@ def test_demo_survives_the_death_of_any_part_and_stops_on_ctrl_c(tmp_path):
         assert not any(map(alive, leftovers))
         assert deployment.settled() == totals
 
-        victims = [part(deployment, name) for name in ("worker", "postgres", "kafka")]
+        victims = [part(deployment, name) for name in ("worker", "postgres", "kafka", "console")]
         for victim in victims:
             victim.kill()
         eventually(lambda: deployment.log().count("The worker is reading") == 3, "the parts to restart")
         deployment.ingest(thread("later", attacks=10, remarks=2))
         assert deployment.settled()["incidents"] == totals["incidents"] + 1
         eventually(lambda: "later" in deployment.output(), "the new incident to be printed")
+
+        console = json.loads((deployment.folder / "home" / "run" / "addresses.json").read_text())["console"]
+        assert httpx.get(f"{console}/readyz", trust_env=False, timeout=60).text == "ok"
 
         children = psutil.Process(up.pid).children(recursive=True)
         up.send_signal(signal.SIGINT)

@@ -1,5 +1,6 @@
 """Choosing, on dev data, how a model's outputs become probabilities, flags and referrals."""
 
+import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss
+from sklearn.metrics import average_precision_score, log_loss
 
 from detectors import corpora
 from detectors.corpora import Row
@@ -15,6 +16,7 @@ from detectors.models.description import ABUSE, THREAT, Calibration, Description
 from detectors.models.model import Floats, Model
 from detectors.text.preparation import prepare
 
+log = logging.getLogger(__name__)
 Booleans = NDArray[np.bool_]
 RawLogits = Callable[[Model, Sequence[str]], Floats]
 _FALSE_THREATS = 0.002  # one threat opens an incident, so at most this share of harmless posts may seem one
@@ -31,6 +33,8 @@ def calibrate(model: Model, dev: list[Row], teacher: Model | None, raw_logits: R
     truth = np.array([row["label"] == 1 for row in dev + written])
     labels = truth[: len(dev)]
     abuse = _platt(logits[: len(dev), ABUSE], labels)
+    precision = average_precision_score(labels, logits[: len(dev), ABUSE])
+    log.info("On dev, its average precision is %.3f, where guessing gives %.3f", precision, labels.mean())
     own = _apply(abuse, logits[:, ABUSE])
 
     is_threat = np.array([False] * len(dev) + [row["kind"] in corpora.THREAT_KINDS for row in written])

@@ -152,6 +152,8 @@ def _format(name: str, start: str, mapper: Mapper) -> Format:
         re.fullmatch(r"\[.*\]", line) for line in lines[1:2]
     ):
         return "json"
+    if by_suffix == "json" and len(lines) == 1:
+        return "json"
     if lines and lines[0].startswith("{") and not lines[0].endswith("}"):  # laid out, or longer than the head
         is_one_of_many = any(re.fullmatch(r'\{".*\}', line) for line in lines[1:2]) and not lines[0].endswith(
             "["
