@@ -1,6 +1,7 @@
 """How long the console's pages take over a large database, against its emptiest page in the same run."""
 
 import asyncio
+import os
 import statistics
 import sys
 import time
@@ -33,6 +34,7 @@ def main(posts: int = 1_000_000, incidents: int = 50_000, requests: int = 60) ->
             postgres.start()
             token = asyncio.run(_prepare(postgres.url))
             history = asyncio.run(fill(postgres.url, posts, incidents))
+            os.sync()  # or the disk is still busy with that when the first pages are timed
             console.start()
             measure(address_of(listener), token, history, requests)
         finally:
