@@ -1,7 +1,6 @@
 """How long the console's pages take over a large database, against its emptiest page in the same run."""
 
 import asyncio
-import os
 import statistics
 import sys
 import time
@@ -34,7 +33,6 @@ def main(posts: int = 1_000_000, incidents: int = 50_000, requests: int = 60) ->
             postgres.start()
             token = asyncio.run(_prepare(postgres.url))
             history = asyncio.run(fill(postgres.url, posts, incidents))
-            os.sync()  # or the disk is still busy with that when the first pages are timed
             console.start()
             measure(address_of(listener), token, history, requests)
         finally:
@@ -49,7 +47,7 @@ async def _prepare(url: str) -> str:
         account = await accounts.create(connection, None, "benchmark", AccountRole.MODERATOR)
         return (
             await credentials.issue(
-                connection, credentials.Kind.TOKEN, account.id, None, name="", scopes=list(Scope)
+                connection, credentials.Kind.TOKEN, account.id, None, name="", scopes=[Scope.READ]
             )
         )[1]
 
