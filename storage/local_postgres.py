@@ -44,6 +44,7 @@ SERVER_OPTIONS = (
     "--unix_socket_directories=..",  # relative to the data folder, so never too long for the server
     "--unix_socket_permissions=0700",
     "--log_checkpoints=off",
+    "--log_error_verbosity=terse",  # an error's detail may quote a row, and so a post
 )
 
 
