@@ -46,7 +46,7 @@ def temporary_home() -> Iterator[Home]:
 
 
 class Rig(ExitStack):
-    """One deployment at a time on one broker and one Postgres, with the compact models."""
+    """One deployment at a time on one broker and one Postgres."""
 
     def __init__(self, home: Home) -> None:
         super().__init__()
@@ -57,7 +57,7 @@ class Rig(ExitStack):
         self.callback(self.kafka.stop)
         self.callback(self.stop_workers)
 
-    def deploy(self, name: str, workers: int) -> None:
+    def deploy(self, name: str, workers: int, *, threads: int | None = 1, compact_only: bool = True) -> None:
         """An empty database and topics. The workers start at the first `until`."""
         self.stop_workers()
         self.postgres.start()
@@ -68,20 +68,17 @@ class Rig(ExitStack):
             "kafka": self.kafka.address,
             "database_url": self.postgres.url.replace("/upstander?", f"/{name}?"),
             "topic_prefix": name,
-            "compact_only": "true",
+            "compact_only": str(compact_only),
             "allowed_networks": LOOPBACK,
         }
         for variable in (f"UPSTANDER_{key.upper()}" for key in values):
             os.environ.pop(variable, None)  # they would win over these, and may name a real deployment
         self.settings = Settings(**values)  # type: ignore[arg-type]
         asyncio.run(provision(self.settings))
-        env = (
-            os.environ
-            | {"OMP_NUM_THREADS": "1"}
-            | {f"UPSTANDER_{key.upper()}": v for key, v in values.items()}
-        )
+        self.env = os.environ | {f"UPSTANDER_{key.upper()}": value for key, value in values.items()}
+        self.env |= {"OMP_NUM_THREADS": str(threads)} if threads else {}
         argv = [sys.executable, "-P", "-m", "commands", "worker"]
-        self.workers = [Child(self.home, f"worker{n}", argv, env=env, log=True) for n in range(workers)]
+        self.workers = [Child(self.home, f"worker{n}", argv, env=self.env, log=True) for n in range(workers)]
 
     def stop_workers(self) -> None:
         for worker in self.workers:

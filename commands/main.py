@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from commands import care, console, dead_letters, logs, modelling, offline, services
+from commands import care, console, dead_letters, logs, modelling, offline, reproduce, services
 from commands.output import warn
 from upstander.errors import UpstanderError
 
@@ -32,6 +32,7 @@ for command in (
     modelling.fetch,
     modelling.train,
     modelling.evaluate,
+    reproduce.reproduce,
 ):
     app.command()(command)
 app.add_typer(dead_letters.app, name="dead-letters")

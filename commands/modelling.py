@@ -2,8 +2,9 @@
 
 import shlex
 import sys
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,6 +15,10 @@ from upstander.feeds.options import Reading
 from upstander.settings import load_settings
 
 Data = Annotated[Path, typer.Option(help="The folder that holds the corpora, in zh/ and en/.")]
+Changes = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe's key; repeatable.")
+]
+Vectors = Annotated[Path | None, typer.Option(help="word2vec vectors. [default: trained on the corpus]")]
 DEFAULT_DATA = Path("../shared/data")
 _ROLE_PRESETS = {"zh-roles": "zh", "en-roles": "en"}
 
@@ -22,7 +27,7 @@ def fetch() -> None:
     """Download the second stage's encoders now, to prepare an offline machine."""
     from detectors.detector import Detector
 
-    Detector(load_settings().model_copy(update={"compact_only": False})).check()
+    Detector(load_settings().model_copy(update={"compact_only": False, "engine": "plain"})).check()
     warn("The encoders are in the Hugging Face cache.")
 
 
@@ -43,32 +48,37 @@ def train(
         Path | None,
         typer.Option(help="Moderators' corrections, exported from the console, to learn from too."),
     ] = None,
+    changes: Changes = None,
+    vectors: Vectors = None,
 ) -> None:
     """Train a model. After an interruption, the same command goes on from its last checkpoint."""
     settings = load_settings()
-    _require(data)
+    require_folder(data)
     out = out or Path("runs", Path(recipe).stem)
-    from detectors.models.hardware import choose_device
     from detectors.training.card import write_card
     from detectors.training.classifier import train_classifier
-    from detectors.training.recipe import load_recipe
+    from detectors.training.presets import load_recipe
     from detectors.training.roles import train_roles
+    from detectors.training.text_cascade import train_text_cascade
 
     if language := _ROLE_PRESETS.get(recipe):
+        if changes:
+            raise UpstanderError(f"{recipe} has no recipe for --set to change")
         version = train_roles(language, data, out, settings, corrections).version
         sources = {"zh": ["zh/sccd", "written"], "en": ["en/roleplay", "en/askfm", "written"]}[language]
         sources += [str(corrections)] if corrections else []
     else:
-        loaded = load_recipe(recipe)
+        loaded = load_recipe(recipe, *changes_of(changes, vectors))
         if reading != Reading():
             loaded = loaded.model_copy(update={"reading": reading})
         if corrections:
             loaded = loaded.with_corrections(corrections)
-        version = train_classifier(
-            loaded, data, out, teacher, choose_device(settings.device), start_from
-        ).version
+        if loaded.is_cascade:
+            version = train_text_cascade(loaded, data, out, settings).version
+        else:
+            version = train_classifier(loaded, data, out, teacher, settings, start_from).version
         sources = [source.file for source in loaded.sources]
-    write_card(out, version, sources, shlex.join(["upstander", *sys.argv[1:]]))
+    write_card(out, version, sources, as_typed())
     print(f"{version} is in {out}")
 
 
@@ -86,12 +96,22 @@ def evaluate(
 ) -> None:
     """Measure the models on test splits: a Markdown report, and plots."""
     settings = load_settings()
-    _require(data)
+    require_folder(data)
     from detectors.evaluation.report import write_report
 
     print(write_report(settings, data, cases or data / "../cases/behaviour.jsonl", out, only or [], reading))
 
 
-def _require(data: Path) -> None:
+def require_folder(data: Path) -> None:
     if not data.is_dir():
         raise UpstanderError(f"There is no folder {data}. Pass --data; docs/models.md lists the corpora.")
+
+
+def changes_of(assignments: list[str] | None, vectors: Path | None) -> list[Mapping[str, Any]]:
+    from detectors.training.presets import parse_changes
+
+    return [*parse_changes(assignments or []), *([{"vectors": vectors.absolute()}] if vectors else [])]
+
+
+def as_typed() -> str:
+    return shlex.join(["upstander", *sys.argv[1:]])

@@ -38,10 +38,14 @@ def worker(
     port: Annotated[
         int | None, typer.Option(min=1, max=65535, help="Answer /healthz and /readyz here.")
     ] = None,
+    after: Annotated[
+        int | None, typer.Option(hidden=True, help="A pipe that `up` closes when ready.")
+    ] = None,
 ) -> None:
     """Run the detect and roles agents. Start more workers for more load."""
     settings = load_settings()
-    settings.kafka_address(), settings.database_address()  # a missing address should not wait for the models
+    if after is None:  # a missing address should not wait for the models
+        settings.kafka_address(), settings.database_address()
     listener = listen(host, port) if port else None
     from detectors.detector import Detector
     from detectors.reporter import Reporter
@@ -53,6 +57,8 @@ def worker(
     except UpstanderError as error:
         warn(str(error))
         raise typer.Exit(os.EX_CONFIG) from error  # tells a supervisor that a restart will not help
+    if after is not None:
+        os.read(after, 1)
     run_worker(settings, detector, reporter, listener)
 
 

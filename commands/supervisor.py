@@ -39,11 +39,17 @@ class _Parts:
         }
         # -P, or a folder named `commands` in the user's working directory would be imported instead of ours.
         upstander = [sys.executable, "-P", "-m", "commands"]
-        self.worker = Child(home, "worker", [*upstander, "worker"], grace_seconds=15)
+        # The worker loads its models while the servers start, and reads nothing until this pipe is closed.
+        waiting, self._holding = os.pipe()
+        work = [*upstander, "worker", "--after", str(waiting)]
+        self.worker = Child(home, "worker", work, pass_fds=[waiting], grace_seconds=15)
         # The socket stays ours, so the port is kept, and requests wait, while the console restarts.
         self.console_url = address_of(listener)
         serve = [*upstander, "serve", "--socket", str(listener.fileno())]
         self.console = Child(home, "console", serve, pass_fds=[listener.fileno()], grace_seconds=10)
+
+    def release_worker(self) -> None:
+        os.close(self._holding)
 
     def record_addresses(self) -> bool:
         """Say whether they have changed. Given addresses are never recorded: they may hold a password."""
@@ -82,6 +88,7 @@ def supervise(settings: Settings, *, demo: bool, port: int | None) -> None:
             stack.callback(part.stop)
         # Entered last, so that a restart in progress finishes before anything is stopped.
         restarts = stack.enter_context(ThreadPoolExecutor(1))
+        parts.worker.start()
         for name, server in parts.servers.items():
             log.info("Starting %s", name)
             server.start()
@@ -93,7 +100,7 @@ def supervise(settings: Settings, *, demo: bool, port: int | None) -> None:
 
 async def _run(parts: _Parts, restarts: ThreadPoolExecutor, *, demo: bool) -> None:
     watching = await watch(parts.settings, demo=demo)
-    parts.worker.start()
+    parts.release_worker()
     parts.console.start()
     while True:
         await asyncio.sleep(_CHECK_SECONDS)

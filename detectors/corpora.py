@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
 
+from detectors.amica import read_amica
 from upstander.errors import UpstanderError
 from upstander.feeds import files
 from upstander.feeds.feed import posts_of
@@ -28,7 +29,9 @@ _DEV_SHARE = 10  # one written example in this many is kept for calibration
 
 
 def read_rows(path: Path, reading: Reading | None = None) -> list[Row]:
-    """The rows of a corpus, in any format that a feed can have. Here a bad row is an error."""
+    """The rows of a corpus: any file that a feed can be, or AMiCA's folder. Here a bad row is an error."""
+    if path.is_dir():
+        return read_amica(path)
     path, reading = _saved_as(path), reading or Reading()
     mapper, rows = Mapper(reading), []
     for position, row in enumerate(files.read_rows(str(path), reading, mapper, log.warning)):
@@ -37,6 +40,10 @@ def read_rows(path: Path, reading: Reading | None = None) -> list[Row]:
         except UnreadablePostError as error:
             raise UpstanderError(f"{path}, {row.place}: {error}") from None
     return rows
+
+
+def exists(path: Path) -> bool:
+    return _saved_as(path).exists()
 
 
 def _saved_as(path: Path) -> Path:

@@ -4,11 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 from operator import length_hint
+from pathlib import Path
 
 from tqdm import tqdm
 
-from detectors.attribution import driving_words
-from detectors.models.catalogue import find
+from detectors.attribution import Attribution
+from detectors.engines.loading import load_model
+from detectors.memory import Memory
+from detectors.models.catalogue import BUNDLED, find
 from detectors.models.hardware import choose_device
 from detectors.models.model import Model
 from detectors.stages import Opinion, Stages
@@ -18,28 +21,40 @@ from upstander.post import Post, ScoredPost, Verdict, with_verdict
 from upstander.settings import Settings, load_settings
 
 _BATCH = 512
+_WARM_UP = ["你這個傻逼", "you are a f*cking idiot lol"]
+_REMEMBERED = 100_000  # texts in each language
 
 
 class Detector:
     """Loads each language's models when it first meets that language."""
 
     def __init__(self, settings: Settings | None = None) -> None:
-        self._settings = settings or load_settings()
-        self._device = choose_device(self._settings.device)
+        self._settings = settings = settings or load_settings()
+        on_gpu = choose_device(settings.device).type == "cuda"
+        self._refer_all = settings.second_opinions == "all" or (settings.second_opinions == "auto" and on_gpu)
         self._stages: dict[str, Stages] = {}
+        self._attributions: dict[str, Attribution] = {}
+        self._opinions = {language: Memory[str, Opinion](_REMEMBERED) for language in SCORED_LANGUAGES}
+        self._words = {language: Memory[str, tuple[str, ...]](_REMEMBERED) for language in SCORED_LANGUAGES}
 
     def stages(self, language: str) -> Stages:
         if language not in self._stages:
-            second = None if self._settings.compact_only else self._load(language, "base")
-            self._stages[language] = Stages(self._load(language, "compact"), second)
+            compact, base = (find(f"{language}-{stage}", self._settings) for stage in ("compact", "base"))
+            second = None if self._settings.compact_only else self._load(language, base)
+            first = lookout = self._load(language, compact)
+            if not first.description.architecture.knows_threats:
+                lookout = self._load(language, BUNDLED / f"{language}-compact")
+            self._attributions[language] = Attribution(first)
+            self._stages[language] = Stages(first, second, lookout, self._refer_all)
         return self._stages[language]
 
     def check(self) -> None:
         """Load and run every model, so that a missing or broken one shows before any post depends on it."""
         for language in SCORED_LANGUAGES:
             stages = self.stages(language)
-            for model in filter(None, (stages.first, stages.second)):
+            for model in filter(None, (stages.first, stages.second, stages.lookout)):
                 model.logits(["hello"])
+        self.score_texts(_WARM_UP)  # the dictionaries load on first use, which would delay the first alert
 
     def score(self, posts: Iterable[Post], title: str, *, explain: bool = True) -> Iterator[ScoredPost]:
         """Posts with their verdicts, a batch at a time and with a progress bar."""
@@ -63,18 +78,19 @@ class Detector:
         gravest: dict[int, tuple[str, Opinion]] = {}
         for language in SCORED_LANGUAGES:
             texts = {i: parts[language] for i, (_, parts) in enumerate(readings) if language in parts}
-            distinct = list(dict.fromkeys(texts.values()))
-            opinions = (
-                dict(zip(distinct, self.stages(language).judge(distinct), strict=True)) if texts else {}
-            )
-            for i, text in texts.items():
-                if i not in gravest or _gravity(opinions[text]) > _gravity(gravest[i][1]):
-                    gravest[i] = (language, opinions[text])
+            if not texts:
+                continue
+            opinions = self._opinions[language].recall(list(texts.values()), self.stages(language).judge)
+            for i, opinion in zip(texts, opinions, strict=True):
+                if i not in gravest or _gravity(opinion) > _gravity(gravest[i][1]):
+                    gravest[i] = (language, opinion)
 
         words: dict[int, tuple[str, ...]] = {}
         for language in SCORED_LANGUAGES if explain else ():
             if flagged := {i: o.window for i, (used, o) in gravest.items() if used == language and o.flagged}:
-                found = driving_words(self.stages(language).first, list(flagged.values()))
+                found = self._words[language].recall(
+                    list(flagged.values()), self._attributions[language].words
+                )
                 words.update(zip(flagged, found, strict=True))
 
         verdicts = [Verdict(language) for language, _ in readings]
@@ -84,9 +100,8 @@ class Detector:
             )
         return verdicts
 
-    def _load(self, language: str, stage: str) -> Model:
-        folder = find(f"{language}-{stage}", self._settings)
-        model = Model.load(folder, self._device)
+    def _load(self, language: str, folder: Path) -> Model:
+        model = load_model(folder, self._settings)
         if model.description.language != language:
             raise UpstanderError(
                 f"{folder} holds a model for {model.description.language}, not for {language}"

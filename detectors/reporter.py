@@ -1,12 +1,11 @@
 """Turning an episode and its posts into an incident, with a role for each participant."""
 
 from collections.abc import Sequence
-
-from cachetools import LRUCache
+from functools import partial
 
 from detectors.incidents.severity import severity
+from detectors.memory import Memory
 from detectors.models.catalogue import find
-from detectors.models.hardware import choose_device
 from detectors.roles.attacks import Attack, find_attacks
 from detectors.roles.casting import cast
 from detectors.roles.listener import Listener
@@ -24,29 +23,27 @@ _REMEMBERED_TONES = 200_000
 
 class Reporter:
     def __init__(self, settings: Settings) -> None:
-        device = choose_device(settings.device)
         self._listeners = {
-            language: Listener.load(find(f"{language}-roles", settings), device)
+            language: Listener.load(find(f"{language}-roles", settings), settings)
             for language in SCORED_LANGUAGES
         }
-        self._heard: LRUCache[int, Tone] = LRUCache(_REMEMBERED_TONES)
+        self._heard: Memory[tuple[str, str], Tone] = Memory(_REMEMBERED_TONES)
 
     def report(self, episode: Episode, context: Sequence[ScoredPost]) -> Incident:
         """`context` holds, oldest first, the episode's threads and other recent ones sent to its targets."""
         posts = [post for post in context if not post.flagged or episode.covers(post.created_at)]
         # Only English chats come with roles to learn from, so their model serves Chinese chats too.
         chat = self._listeners["en"].description.chat
-        remarks = read_remarks(posts, self._hear)
+        remarks = read_remarks(posts, partial(self._heard.recall, work_out=self._hear))
         attacks = find_attacks(remarks)
-        return _incident(episode, posts, cast(remarks, episode.targets, chat), attacks)
+        return _incident(episode, posts, cast(remarks, attacks, episode.targets, chat), attacks)
 
     def _hear(self, texts: list[tuple[str, str]]) -> list[Tone]:
-        tones = {pair: self._heard.get(hash(pair)) for pair in texts}
+        tones: dict[tuple[str, str], Tone] = {}
         for language, listener in self._listeners.items():
-            if new := [pair for pair, tone in tones.items() if tone is None and pair[0] == language]:
-                for pair, tone in zip(new, listener.hear([text for _, text in new]), strict=True):
-                    tones[pair] = self._heard[hash(pair)] = tone
-        return [tones[pair] or Tone() for pair in texts]
+            if pairs := [pair for pair in texts if pair[0] == language]:
+                tones.update(zip(pairs, listener.hear([text for _, text in pairs]), strict=True))
+        return [tones.get(pair, Tone()) for pair in texts]
 
 
 def _incident(

@@ -3,21 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from scipy.special import expit
 
-from detectors.models.description import ABUSE, THREAT, Description
-from detectors.models.model import Floats, Model
+from detectors.models.model import Model
+from detectors.models.outputs import ABUSE, THREAT
 
 _REFERRED_WINDOWS = 3  # of one long post
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Opinion:
     score: float
     flagged: bool
     threat: bool
-    window: str  # the part of the post that scored highest
+    window: str  # of a flagged post, the part that scored highest
     model: str
 
 
@@ -25,6 +24,8 @@ class Opinion:
 class Stages:
     first: Model
     second: Model | None
+    lookout: Model  # what suspects threats: the first stage, unless that has only two classes
+    refer_all: bool = False
 
     def judge(self, texts: Sequence[str]) -> list[Opinion]:
         windows: list[str] = []
@@ -34,42 +35,57 @@ class Stages:
             windows += self.first.windows(text)
             spans.append(range(start, len(windows)))
         logits = self.first.logits(windows)
+        if self.lookout is not self.first:
+            logits[:, THREAT] = self.lookout.logits(windows)[:, THREAT]
 
-        referred = [self._refer(span, logits) if self.second else [] for span in spans]
+        scores = expit(logits).tolist()
+        referred = [self._refer(span, scores) if self.second else [] for span in spans]
         if self.second and (asked := [index for indices in referred for index in indices]):
             weight = self.first.description.referral.weight
             second = self.second.logits([windows[index] for index in asked])
             logits[asked, ABUSE] = weight * second[:, ABUSE] + (1 - weight) * logits[asked, ABUSE]
             # The compact model can suspect a threat, not rule one out.
-            logits[asked, THREAT] = second[:, THREAT]
+            if self.second.description.architecture.knows_threats:
+                logits[asked, THREAT] = second[:, THREAT]
 
-        opinions = []
-        for span, indices in zip(spans, referred, strict=True):
-            judges = [self.first, self.second] if indices and self.second else [self.first]
-            version = "+".join(judge.description.version for judge in judges)
-            chosen = indices or list(span)
-            opinions.append(
-                _opinion([windows[i] for i in chosen], logits[chosen], judges[-1].description, version)
-            )
-        return opinions
+        scores = expit(logits).round(4).tolist()
+        alone, together = self._panel(None), self._panel(self.second)
+        return [
+            (together if indices else alone).opinion([(windows[i], scores[i]) for i in indices or span])
+            for span, indices in zip(spans, referred, strict=True)
+        ]
 
-    def _refer(self, span: range, logits: Floats) -> list[int]:
+    def _refer(self, span: range, scores: list[list[float]]) -> list[int]:
         """The windows on which a second opinion could change the flag, or confirm or dismiss a threat."""
         referral = self.first.description.referral
-        abuse, threat = expit(logits[span, ABUSE]), expit(logits[span, THREAT])
-        if threat.max() < referral.threat and not referral.low <= abuse.max() <= referral.high:
+        low, high = (0.0, 1.0) if self.refer_all else (referral.low, referral.high)
+        worst = sorted(span, key=lambda i: -scores[i][ABUSE])[:_REFERRED_WINDOWS]
+        gravest = max(span, key=lambda i: scores[i][THREAT])
+        suspected = [gravest] if scores[gravest][THREAT] >= referral.threat else []
+        if not suspected and not low <= scores[worst[0]][ABUSE] <= high:
             return []
-        worst = [i for i in np.argsort(-abuse)[:_REFERRED_WINDOWS] if abuse[i] >= referral.low]
-        if threat.max() >= referral.threat:
-            worst.append(threat.argmax())
-        return [span[i] for i in dict.fromkeys(worst)]
+        return list(dict.fromkeys([*(i for i in worst if scores[i][ABUSE] >= low), *suspected]))
+
+    def _panel(self, second: Model | None) -> "_Panel":
+        on_threats = second if second and second.description.architecture.knows_threats else self.lookout
+        judges = dict.fromkeys(m.description.version for m in (self.first, second, on_threats) if m)
+        return _Panel(
+            (second or self.first).description.abuse.threshold,
+            on_threats.description.threat.threshold,
+            "+".join(judges),
+        )
 
 
-def _opinion(windows: list[str], logits: Floats, decider: Description, version: str) -> Opinion:
-    scores = expit(logits).round(4)
-    flagged = scores[:, ABUSE] >= decider.abuse.threshold
-    threats = flagged & (scores[:, THREAT] >= decider.threat.threshold)
-    worst = scores[:, ABUSE].argmax()
-    return Opinion(
-        float(scores[worst, ABUSE]), bool(flagged.any()), bool(threats.any()), windows[worst], version
-    )
+@dataclass(frozen=True)
+class _Panel:
+    """The thresholds of the models that decide, and the versions of all that were asked."""
+
+    abuse: float
+    threat: float
+    version: str
+
+    def opinion(self, windows: list[tuple[str, list[float]]]) -> Opinion:
+        window, worst = max(windows, key=lambda pair: pair[1][ABUSE])
+        flagged = worst[ABUSE] >= self.abuse
+        threat = any(scores[ABUSE] >= self.abuse and scores[THREAT] >= self.threat for _, scores in windows)
+        return Opinion(worst[ABUSE], flagged, threat, window if flagged else "", self.version)

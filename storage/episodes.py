@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from sqlalchemy import ColumnElement, Table, func, select
-from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from storage.bulk import insert_all
 from storage.database import among
 from storage.tables import episodes, incidents, tallies
 from upstander.episode import Episode, Reason, Tally
@@ -39,7 +39,10 @@ async def involving(
 
 
 async def unreported(connection: AsyncConnection, ids: Collection[str] | None = None) -> list[Episode]:
-    """Episodes that have changed since their roles were last decided: all of them, or those among `ids`."""
+    """Episodes that have changed since their roles were last decided: all of them, or those among `ids`.
+
+    The smallest come first, and so the new ones, whose first alert is waiting.
+    """
     return await _find(connection, UNREPORTED if ids is None else UNREPORTED & among(episodes.c.id, ids))
 
 
@@ -51,7 +54,9 @@ async def save(connection: AsyncConnection, changed: Iterable[Episode]) -> None:
 
 
 async def _find(connection: AsyncConnection, condition: ColumnElement[bool]) -> list[Episode]:
-    rows = await connection.execute(select(episodes).outerjoin(incidents).where(condition))
+    rows = await connection.execute(
+        select(episodes).outerjoin(incidents).where(condition).order_by(incidents.c.size.nulls_first())
+    )
     return [_episode(**row._asdict()) for row in rows]
 
 
@@ -61,8 +66,7 @@ def _episode(threads: list[str], targets: list[str], reasons: list[str], **other
 
 async def _upsert(connection: AsyncConnection, table: Table, rows: list[dict[str, Any]]) -> None:
     if rows:
-        statement = insert(table)
+        statement = insert_all(table, list(rows[0]), rows)
         await connection.execute(
-            statement.on_conflict_do_update(index_elements=table.primary_key, set_=dict(statement.excluded)),
-            rows,
+            statement.on_conflict_do_update(index_elements=table.primary_key, set_=dict(statement.excluded))
         )

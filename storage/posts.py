@@ -7,6 +7,7 @@ from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from storage.bulk import insert_all
 from storage.database import among, lock
 from storage.tables import evidence, posts, versions
 from upstander.episode import SIDE_POSTS, Episode
@@ -92,11 +93,10 @@ async def in_evidence(
 
 async def save(connection: AsyncConnection, changed: Collection[ScoredPost]) -> None:
     if changed:
-        statement = insert(posts)
+        statement = insert_all(posts, _FIELDS, changed)
         revised = {name: statement.excluded[name] for name in _FIELDS} | {"context_since": func.now()}
         await connection.execute(
-            statement.on_conflict_do_update(index_elements=["platform", "id"], set_=revised),
-            [{name: getattr(post, name) for name in _FIELDS} for post in changed],
+            statement.on_conflict_do_update(index_elements=["platform", "id"], set_=revised)
         )
 
 

@@ -7,6 +7,7 @@ from sqlalchemy.dialects.postgresql import ARRAY, insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage import alerts, corrections, decisions, search, user_reports
+from storage.bulk import insert_all
 from storage.database import among
 from storage.incidents import IS_ATTACK, ROLE
 from storage.leases import FREE
@@ -17,6 +18,7 @@ from upstander.review import CLOSED, Status
 
 GROWTH_WINDOW = timedelta(hours=1)
 _REPORTED = {"post_id": Text, "flagged": Boolean, "score": Double, "aimed_at": Text}
+_CAST = ("incident_id", "position", "author_id", "post_id", "author_name", "role", "confidence")
 _COPIED = ("platform", "author_id", "created_at", "arrival", "language")
 
 
@@ -43,31 +45,34 @@ async def save(connection: AsyncConnection, episode: Episode, incident: Incident
             await alerts.announce(connection, episode.id, "incident.merged")
         return
 
-    people = [
-        p.model_dump(exclude={"corrected"}) | {"position": i} for i, p in enumerate(incident.participants)
-    ]
-    await connection.execute(insert(participants).values(incident_id=episode.id), people)
+    people = (
+        vars(p) | {"incident_id": episode.id, "position": i} for i, p in enumerate(incident.participants)
+    )
+    await connection.execute(insert_all(participants, _CAST, people))
     await connection.execute(
         change.values(thread_ids=incident.thread_ids, severity=incident.severity, size=len(incident.posts))
     )
     await corrections.apply(connection, episode.id)
+    await recount(connection, episode.id)
     # More reports of a post that has been judged are no reason to judge it again.
-    fresh_abuse |= await recount(connection, episode.id) > stored.reported_posts
+    reported = select(func.count(user_reports.on_incident(episode.id).subquery().c.post_id.distinct()))
+    counted = change.values(reported_posts=reported.scalar_subquery()).returning(incidents.c.reported_posts)
+    fresh_abuse |= await connection.scalar(counted) > stored.reported_posts
     if await alerts.announce_change(connection, episode.id) or fresh_abuse:
         await connection.execute(change.values(version=incidents.c.version + 1))
     if fresh_abuse and stored.status in CLOSED:
         await decisions.reopen(connection, stored)
 
 
-async def recount(connection: AsyncConnection, incident_id: str) -> int:
-    """Bring up to date the figures that the queue shows. Returns how many posts users have reported."""
+async def recount(connection: AsyncConnection, incident_id: str) -> None:
+    """Bring up to date the figures that the queue shows."""
     reported = user_reports.on_incident(incident_id).subquery()
     mine = evidence.c.incident_id == incident_id
     # Anonymous posts may all be one person's.
     attackers = select(func.count(func.coalesce(participants.c.author_id, "").distinct())).where(
         participants.c.incident_id == incident_id, ROLE.in_(ATTACKERS)
     )
-    result = await connection.execute(
+    await connection.execute(
         update(incidents)
         .where(incidents.c.id == incident_id)
         .values(
@@ -76,11 +81,8 @@ async def recount(connection: AsyncConnection, incident_id: str) -> int:
             attacks=select(func.count()).where(mine, IS_ATTACK).scalar_subquery(),
             growth=_growth(),
             reports=select(func.count()).select_from(reported).scalar_subquery(),
-            reported_posts=select(func.count(reported.c.post_id.distinct())).scalar_subquery(),
         )
-        .returning(incidents.c.reported_posts)
     )
-    return int(result.scalar_one())
 
 
 async def cool_down(connection: AsyncConnection) -> None:

@@ -2,7 +2,7 @@
 
 import re
 
-from sqlalchemy import ColumnElement, delete, exists, func, literal, select
+from sqlalchemy import ColumnElement, case, delete, exists, func, literal, select, tuple_
 from sqlalchemy.dialects.postgresql import aggregate_order_by, insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -24,15 +24,15 @@ async def index(connection: AsyncConnection, incident_id: str) -> None:
         .subquery()
     )
     texts = func.array_agg(aggregate_order_by(numbered.c.text, numbered.c.arrival))
+    digest = func.md5(func.array_to_string(texts, literal("\n")))
+    mine = passages.c.incident_id == incident_id
+    kept = select(passages.c.position, passages.c.digest).where(mine)
+    stored = set(map(tuple, await connection.execute(kept)))
     current = select(
         numbered.c.position,
-        func.md5(func.array_to_string(texts, literal("\n"))).label("digest"),
-        texts.label("texts"),
+        digest.label("digest"),
+        case((tuple_(numbered.c.position, digest).not_in(kept), texts)).label("texts"),
     ).group_by(numbered.c.position)
-    mine = passages.c.incident_id == incident_id
-    stored = set(
-        map(tuple, await connection.execute(select(passages.c.position, passages.c.digest).where(mine)))
-    )
     wanted = {(row.position, row.digest): row.texts for row in await connection.execute(current)}
     if outdated := [position for position, _ in stored - wanted.keys()]:
         await connection.execute(delete(passages).where(mine, passages.c.position.in_(outdated)))

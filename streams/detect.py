@@ -3,8 +3,8 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -15,6 +15,8 @@ from detectors.incidents.filing import Files
 from storage import dead_letters, episodes, measurements, outbox, posts, tombstones, volumes
 from storage.database import Database
 from storage.tombstones import Sent
+from streams.agents import Finish
+from upstander.episode import Tally
 from upstander.feeds.messages import Messages
 from upstander.post import Post, ScoredPost, with_verdict
 from upstander.record import Record
@@ -28,9 +30,10 @@ class Detect:
     database: Database
     detector: Detector
     messages: Messages
+    on_commit: Callable[[], None] = lambda: None
 
-    async def __call__(self, records: Sequence[Record]) -> None:
-        """Safe to run twice on one batch, even in two workers at once."""
+    async def __call__(self, records: Sequence[Record]) -> Finish:
+        """Score a batch, and return its commit. Safe to run twice, even in two workers at once."""
         readable: list[tuple[Record, Post]] = []
         rejects: list[Reject] = []
         for record in records:
@@ -48,9 +51,13 @@ class Detect:
             await commit(connection, scored, rejects, sent)
             await measurements.observe(connection, measurements.BATCH_SIZE, [len(records)])
 
-        await self.database.transact(write)
-        if rejects:
-            log.warning("%d of %d messages went to the dead_letters table", len(rejects), len(records))
+        async def finish() -> None:
+            await self.database.transact(write)
+            self.on_commit()
+            if rejects:
+                log.warning("%d of %d messages went to the dead_letters table", len(rejects), len(records))
+
+        return finish
 
     def _score(self, batch: list[tuple[Record, Post]]) -> tuple[list[ScoredPost], list[Reject]]:
         """Halves a batch that fails, so that one post cannot stop the stream."""
@@ -94,6 +101,7 @@ async def _absorb(connection: AsyncConnection, platform: str, batch: list[Scored
     # 3. Weigh what is new.
     tallies = await episodes.load_tallies(connection, platform, tally_keys(sightings))
     known = await episodes.involving(connection, platform, *reach(sightings, tallies.values()))
+    weighed = {key: replace(tally, threads=[*tally.threads]) for key, tally in tallies.items()}
     revisions = {episode.id: episode.revision for episode in known.values()}
     Episodes(tallies, known).weigh(sightings)
     changed = [episode for episode in known.values() if episode.revision != revisions.get(episode.id)]
@@ -101,7 +109,10 @@ async def _absorb(connection: AsyncConnection, platform: str, batch: list[Scored
         openers = {episode_id(post): sent.get((platform, post.id)) for post in batch}
         for name in opened:
             known[name].sent_at = openers.get(name)
-    await episodes.save_tallies(connection, platform, tallies)
+    blank = Tally()
+    await episodes.save_tallies(
+        connection, platform, {key: t for key, t in tallies.items() if t != weighed.get(key, blank)}
+    )
     await episodes.save(connection, changed)
 
     # 4. Tell the roles agent, in the same transaction.

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
@@ -18,14 +19,19 @@ log = logging.getLogger(__name__)
 _IDLE_SECONDS, _RETRY_SECONDS = 0.2, 2.0
 
 
-async def publish_for_ever(database: Database, cluster: Cluster, settings: Settings) -> None:
+async def publish_for_ever(
+    database: Database, cluster: Cluster, settings: Settings, committed: asyncio.Event
+) -> None:
+    """`committed` is set when this worker may have added a message. Others' are found by looking."""
     while True:
         try:
             async with cluster.producer() as producer:
                 while True:
                     publish = partial(_publish, cluster=cluster, producer=producer, settings=settings)
+                    committed.clear()
                     if not await database.transact(publish):
-                        await asyncio.sleep(_IDLE_SECONDS)
+                        with suppress(TimeoutError):
+                            await asyncio.wait_for(committed.wait(), _IDLE_SECONDS)
         except KafkaUnavailableError as error:
             log.warning("Alerts are waiting in Postgres. %s", error)
             await asyncio.sleep(_RETRY_SECONDS)

@@ -1,13 +1,14 @@
 """The roles agent's work: report on flagged episodes and queue their alerts."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from detectors.reporter import Reporter
 from storage import episodes, posts, reports
 from storage.database import Database
+from streams.agents import Finish
 from upstander.record import Record
 
 
@@ -15,8 +16,13 @@ from upstander.record import Record
 class Roles:
     database: Database
     reporter: Reporter
+    on_commit: Callable[[], None] = lambda: None
 
-    async def __call__(self, records: Sequence[Record]) -> None:
+    async def __call__(self, records: Sequence[Record]) -> Finish:
+        """Nothing begins early: each report must know whether the one before has done its work."""
+        return partial(self.report, records)
+
+    async def report(self, records: Sequence[Record]) -> None:
         """A message only names an episode. Postgres says whether it needs work, so repeats cost nothing."""
         ids = {(record.value or b"").decode(errors="replace") for record in records}
         named = [name for name in ids if name.isprintable()]
@@ -28,3 +34,4 @@ class Roles:
                     continue  # its posts have just moved to their parent's thread, and it is flagged again
                 incident = await asyncio.to_thread(self.reporter.report, episode, context)
             await self.database.transact(partial(reports.save, episode=episode, incident=incident))
+            self.on_commit()

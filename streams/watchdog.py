@@ -5,14 +5,15 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NoReturn
 
+from streams.agents import Finish, Handler
 from streams.cluster import KafkaUnavailableError
 from upstander.record import Record
 
 log = logging.getLogger(__name__)
-Handler = Callable[[Sequence[Record]], Awaitable[None]]
 DETECT = "detect"
 _LOOP = "the event loop has stopped"
 _UNREAD = "posts are waiting in its partitions, and it is not reading them"
@@ -28,20 +29,29 @@ class Watchdog:
         """Waiting for a service that is down is no stall, and a restart would not help."""
         self._since = dict.fromkeys(self._since, time.monotonic())
 
-    def timed(self, agent: str, handle: Handler) -> Handler:
-        stuck = f"the {agent} agent has not finished its batch"
+    def timed(self, agent: str, begin: Handler) -> Handler:
+        async def timed_begin(records: Sequence[Record]) -> Finish:
+            with self._limited(f"the {agent} agent has not read its batch"):
+                finish = await begin(records)
 
-        async def timed_handle(records: Sequence[Record]) -> None:
-            self._since[stuck] = time.monotonic()
-            try:
-                await handle(records)
-            finally:
-                del self._since[stuck]
-            if agent == DETECT:
-                self._batches += 1
-                self._since.pop(_UNREAD, None)
+            async def timed_finish() -> None:
+                with self._limited(f"the {agent} agent has not finished its batch"):
+                    await finish()
+                if agent == DETECT:
+                    self._batches += 1
+                    self._since.pop(_UNREAD, None)
 
-        return timed_handle
+            return timed_finish
+
+        return timed_begin
+
+    @contextmanager
+    def _limited(self, fault: str) -> Iterator[None]:
+        self._since[fault] = time.monotonic()
+        try:
+            yield
+        finally:
+            del self._since[fault]
 
     async def watch(self, waiting: Callable[[], Awaitable[int]]) -> None:
         threading.Thread(target=self._guard, daemon=True).start()

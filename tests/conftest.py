@@ -12,6 +12,7 @@ from detectors.detector import Detector
 from detectors.reporter import Reporter
 from storage.local_postgres import LocalPostgres
 from streams.local_kafka import LocalKafka
+from tests import workshop as small_models
 from tests.console import Console
 from tests.deployment import PASSWORD, Deployment, Servers, sql
 from upstander.home import Home, default_cache
@@ -38,7 +39,7 @@ os.environ["UPSTANDER_CONFIG"] = os.devnull
 
 @pytest.fixture(scope="session")
 def detector():
-    return Detector(Settings())
+    return Detector(Settings(second_opinions="unsure"))
 
 
 @pytest.fixture(scope="session")
@@ -49,6 +50,11 @@ def compact():
 @pytest.fixture(scope="session")
 def reporter():
     return Reporter(Settings())
+
+
+@pytest.fixture(scope="session")
+def workshop(tmp_path_factory):
+    return small_models.furnish(tmp_path_factory.mktemp("workshop"))
 
 
 @pytest.fixture(scope="session")

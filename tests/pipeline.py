@@ -26,7 +26,7 @@ async def deliver(database, reporter, batch):
     """One batch through both agents. Returns the alerts that it caused."""
     await database.transact(partial(commit, scored=batch, rejects=[], sent={}))
     owed = await database.transact(episodes.unreported)
-    await Roles(database, reporter)(
+    await Roles(database, reporter).report(
         [Record("flagged", 0, 0, START, None, episode.id.encode()) for episode in owed]
     )
     return [

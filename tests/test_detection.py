@@ -1,5 +1,7 @@
 """Verdicts of the bundled models under default settings. The sentences are invented for these tests."""
 
+from dataclasses import replace
+
 import pytest
 
 from upstander.post import MAX_TEXT_CHARACTERS, Post
@@ -72,8 +74,21 @@ def test_score_does_not_depend_on_the_batch(detector):
         "ok",
         "why are you like this, honestly " * 4,
     ]
-    for text, together in zip(texts, judge(detector, *texts), strict=True):
-        assert judge(detector, text)[0].score == pytest.approx(together.score, abs=2e-4)
+    for language in ("zh", "en"):
+        stages = detector.stages(language)  # the detector itself would remember the first answer
+        for text, together in zip(texts, stages.judge(texts), strict=True):
+            assert stages.judge([text])[0].score == pytest.approx(together.score, abs=2e-4)
+
+
+def test_a_repeated_text_is_not_put_to_a_model_again(compact, monkeypatch):
+    first = judge(compact, "what a stupid useless idiot you are", "see you on thursday")
+    monkeypatch.setattr(compact.stages("en").first, "engine", None)
+    assert judge(compact, "see you on Thursday", "what a STUPID useless idiot you are") == first[::-1]
+
+
+def test_every_post_can_have_a_second_opinion(detector):
+    stages = replace(detector.stages("zh"), refer_all=True)
+    assert stages.judge(["谢谢分享"])[0].model.endswith(stages.second.description.version)
 
 
 def test_flag_carries_its_words_and_every_score_its_model(detector):

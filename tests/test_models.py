@@ -7,50 +7,30 @@ import numpy as np
 import pytest
 import torch
 import transformers
-from tokenizers import Tokenizer
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from detectors import corpora
 from detectors.models.catalogue import BUNDLED, NAMES
 from detectors.models.description import Architecture, XLNetSizes
-from detectors.models.hardware import choose_device
-from detectors.models.model import Model
-from detectors.models.network import BiLSTM
+from detectors.models.heads import Recurrent
+from detectors.models.plain import PlainModel
+from detectors.models.wide_lstm import unrolled
 from detectors.training import loop
 from detectors.training.checkpoint import Checkpoint
 from detectors.training.classifier import train_classifier
 from detectors.training.examples import build_examples
-from detectors.training.recipe import Recipe, Source, load_recipe, presets
+from detectors.training.presets import load_recipe, presets
+from detectors.training.recipe import Recipe, Source
+from tests.workshop import PLAIN_TEXTS as TEXTS
 from upstander.errors import UpstanderError
+from upstander.settings import Settings
 
-CPU = torch.device("cpu")
-TEXTS = ["hi", "you are a pathetic loser and everyone knows it", "see you at the station at nine " * 5]
+CPU, PLAIN = torch.device("cpu"), Settings(device="cpu", engine="plain")
 TINY_XLNET = {
     "layers": 1,
     "xlnet": XLNetSizes(vocabulary=1500, width=32, attention_heads=2),
     "head_width": 16,
 }
-
-
-@pytest.fixture(scope="module")
-def workshop(tmp_path_factory):
-    """A small corpus, and small untrained BERT and XLNet encoders in the form that the hub serves."""
-    folder = tmp_path_factory.mktemp("workshop")
-    (folder / "own.dev.jsonl").write_text("\n".join(map(json.dumps, corpora.written("en", "dev"))))
-    (folder / "plain.train.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in TEXTS))
-    source = Tokenizer.from_file(str(BUNDLED / "en-compact" / "tokenizer.json"))
-    tokenizer, size = transformers.PreTrainedTokenizerFast(tokenizer_object=source), source.get_vocab_size()
-    torch.manual_seed(0)
-    configs = {
-        "bert": transformers.BertConfig(
-            vocab_size=size, hidden_size=32, num_hidden_layers=2, num_attention_heads=2, intermediate_size=32
-        ),
-        "xlnet": transformers.XLNetConfig(vocab_size=size, d_model=32, n_layer=2, n_head=2, d_inner=32),
-    }
-    for name, config in configs.items():
-        transformers.AutoModel.from_config(config).save_pretrained(folder / name)
-        tokenizer.save_pretrained(folder / name)
-    return folder
 
 
 def recipe(architecture, **fields):
@@ -62,7 +42,8 @@ def recipe(architecture, **fields):
 
 
 def test_bilstm_equals_pytorchs_on_packed_sequences():
-    ours, theirs = BiLSTM(6, 5, 2, 0.0), torch.nn.LSTM(6, 5, 2, batch_first=True, bidirectional=True)
+    ours = Recurrent(6, Architecture(encoder="any", layers=1, head_width=5, head_layers=2, dropout=0))
+    theirs = torch.nn.LSTM(6, 5, 2, batch_first=True, bidirectional=True)
     for layer in range(2):
         for stack, suffix in ((ours.forwards, ""), (ours.backwards, "_reverse")):
             for name, weight in stack[layer].named_parameters():
@@ -70,7 +51,17 @@ def test_bilstm_equals_pytorchs_on_packed_sequences():
     states, lengths = torch.randn(3, 7, 6), torch.tensor([7, 4, 1])
     mask = torch.arange(7) < lengths[:, None]
     expected, _ = pad_packed_sequence(theirs(pack_padded_sequence(states, lengths, True))[0], True)
-    assert torch.allclose(ours(states, mask)[mask], expected[mask], atol=1e-6)
+    assert torch.allclose(ours.states(states, mask)[mask], expected[mask], atol=1e-6)
+
+
+def test_unrolled_lstm_has_pytorchs_outputs_and_gradients():
+    torch.manual_seed(0)
+    layer, states = torch.nn.LSTM(6, 5, batch_first=True), torch.randn(3, 7, 6, requires_grad=True)
+    ours, theirs = (
+        (outputs, *torch.autograd.grad(outputs.sin().sum(), [states, *layer.parameters()]))
+        for outputs in (unrolled(layer, states), layer(states)[0])
+    )
+    torch.testing.assert_close(ours, theirs)
 
 
 def test_papers_recipe_trains_on_a_small_xlnet_and_ignores_its_batch(workshop, tmp_path):
@@ -78,8 +69,8 @@ def test_papers_recipe_trains_on_a_small_xlnet_and_ignores_its_batch(workshop, t
     small = paper.architecture.model_copy(
         update={"encoder": str(workshop / "xlnet"), "layers": 2, "head_width": 8}
     )
-    train_classifier(recipe(small, patience=paper.patience), workshop, tmp_path, None, CPU)
-    model = Model.load(tmp_path, CPU)
+    train_classifier(recipe(small, patience=paper.patience), workshop, tmp_path, None, PLAIN)
+    model = PlainModel.load(tmp_path, CPU)
     assert len(model.network.bilstm.forwards) == 4
     assert np.allclose(
         model.logits(TEXTS), np.concatenate([model.logits([text]) for text in TEXTS]), atol=1e-4
@@ -89,7 +80,7 @@ def test_papers_recipe_trains_on_a_small_xlnet_and_ignores_its_batch(workshop, t
 def test_adapter_teaches_a_compact_model_and_refuses_another_encoder(workshop, tmp_path):
     encoder = shutil.copytree(workshop / "bert", tmp_path / "bert")
     adapter = Architecture(encoder=str(encoder), layers=2, adapter_rank=2, adapter_layers=1, head_width=8)
-    train_classifier(recipe(adapter), workshop, tmp_path / "base", None, CPU)
+    train_classifier(recipe(adapter), workshop, tmp_path / "base", None, PLAIN)
     assert (tmp_path / "base/model.safetensors").stat().st_size < (
         encoder / "model.safetensors"
     ).stat().st_size / 20
@@ -102,17 +93,17 @@ def test_adapter_teaches_a_compact_model_and_refuses_another_encoder(workshop, t
         Architecture(**TINY_XLNET), sources=sources, vocabulary_from=str(encoder), batch_tokens=512
     )
     with pytest.raises(UpstanderError, match="--teacher"):
-        train_classifier(student, workshop, tmp_path / "compact", None, CPU)
-    train_classifier(student, workshop, tmp_path / "compact", tmp_path / "base", CPU)
+        train_classifier(student, workshop, tmp_path / "compact", None, PLAIN)
+    train_classifier(student, workshop, tmp_path / "compact", tmp_path / "base", PLAIN)
     taught = list(corpora.written("en", "train"))
-    logits = Model.load(tmp_path / "compact", CPU).logits([row["text"].lower() for row in taught])[:, 0]
+    logits = PlainModel.load(tmp_path / "compact", CPU).logits([row["text"].lower() for row in taught])[:, 0]
     assert np.mean((logits > 0) == [row["label"] for row in taught]) > 0.7
 
     transformers.AutoModel.from_config(transformers.AutoConfig.from_pretrained(encoder)).save_pretrained(
         encoder
     )
     with pytest.raises(UpstanderError, match="not the encoder"):
-        Model.load(tmp_path / "base", CPU)
+        PlainModel.load(tmp_path / "base", CPU)
 
 
 def test_corrections_and_everyday_text_join_a_recipes_examples(workshop, tmp_path):
@@ -131,8 +122,7 @@ def test_corrections_and_everyday_text_join_a_recipes_examples(workshop, tmp_pat
 
 def test_interrupted_training_goes_on_to_the_same_weights(workshop, tmp_path, monkeypatch):
     tiny = recipe(Architecture(**TINY_XLNET), vocabulary_from=str(workshop / "bert"), batch_tokens=512)
-    monkeypatch.setattr(loop, "bf16_pays", lambda device: False)
-    unbroken = train_classifier(tiny, workshop, tmp_path / "a", None, CPU)
+    unbroken = train_classifier(tiny, workshop, tmp_path / "a", None, PLAIN)
     save, steps = Checkpoint.save, []
 
     def save_and_stop(checkpoint, progress):
@@ -144,11 +134,11 @@ def test_interrupted_training_goes_on_to_the_same_weights(workshop, tmp_path, mo
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(Checkpoint, "save", save_and_stop)
     with pytest.raises(KeyboardInterrupt):
-        train_classifier(tiny, workshop, tmp_path / "b", None, CPU)
-    assert train_classifier(tiny, workshop, tmp_path / "b", None, CPU) == unbroken
+        train_classifier(tiny, workshop, tmp_path / "b", None, PLAIN)
+    assert train_classifier(tiny, workshop, tmp_path / "b", None, PLAIN) == unbroken
     assert steps[:5] == [1, 2, 3, 4, 5]
     with pytest.raises(UpstanderError, match="another recipe"):
-        train_classifier(tiny.model_copy(update={"seed": 1}), workshop, tmp_path / "b", None, CPU)
+        train_classifier(tiny.model_copy(update={"seed": 1}), workshop, tmp_path / "b", None, PLAIN)
 
 
 def test_presets_load_and_no_recipe_may_use_a_test_split():
@@ -168,13 +158,6 @@ def test_damaged_folder_is_named(tmp_path):
     folder = shutil.copytree(BUNDLED / "en-compact", tmp_path / "model")
     shutil.copy(BUNDLED / "zh-compact" / "model.safetensors", folder)
     with pytest.raises(UpstanderError, match="does not hold the weights"):
-        Model.load(folder, CPU)
+        PlainModel.load(folder, CPU)
     with pytest.raises(UpstanderError, match="not a model folder"):
-        Model.load(tmp_path, CPU)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("name", ["en-compact", "en-base"])
-def test_gpu_agrees_with_cpu(name):
-    on_gpu, on_cpu = (Model.load(BUNDLED / name, device).logits(TEXTS) for device in (choose_device(), CPU))
-    assert np.allclose(on_gpu, on_cpu, atol=1e-2)
+        PlainModel.load(tmp_path, CPU)

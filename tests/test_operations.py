@@ -95,7 +95,8 @@ def test_compose_files_commands_as_plain_processes(deployment):
 
 
 STALLS = {
-    "agent has not finished": "await asyncio.gather(dog.watch(none), dog.timed('roles', asyncio.sleep)(60))",
+    "agent has not finished": "await asyncio.gather(dog.watch(none), (await dog.timed('a', stuck)([]))())",
+    "agent has not read": "await asyncio.gather(dog.watch(none), dog.timed('detect', asyncio.sleep)(60))",
     "event loop has stopped": "asyncio.create_task(dog.watch(none)); await asyncio.sleep(1); time.sleep(60)",
     "not reading them": "await dog.watch(lambda: asyncio.sleep(0, 5))",
 }
@@ -107,6 +108,7 @@ def test_a_worker_that_makes_no_progress_ends(fault):
 import asyncio, time
 from streams.watchdog import Watchdog
 async def none(): return 0
+async def stuck(records): return lambda: asyncio.sleep(60)
 async def main():
     dog = Watchdog(2)
     {STALLS[fault]}

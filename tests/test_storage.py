@@ -166,15 +166,17 @@ def test_post_that_breaks_scoring_is_a_dead_letter_but_a_broken_model_stops_the_
             raise ValueError("hello")
         return judge(batch)
 
+    async def detect(database, batch):
+        finish = await Detect(database, compact, Messages({}))(batch)
+        await finish()
+
     monkeypatch.setattr(compact, "judge", fragile)
-    run(database_url, lambda database: Detect(database, compact, Messages({}))(records))
+    run(database_url, lambda database: detect(database, records))
     monkeypatch.setattr(compact, "check", lambda: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         run(
             database_url,
-            lambda database: Detect(database, compact, Messages({}))(
-                [replace(records[0], value=b'{"id": 9, "text": ""}')]
-            ),
+            lambda database: detect(database, [replace(records[0], value=b'{"id": 9, "text": ""}')]),
         )
 
     assert [row[0] for row in sql(database_url, "SELECT id FROM posts ORDER BY id")] == ["0", "1", "2", "4"]

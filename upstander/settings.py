@@ -47,7 +47,7 @@ class Settings(BaseSettings):
     partitions: int = Field(6, ge=1)
     topics: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")], Reading] = {}
 
-    batch_size: int = Field(128, ge=1, le=500)
+    batch_size: int = Field(500, ge=1, le=500)
     batch_seconds: float = Field(0.25, gt=0, le=30)
     stall_seconds: float = Field(600, gt=0)
     log_format: Literal["text", "json"] = "text"
@@ -65,7 +65,9 @@ class Settings(BaseSettings):
     allowed_networks: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_listed)] = []
 
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    engine: Literal["auto", "plain"] = "auto"
     compact_only: bool = False
+    second_opinions: Literal["auto", "unsure", "all"] = "auto"
     models: Place | None = None
 
     java: Place | None = None

@@ -1,46 +1,54 @@
 """Roles per participant."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
+from detectors.detector import Detector
 from detectors.evaluation.bench import Bench
 from detectors.evaluation.figures import Figure, Findings, disagreement, f1_of, measure, per_class
 from detectors.models.catalogue import find
-from detectors.models.hardware import choose_device
 from detectors.reporter import Reporter
 from detectors.role_corpora import LabelledThread, labelled_threads
+from detectors.roles.attacks import find_attacks
 from detectors.roles.cascade import CASCADE_ROLES
 from detectors.roles.casting import cast
 from detectors.roles.listener import Listener
 from detectors.scan import scan
 from detectors.training.roles import RoleTrainer
 from upstander.incident import ATTACKERS, Role
+from upstander.settings import Settings
 
 
-class _Result(NamedTuple):
+class Result(NamedTuple):
     thread: LabelledThread
+    author: str
     truth: Role
     given: Role
 
 
-def english_roles(bench: Bench) -> Findings:
+def held_out_roles(data: Path, settings: Settings, detector: Detector) -> list[Result]:
     """Each scenario is cast by models fitted without it. Test scenarios are never fitted on."""
-    listener = Listener.load(find("en-roles", bench.settings), choose_device(bench.settings.device))
+    listener = Listener.load(find("en-roles", settings), settings)
     trainer = RoleTrainer(listener.encoder, listener.cues)
-    threads = list(
-        map(trainer.encode, labelled_threads(bench.data, "en", ("train", "dev", "test"), bench.detector))
-    )
+    threads = list(map(trainer.encode, labelled_threads(data, "en", ("train", "dev", "test"), detector)))
     results = []
     for scenario in dict.fromkeys(thread.source.scenario for thread in threads):
         others = [t for t in threads if t.source.scenario != scenario and t.source.split != "test"]
         cascade, chat = trainer.cascade(others), trainer.chat(others)
         for thread in threads:
             if thread.source.scenario == scenario:
-                casting = cast(trainer.heard(thread, cascade), (), chat)
+                remarks = trainer.heard(thread, cascade)
+                casting = cast(remarks, find_attacks(remarks), (), chat)
                 results += [
-                    _Result(thread.source, role, casting[who][0]) for who, role in thread.source.roles.items()
+                    Result(thread.source, who, role, casting[who][0])
+                    for who, role in thread.source.roles.items()
                 ]
+    return results
 
+
+def english_roles(bench: Bench) -> Findings:
+    results = held_out_roles(bench.data, bench.settings, bench.detector)
     unseen = [result for result in results if result.thread.split == "test"]
     return Findings(
         [
@@ -60,7 +68,7 @@ def chinese_roles(bench: Bench) -> Findings:
         reports = [reporter.report(*found) for found in scan(thread.posts, all_threads=True)]
         given = {person.author_id: person.role for report in reports for person in report.participants}
         results += [
-            _Result(thread, role, given.get(who, Role.BYSTANDER)) for who, role in thread.roles.items()
+            Result(thread, who, role, given.get(who, Role.BYSTANDER)) for who, role in thread.roles.items()
         ]
     return Findings(
         [
@@ -71,15 +79,15 @@ def chinese_roles(bench: Bench) -> Findings:
     )
 
 
-def _f1(name: str, results: list[_Result], roles: Iterable[Role], target: float | None = None) -> Figure:
+def _f1(name: str, results: list[Result], roles: Iterable[Role], target: float | None = None) -> Figure:
     truth, given = [r.truth for r in results], [r.given for r in results]
     return measure(name, f1_of(*roles), truth, given, [r.thread.id for r in results], at_least=target)
 
 
-def _blamed(name: str, results: list[_Result]) -> Figure:
+def _blamed(name: str, results: list[Result]) -> Figure:
     blamed = [result.given in ATTACKERS for result in results if result.truth == Role.VICTIM]
     return measure(name, disagreement, [False] * len(blamed), blamed, at_most=0.10)
 
 
-def _classes(results: list[_Result], roles: Iterable[Role]) -> str:
+def _classes(results: list[Result], roles: Iterable[Role]) -> str:
     return per_class([r.truth for r in results], [r.given for r in results], {role: role for role in roles})

@@ -84,7 +84,8 @@ def tallies_of(sighting: Sighting) -> Iterator[tuple[Rule, str]]:
 
 def count(rule: Rule, tally: Tally, post: ScoredPost, *, small_thread: bool) -> bool:
     """Add a post to a tally, and say whether it is an attack that takes the tally to the rule's limit."""
-    tally.posts += 1
+    if rule.later_wear or rule.growth:  # other tallies stay blank, and unstored, until there is an attack
+        tally.posts += 1
     public = rule.by_thread and not small_thread
     if post.score is None:
         return False  # an unread post is evidence of nothing, harmlessness included

@@ -1,26 +1,45 @@
 """Grouping token rows into padded batches of similar length."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
-import torch
-from torch import Tensor
+import numpy as np
+from numpy.typing import NDArray
+
+from detectors.models.outputs import Floats, Rows
+
+Padded = tuple[NDArray[np.int64], NDArray[np.bool_]]
+_MOST_PADDING = 48  # tokens: about what one more call of a network costs
 
 
-def by_length(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
+def by_length(lengths: Sequence[int], tokens: int, most_padding: float = np.inf) -> Iterator[list[int]]:
     """Indices, in batches that hold at most `tokens` with their padding (or one longer row)."""
     batch: list[int] = []
+    real = 0
     for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if batch and (len(batch) + 1) * lengths[index] > tokens:
+        padded = len(batch) * lengths[index]
+        if batch and (padded + lengths[index] > tokens or padded - real > most_padding):
             yield batch
-            batch = []
+            batch, real = [], 0
         batch.append(index)
+        real += lengths[index]
     if batch:
         yield batch
 
 
-def pad(rows: Sequence[Sequence[int]], device: torch.device) -> tuple[Tensor, Tensor]:
-    """Right-padded tokens, and a mask that is true on the real ones."""
-    longest = max(map(len, rows))
-    tokens = torch.tensor([[*row, *[0] * (longest - len(row))] for row in rows], device=device)
-    lengths = torch.tensor([len(row) for row in rows], device=device)
-    return tokens, torch.arange(longest, device=device) < lengths.unsqueeze(1)
+def pad(rows: Rows, length: int = 0) -> Padded:
+    """Tokens padded on the right to the longest row, or to `length`, and a mask that is true on real ones."""
+    lengths = np.array([len(row) for row in rows])
+    mask = np.arange(length or lengths.max()) < lengths[:, None]
+    tokens = np.zeros(mask.shape, np.int64)
+    tokens[mask] = np.fromiter(chain.from_iterable(rows), np.int64)
+    return tokens, mask
+
+
+def in_batches(
+    run: Callable[[Rows], Floats], rows: Rows, tokens: int, each: Callable[..., Iterator[Floats]] = map
+) -> Floats:
+    """`run` on batches that suit a CPU, with the results in the rows' own order."""
+    batches = list(by_length([len(row) for row in rows], tokens, _MOST_PADDING))
+    results = np.concatenate([*each(run, ([rows[i] for i in batch] for batch in batches))], dtype=np.float64)
+    return results[np.argsort(np.concatenate(batches))]

@@ -1,9 +1,9 @@
 """model.json: what a model folder holds and how its outputs become decisions."""
 
 from pathlib import Path
-from typing import Literal, Self, TypeVar
+from typing import Literal, Self, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from upstander.errors import UpstanderError, explain
 
@@ -12,10 +12,8 @@ WEIGHTS_FILE = "model.safetensors"
 TOKENIZER_FILE = "tokenizer.json"
 CARD_FILE = "README.md"
 
-# `threat` includes urging suicide. `support` and `plea` decide nothing: learning them shapes the vector
-# that the role models read.
-OUTPUTS = ("abuse", "threat", "support", "plea")
-ABUSE, THREAT = 0, 1
+NeuralHead = Literal["bilstm", "bigru", "lstm", "gru", "rnn", "textcnn", "linear", "dense"]
+ClassicalHead = Literal["nb", "svm", "lr", "rf"]
 
 
 class Strict(BaseModel):
@@ -28,27 +26,60 @@ class XLNetSizes(Strict):
     attention_heads: int
 
 
+class Words(Strict):
+    """Whole words as tokens: the commonest `vocabulary` of them, as vectors or as TF-IDF."""
+
+    vocabulary: int = 100_000
+    width: int = 300
+
+
 class Architecture(Strict):
-    """An encoder and a head. The encoder is a pretrained one by name, or an XLNet of the given sizes."""
+    """An encoder and a head. The encoder is a pretrained one by name, an XLNet of given sizes, or words."""
 
     encoder: str | None = None
     xlnet: XLNetSizes | None = None
-    layers: int
+    words: Words | None = None
+    layers: int = 0
     adapter_rank: int = 0  # 0 trains and stores the whole encoder
     adapter_layers: int = 0
-    head: Literal["bilstm", "linear"] = "bilstm"
+    frozen_layers: int = 0  # the lowest, which stay as pretrained, and the embeddings with them
+    head: Literal[NeuralHead, ClassicalHead] = "bilstm"
     head_width: int = 64
     head_layers: int = 1
-    pooling: Literal["final", "max"] = "max"
+    pooling: Literal["final", "max", "summary"] = "max"
     dropout: float = 0.1
-    window: int = 128
+    window: int = Field(128, ge=8)
+    outputs: Literal["signals", "classes"] = "signals"  # see OUTPUTS; or the papers' two classes
+    vote: bool = False  # three such networks
+    punctuation: bool = True
+
+    @property
+    def classical(self) -> bool:
+        return self.head in get_args(ClassicalHead)
+
+    @property
+    def partly_pretrained(self) -> bool:
+        """Whether a folder needs the pretrained weights that it was trained over."""
+        return bool(self.adapter_rank or self.frozen_layers)
+
+    @property
+    def knows_threats(self) -> bool:
+        return self.outputs == "signals"
 
     @model_validator(mode="after")
-    def _one_encoder(self) -> Self:
-        if (self.encoder is None) == (self.xlnet is None):
-            raise ValueError("give either encoder or xlnet")
+    def _coherent(self) -> Self:
+        if [self.encoder, self.xlnet, self.words].count(None) != 2:
+            raise ValueError("give one of encoder, xlnet and words")
+        if not self.words and self.layers < 1:
+            raise ValueError("give the encoder's number of layers")
         if self.adapter_rank and not (self.encoder and 0 < self.adapter_layers <= self.layers):
             raise ValueError("an adapter needs a pretrained encoder, and adapter_layers from 1 to layers")
+        if self.frozen_layers and (self.adapter_rank or not self.encoder):
+            raise ValueError("frozen_layers needs a pretrained encoder, and no adapter")
+        if self.classical and (self.knows_threats or self.vote or not self.words):
+            raise ValueError(f'the head {self.head} needs words and outputs = "classes", and cannot vote')
+        if self.vote and self.knows_threats:
+            raise ValueError('a vote needs outputs = "classes"')
         return self
 
 

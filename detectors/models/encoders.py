@@ -1,7 +1,9 @@
-"""Building encoders: a pretrained one from the hub or a folder, or a new XLNet."""
+"""Building encoders: a pretrained one from the hub or a folder, a new XLNet, or word vectors."""
 
 import hashlib
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import transformers
@@ -9,12 +11,13 @@ from tokenizers import Tokenizer
 from torch import nn
 
 from detectors.models.description import Architecture
-from detectors.models.network import Network
+from detectors.models.network import Classifier
 from upstander.errors import UpstanderError
 
 
 class EncoderUnavailableError(UpstanderError):
     def __init__(self, encoder: str, cause: Exception) -> None:
+        self.encoder = encoder
         super().__init__(
             f"The encoder {encoder} could not be fetched ({type(cause).__name__}: "
             f"{str(cause).strip().partition(chr(10))[0]})\n"
@@ -25,18 +28,39 @@ class EncoderUnavailableError(UpstanderError):
         )
 
 
-def pretrained(name: str, layers: int) -> tuple[Any, Tokenizer]:
-    """The lowest layers of a pretrained encoder, and its tokenizer."""
+def pretrained(name: str, layers: int) -> Any:
+    """The lowest layers of a pretrained encoder."""
     # Leaving out upper layers and the pretraining head is intended, and would print a long report.
     transformers.logging.set_verbosity_error()
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name).backend_tokenizer
+    with _fetching(name):
         encoder = transformers.AutoModel.from_pretrained(name, num_hidden_layers=layers, dtype="float32")
-    except (OSError, ValueError) as error:
-        raise EncoderUnavailableError(name, error) from error
     if getattr(encoder, "pooler", None) is not None:
         encoder.pooler = None
-    return encoder, tokenizer
+    if encoder.config.model_type == "xlnet":
+        encoder.config.use_mems_eval = False
+    return encoder
+
+
+def pretrained_tokenizer(name: str) -> Tokenizer:
+    with _fetching(name):
+        return transformers.AutoTokenizer.from_pretrained(name).backend_tokenizer
+
+
+@contextmanager
+def _fetching(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise EncoderUnavailableError(name, error) from error
+
+
+def build(architecture: Architecture, tokenizer: Tokenizer) -> Any:
+    """The architecture's encoder, before any training of ours."""
+    if architecture.encoder:
+        return pretrained(architecture.encoder, architecture.layers)
+    if architecture.words:
+        return nn.Embedding(tokenizer.get_vocab_size(), architecture.words.width)
+    return _new_xlnet(architecture)
 
 
 def digest(encoder: Any) -> str:
@@ -45,7 +69,7 @@ def digest(encoder: Any) -> str:
     return hashlib.sha256(embeddings.detach().cpu().numpy().tobytes()).hexdigest()[:16]
 
 
-def new_xlnet(architecture: Architecture) -> Any:
+def _new_xlnet(architecture: Architecture) -> Any:
     sizes = architecture.xlnet
     assert sizes is not None
     config = transformers.XLNetConfig(
@@ -60,9 +84,11 @@ def new_xlnet(architecture: Architecture) -> Any:
     return transformers.XLNetModel(config)
 
 
-def assemble(encoder: Any, architecture: Architecture) -> Network:
+def assemble(encoder: Any, architecture: Architecture) -> Classifier:
     """The encoder with its head and, if the architecture has one, an untrained LoRA adapter."""
-    width = encoder.config.hidden_size
+    width = architecture.words.width if architecture.words else encoder.config.hidden_size
+    for name, weight in encoder.named_parameters() if architecture.frozen_layers else ():
+        weight.requires_grad = _layer(name) >= architecture.frozen_layers
     if architecture.adapter_rank:
         from peft import LoraConfig, get_peft_model  # slow to import, and compact models do without
 
@@ -70,10 +96,14 @@ def assemble(encoder: Any, architecture: Architecture) -> Network:
         targets = [
             name
             for name, module in encoder.named_modules()
-            if isinstance(module, nn.Linear)
-            and (layer := re.search(r"\.(\d+)\.", name))
-            and int(layer[1]) >= first
+            if isinstance(module, nn.Linear) and _layer(name) >= first
         ]
         rank = architecture.adapter_rank
         encoder = get_peft_model(encoder, LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=targets))
-    return Network(encoder, width, architecture)
+    return Classifier(encoder, width, architecture)
+
+
+def _layer(name: str) -> int:
+    """Which layer a weight or module is in. Embeddings come before the first."""
+    found = re.search(r"\.(\d+)\.", name)
+    return int(found[1]) if found else -1

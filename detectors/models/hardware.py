@@ -1,6 +1,7 @@
 """Choosing where, and in which number format, models run."""
 
 import time
+from functools import cache
 
 import torch
 
@@ -20,6 +21,12 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device(name)
 
 
+def quickest_precision(device: torch.device) -> torch.autocast:
+    """For training and its passes over a corpus. Scoring has engines of its own."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=bf16_pays(device))
+
+
+@cache
 def bf16_pays(device: torch.device) -> bool:
     """Whether bf16 products are right and clearly faster here. On some processors they are far slower."""
     if device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):

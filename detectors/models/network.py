@@ -1,68 +1,76 @@
-"""The classifier: a transformer encoder, a Bi-LSTM that ignores padding, and a linear layer."""
+"""Networks: from right-padded tokens to a vector a row, and from that to a logit for each of OUTPUTS."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor, nn
 
-from detectors.models.description import OUTPUTS, Architecture
+from detectors.models.heads import new_head
+from detectors.models.outputs import OUTPUTS
 
-
-class BiLSTM(nn.Module):
-    """Stacked bidirectional LSTM over right-padded rows.
-
-    Each direction is a plain LSTM that meets a row's padding only after its last token, so padding cannot
-    reach a real position. Packed sequences give the same numbers but miss the CPU's fused kernel.
-    """
-
-    def __init__(self, inputs: int, width: int, layers: int, dropout: float) -> None:
-        super().__init__()
-        sizes = [inputs] + [2 * width] * (layers - 1)
-        self.forwards = nn.ModuleList(nn.LSTM(size, width, batch_first=True) for size in sizes)
-        self.backwards = nn.ModuleList(nn.LSTM(size, width, batch_first=True) for size in sizes)
-        self.dropout = nn.Dropout(dropout)
-
-    def forward(self, states: Tensor, mask: Tensor) -> Tensor:
-        positions = torch.arange(mask.shape[1], device=mask.device)
-        mirrored = torch.where(mask, mask.sum(1, keepdim=True) - 1 - positions, positions).unsqueeze(2)
-
-        def reverse(rows: Tensor) -> Tensor:
-            return rows.gather(1, mirrored.expand_as(rows))
-
-        for ahead, behind in zip(self.forwards, self.backwards, strict=True):
-            states = self.dropout(states)
-            states = torch.cat([ahead(states)[0], reverse(behind(reverse(states))[0])], dim=2)
-        return states
+if TYPE_CHECKING:  # the GPU tests run without pydantic
+    from detectors.models.description import Architecture
 
 
 class Network(nn.Module):
-    def __init__(self, encoder: nn.Module, encoder_width: int, architecture: Architecture) -> None:
+    def features(self, tokens: Tensor, mask: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def logits(self, features: Tensor) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
+        """Each row's logits, followed by its features."""
+        features = self.features(tokens, mask)
+        return torch.cat([self.logits(features), features], dim=1)
+
+    def stored_weights(self) -> dict[str, Tensor]:
+        """What training changes, which is all that a model folder or a checkpoint needs to hold."""
+        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
+
+
+def abuse_only(log_odds: Tensor) -> Tensor:
+    """A column of log-odds as logits. The other outputs mean nothing, and `Architecture` says so."""
+    return torch.cat([log_odds, *[torch.zeros_like(log_odds)] * (len(OUTPUTS) - 1)], dim=1)
+
+
+class Classifier(Network):
+    """An encoder (a transformer, or word vectors), a head and a linear layer."""
+
+    def __init__(self, encoder: nn.Module, encoder_width: int, architecture: "Architecture") -> None:
         super().__init__()
         self.architecture = architecture
         self.encoder = encoder
-        self.bilstm = None
-        self.width = encoder_width
-        if architecture.head == "bilstm":
-            self.bilstm = BiLSTM(
-                encoder_width, architecture.head_width, architecture.head_layers, architecture.dropout
-            )
-            self.width = 2 * architecture.head_width
-        self.output = nn.Linear(self.width, len(OUTPUTS))
+        xlnet = getattr(getattr(encoder, "config", None), "model_type", None) == "xlnet"
+        head = new_head(encoder_width, architecture, summary_last=xlnet)
+        self.add_module(architecture.head, head)  # stored weights are named after the kind of head
+        self.output = nn.Linear(head.width, len(OUTPUTS) if architecture.knows_threats else 2)
 
     def features(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        """One vector a row."""
-        states: Tensor = self.encoder(input_ids=tokens, attention_mask=mask.long()).last_hidden_state
-        if self.bilstm is None:
-            return (states * mask.unsqueeze(2)).sum(1) / mask.sum(1, keepdim=True)
-        states = self.bilstm.forward(states, mask)
-        if self.architecture.pooling == "max":
-            return states.masked_fill(~mask.unsqueeze(2), -1.0).amax(1)
-        half = self.width // 2
-        last = states[torch.arange(len(states), device=states.device), mask.sum(1) - 1]
-        return torch.cat([last[:, :half], states[:, 0, half:]], dim=1)
+        if self.architecture.words:
+            states = self.encoder(tokens)
+        else:
+            states = self.encoder(input_ids=tokens, attention_mask=mask.long()).last_hidden_state
+        vectors: Tensor = self.get_submodule(self.architecture.head)(states, mask)
+        return vectors
 
-    def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        logits: Tensor = self.output(self.features(tokens, mask))
-        return logits
+    def logits(self, features: Tensor) -> Tensor:
+        logits: Tensor = self.output(features)
+        # Cross-entropy over two classes is binary cross-entropy on their difference.
+        return logits if self.architecture.knows_threats else abuse_only(logits[:, 1:] - logits[:, :1])
 
-    def stored_weights(self) -> dict[str, nn.Parameter]:
-        """What training changes, which is all that a model folder or a checkpoint needs to hold."""
-        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
+
+class Vote(Network):
+    """If the first two agree that is the answer, and otherwise the third's is: so it is the median's."""
+
+    def __init__(self, voters: Iterable[Network]) -> None:
+        super().__init__()
+        self.voters = nn.ModuleList(voters)
+
+    def features(self, tokens: Tensor, mask: Tensor) -> Tensor:
+        return torch.cat([voter(tokens, mask)[:, :1] for voter in self.voters], dim=1)
+
+    def logits(self, features: Tensor) -> Tensor:
+        a, b, c = features[:, :1], features[:, 1:2], features[:, 2:]
+        return abuse_only(torch.maximum(torch.minimum(a, b), torch.minimum(torch.maximum(a, b), c)))

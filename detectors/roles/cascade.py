@@ -10,11 +10,18 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from detectors.models.model import Floats, Model
+from detectors.models.model import Model
+from detectors.models.outputs import Floats
 from detectors.text.preparation import prepare
 from upstander.incident import Role
 
 CASCADE_ROLES = (Role.HARASSER, Role.ASSISTANT, Role.VICTIM, Role.DEFENDER)
+# Each classifier's two classes.
+PARTS = {
+    "outer": (CASCADE_ROLES[:2], CASCADE_ROLES[2:]),
+    "bullying": ((Role.HARASSER,), (Role.ASSISTANT,)),
+    "defending": ((Role.VICTIM,), (Role.DEFENDER,)),
+}
 Encoded = NDArray[Any]  # a record for each post: its `vector`, and its `grams` padded with zeros
 _BUCKETS, _MOST_GRAMS = 8192, 96
 
@@ -22,7 +29,7 @@ _BUCKETS, _MOST_GRAMS = 8192, 96
 def encode(encoder: Model, texts: Sequence[str]) -> Encoded:
     """The encoder learnt what is abusive. Tokens and their pairs say more about whose side a post is on."""
     prepared = [prepare(text, encoder.description.language) for text in texts]
-    encoded = np.zeros(len(texts), [("vector", "f4", encoder.network.width), ("grams", "i4", _MOST_GRAMS)])
+    encoded = np.zeros(len(texts), [("vector", "f4", encoder.width), ("grams", "i4", _MOST_GRAMS)])
     encoded["vector"] = encoder.features(prepared)
     for row, tokens in zip(encoded["grams"], encoder.tokens(prepared), strict=True):
         grams = [*dict.fromkeys(gram for pair in pairwise(tokens) for gram in (pair[0], pair))][:_MOST_GRAMS]
@@ -59,10 +66,15 @@ class Cascade(nn.Module):
         """A probability for each of CASCADE_ROLES, supposing that the post's author has one of them."""
         self.eval()
         with torch.inference_mode():
-            side, bullying, defending = (
-                model(posts).softmax(1) for model in (self.outer, self.bullying, self.defending)
-            )
-            return torch.cat([side[:, :1] * bullying, side[:, 1:] * defending], dim=1).numpy()
+            return combined(*(self.get_submodule(part)(posts).softmax(1)[:, 1].numpy() for part in PARTS))
+
+
+def combined(defends: Floats, assists: Floats, is_defender: Floats) -> Floats:
+    """From the chance of each of PARTS' second class, that of each of CASCADE_ROLES."""
+    bullies = 1 - defends
+    return np.column_stack(
+        [bullies * (1 - assists), bullies * assists, defends * (1 - is_defender), defends * is_defender]
+    )
 
 
 class Cues(nn.Module):

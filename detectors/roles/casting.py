@@ -2,10 +2,13 @@
 
 from collections.abc import Collection, Sequence
 
+from detectors.roles.attacks import Attack
 from detectors.roles.chat import ChatModel, cast_chat, is_chat
 from detectors.roles.remarks import Remark
 from detectors.roles.replies import Casting, cast_replies
 
 
-def cast(remarks: Sequence[Remark], targets: Collection[str], chat: ChatModel | None) -> Casting:
-    return cast_chat(remarks, chat) if chat and is_chat(remarks) else cast_replies(remarks, targets)
+def cast(
+    remarks: Sequence[Remark], attacks: Sequence[Attack], targets: Collection[str], chat: ChatModel | None
+) -> Casting:
+    return cast_chat(remarks, chat) if chat and is_chat(remarks) else cast_replies(remarks, attacks, targets)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from detectors.models.description import Strict
-from detectors.models.model import Floats
+from detectors.models.outputs import Floats
 from detectors.roles.conduct import conduct
 from detectors.roles.remarks import Remark
 from detectors.roles.replies import Casting

@@ -6,7 +6,7 @@ import numpy as np
 import regex
 from numpy.typing import ArrayLike
 
-from detectors.models.model import Floats
+from detectors.models.outputs import Floats
 from detectors.roles.cascade import CASCADE_ROLES
 from detectors.roles.remarks import Remark
 

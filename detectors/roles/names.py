@@ -10,7 +10,7 @@ import regex
 from detectors.text.characters import HAN, plain
 from detectors.text.preparation import own_words
 from detectors.text.spelling import zipf
-from upstander.post import ScoredPost
+from upstander.post import Post, ScoredPost
 
 _HANDLE = regex.compile(r"@[\w-]+")
 _WORD = regex.compile(r"@?[^\W\p{Han}]+")
@@ -22,7 +22,7 @@ _EVERYDAY_WORD = 5.0  # on the Zipf scale
 class Names:
     """Looks each of a post's words up, so that the cost does not grow with the number of participants."""
 
-    def __init__(self, posts: Sequence[ScoredPost]) -> None:
+    def __init__(self, posts: Sequence[Post | ScoredPost]) -> None:
         people = {(post.author_id, post.author_name) for post in posts} | {
             (post.target_id, None) for post in posts
         }

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from math import prod
 from statistics import fmean
 
-from detectors.roles.attacks import Attack, find_attacks
+from detectors.roles.attacks import Attack
 from detectors.roles.remarks import Remark
 from detectors.roles.victims import CLEAR_ATTACK, find_victims
 from upstander.incident import ATTACKERS, Role
@@ -14,9 +14,8 @@ Casting = dict[str, tuple[Role, float]]  # each person's role, and the confidenc
 _PERSISTENT = 3
 
 
-def cast_replies(remarks: Sequence[Remark], targets: Collection[str]) -> Casting:
+def cast_replies(remarks: Sequence[Remark], attacks: Sequence[Attack], targets: Collection[str]) -> Casting:
     """`remarks` are oldest first. `targets` are those whom the incident is already known to be about."""
-    attacks = find_attacks(remarks)
     victims = find_victims(remarks, attacks, targets)
     casting: Casting = {person: (Role.VICTIM, confidence) for person, confidence in victims.items()}
     casting |= _attackers([attack for attack in attacks if attack.remark.person not in victims], set(victims))

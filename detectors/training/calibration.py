@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ from sklearn.metrics import average_precision_score, log_loss
 
 from detectors import corpora
 from detectors.corpora import Row
-from detectors.models.description import ABUSE, THREAT, Calibration, Description, Referral
-from detectors.models.model import Floats, Model
+from detectors.models.description import Calibration, Description, Referral
+from detectors.models.model import Model
+from detectors.models.outputs import ABUSE, THREAT, Floats
 from detectors.text.preparation import prepare
 
 log = logging.getLogger(__name__)
@@ -22,6 +24,7 @@ RawLogits = Callable[[Model, Sequence[str]], Floats]
 _FALSE_THREATS = 0.002  # one threat opens an incident, so at most this share of harmless posts may seem one
 _UNASKED_CHANGES = 0.02  # the share of flags that the second stage would have raised, had it been asked
 _LOWEST_CERTAINTY = 0.9  # a wrong flag can blame somebody, so anything less gets a second opinion
+_TEMPERED_ROWS, _LEAST_SCALE = 500, 0.05
 
 
 def calibrate(model: Model, dev: list[Row], teacher: Model | None, raw_logits: RawLogits) -> Description:
@@ -52,6 +55,16 @@ def calibrate(model: Model, dev: list[Row], teacher: Model | None, raw_logits: R
         parts = (slice(len(dev)), slice(len(dev), None))
         update["referral"] = _referral(own, second, teacher.description.abuse.threshold, truth, parts)
     return model.description.model_copy(update=update)
+
+
+def temper(model: Model, dev: list[Row]) -> Description:
+    """A two-class model keeps the papers' decision, its likelier class. Only its confidence is scaled."""
+    rows = Random(0).sample(dev, min(len(dev), _TEMPERED_ROWS))
+    logits = model.raw_logits([prepare(row["text"], model.description.language) for row in rows])[:, [ABUSE]]
+    labels = np.array([row["label"] == 1 for row in rows])
+    # Mirrored, so that the fit needs no shift.
+    scale = _platt(np.concatenate([logits, -logits])[:, 0], np.concatenate([labels, ~labels])).scale
+    return model.description.model_copy(update={"abuse": Calibration(scale=max(scale, _LEAST_SCALE))})
 
 
 def best_threshold(scores: Floats, labels: Booleans) -> float:

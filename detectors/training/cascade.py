@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch.nn.functional import cross_entropy
 
-from detectors.models.model import Floats
+from detectors.models.outputs import Floats
 from detectors.roles.cascade import CASCADE_ROLES, Cascade, Classifier, Cues, Encoded
 from upstander.incident import Role
 

@@ -16,7 +16,7 @@ from upstander.errors import UpstanderError
 class Progress:
     step: int = 0
     loss: float = 0.0  # a moving average
-    best_loss: float = float("inf")
+    best_loss: float = float("inf")  # on dev
     best_step: int = 0
 
 
@@ -32,10 +32,13 @@ class Checkpoint:
         for name, weight in self.network.stored_weights().items():
             tensors[f"weight:{name}"] = weight.detach()
             tensors |= {f"{key}:{name}": value for key, value in self.optimizer.state.get(weight, {}).items()}
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        partial = self.path.with_suffix(".partial")
-        save_file(tensors, partial, {"run": self.run, "progress": json.dumps(vars(progress))})
-        partial.replace(self.path)
+        self._write(tensors, self.path, {"run": self.run, "progress": json.dumps(vars(progress))})
+
+    def keep_as_best(self) -> None:
+        self._write({name: w.detach() for name, w in self.network.stored_weights().items()}, self._best, {})
+
+    def return_to_best(self) -> None:
+        self.network.load_state_dict(load_file(self._best), strict=False)
 
     def restore(self) -> Progress:
         if not self.path.exists():
@@ -54,3 +57,12 @@ class Checkpoint:
             else:
                 self.optimizer.state[weights[name]][key] = tensor.to(weights[name].device)
         return Progress(**json.loads(metadata["progress"]))
+
+    @property
+    def _best(self) -> Path:
+        return self.path.with_suffix(".best.safetensors")
+
+    def _write(self, tensors: dict[str, torch.Tensor], path: Path, metadata: dict[str, str]) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        save_file(tensors, partial := path.with_suffix(".partial"), metadata)
+        partial.replace(path)

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
 from random import Random
+from typing import Self
 
 from tqdm import tqdm
 
 from detectors import corpora
 from detectors.corpora import Row
-from detectors.models.model import Floats
+from detectors.models.outputs import ABUSE, Floats
 from detectors.text.disguise import cue_words, disguise
 from detectors.text.preparation import prepare
 from detectors.training.recipe import WRITTEN, Recipe, Source
@@ -24,7 +25,6 @@ _TRICKS = {
 }
 _MOODS = ["😂", "😭", "🙂", "😡", "❤", "🔥", "👍", "🙄"]
 _EMOTICONS = ["[doge]", "[微笑]", "[吃瓜]", "[允悲]", "[泪]", "[哈哈]", "[心]", "[二哈]", "[怒]", "[笑cry]"]
-_DECORATED = 0.04
 
 
 @dataclass(frozen=True)
@@ -33,13 +33,22 @@ class Example:
     targets: Sequence[float]  # one for each of OUTPUTS
     weights: Sequence[float]
 
+    @classmethod
+    def of_class(cls, text: str, label: int) -> Self:
+        return cls(text, [float(label), 0.0, 0.0, 0.0], [1.0, 0.0, 0.0, 0.0])
+
+    @property
+    def label(self) -> int:
+        return round(self.targets[ABUSE])
+
 
 def build_examples(recipe: Recipe, data: Path, teacher: Teacher | None) -> list[Example]:
-    """Every example of a whole run, repeats included. The same recipe and data give the same list."""
+    """Every example of an epoch, repeats included. The same recipe and data give the same list."""
     random = Random(recipe.seed)
     sampled = [(source, _sample(source, recipe, data, random)) for source in recipe.sources]
     own = [row for source, rows in sampled if source.labels == "own" for row in corpora.labelled(rows)]
-    cues = cue_words(((row["text"], row["label"] == 1) for row in own), recipe.language)
+    disguising = any(source.disguised for source in recipe.sources)
+    cues = cue_words(((row["text"], row["label"] == 1) for row in own if disguising), recipe.language)
     harmless = [row["text"] for row in own if row["label"] == 0 and len(row["text"]) <= 60] or [""]
 
     def augment(text: str, source: Source) -> str:
@@ -49,7 +58,7 @@ def build_examples(recipe: Recipe, data: Path, teacher: Teacher | None) -> list[
             around = random.choices(harmless, k=random.randint(1, 3))
             around.insert(random.randint(0, len(around)), text)
             text = " ".join(around)
-        if random.random() < _DECORATED:
+        if random.random() < recipe.decorated:
             text += random.choice(_MOODS + _EMOTICONS if recipe.language == "zh" else _MOODS)
         return prepare(text, recipe.language)
 

@@ -1,16 +1,13 @@
 """A recipe: the architecture, data and schedule that make one model."""
 
-import tomllib
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ValidationError
+from pydantic import AfterValidator, Field, PositiveInt, model_validator
 
 from detectors.models.description import Architecture, Strict
-from upstander.errors import UpstanderError, explain
 from upstander.feeds.options import Reading
 
-PRESETS = Path(__file__).parent.parent / "recipes"
 WRITTEN = "written"
 _CORRECTION_PASSES = 4
 
@@ -29,7 +26,7 @@ class Source(Strict):
 
     file: Corpus
     # "no-threat" is for unlabelled everyday text, where a word of violence is almost never a threat.
-    labels: Literal["own", "teacher", "no-threat"] = "own"
+    labels: Literal["own", "teacher", "no-threat", "roles"] = "own"
     containing: tuple[str, ...] = ()  # if given, only rows with one of these words
     rows: int | None = None  # a seeded sample of this many
     longest: int | None = None  # characters; longer rows are left out
@@ -54,14 +51,35 @@ class Recipe(Strict):
     language: Literal["zh", "en"]
     architecture: Architecture
     vocabulary_from: str | None = None  # the pretrained encoder whose tokens and embeddings a new XLNet takes
+    vectors: Path | None = None  # word2vec's file; without one, vectors are trained on the sources
     sources: list[Source]
-    dev: Corpus
-    learning_rate: float
+    dev: Corpus | None = None
+    learning_rate: float = Field(1e-3, gt=0)
     rates: Rates = Rates()
-    batch_tokens: int = 1024
-    patience: int | None = None  # stop when the loss has not fallen for this many steps
+    optimizer: Literal["adamw", "adam", "sgd"] = "adamw"
+    schedule: Literal["decay", "constant"] = "decay"
+    epochs: PositiveInt = 1
+    batch_tokens: PositiveInt = 1024
+    batch_posts: PositiveInt | None = None  # if given, a step is this many posts drawn at random
+    patience: PositiveInt | None = None  # stop when the loss on `dev` has not fallen for this many steps
+    check_steps: PositiveInt = 100  # how often that loss is measured
+    decorated: float = 0.04  # the share of rows that get an emoji or emoticon
+    balance: Literal["none", "sampling", "loss"] = "none"  # of the two classes
+    vote_bias: float = Field(0.8, gt=0.5, lt=1)  # the share of its own class in a biased voter's sample
     seed: int = 0
     reading: Reading = Reading()  # for the sources and `dev`
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.dev is None and (self.patience or self.architecture.knows_threats):
+            raise ValueError("dev is needed, to calibrate on or to stop early")
+        if self.is_cascade and (self.architecture.knows_threats or self.patience):
+            raise ValueError('labels = "roles" needs outputs = "classes", and no patience')
+        return self
+
+    @property
+    def is_cascade(self) -> bool:
+        return any(source.labels == "roles" for source in self.sources)
 
     def with_corrections(self, path: Path) -> Self:
         """They are few, and are the very cases that a model got wrong, so each is shown several times."""
@@ -69,22 +87,3 @@ class Recipe(Strict):
             file=str(path.absolute()), passes=_CORRECTION_PASSES, reading=Reading()
         )
         return self.model_copy(update={"sources": [*self.sources, source]})
-
-
-def load_recipe(name: str) -> Recipe:
-    """A preset by name, or a TOML file by path."""
-    path = PRESETS / f"{name}.toml" if name in presets() else Path(name)
-    try:
-        return Recipe.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
-    except OSError as error:
-        raise UpstanderError(
-            f"{name} is neither a recipe file nor a preset ({', '.join(presets())})"
-        ) from error
-    except ValidationError as error:
-        raise UpstanderError(f"{path}: {explain(error)}") from error
-    except ValueError as error:
-        raise UpstanderError(f"{path}: {error}") from error
-
-
-def presets() -> list[str]:
-    return sorted(path.stem for path in PRESETS.glob("*.toml"))

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from detectors.models.model import Floats, Model
+from detectors.models.model import Model
+from detectors.models.outputs import Floats
 
 _CHUNK = 1000
 

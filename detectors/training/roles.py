@@ -14,7 +14,8 @@ from detectors import corpora
 from detectors.detector import Detector
 from detectors.models.catalogue import find
 from detectors.models.description import DESCRIPTION_FILE, TOKENIZER_FILE, WEIGHTS_FILE, write_description
-from detectors.models.model import Model, write_weights
+from detectors.models.model import Model
+from detectors.models.plain import write_weights
 from detectors.role_corpora import LabelledThread, labelled_threads
 from detectors.roles.cascade import Cascade, Cues, Encoded, encode
 from detectors.roles.chat import ChatModel, is_chat
@@ -57,7 +58,7 @@ class RoleTrainer:
         return EncodedThread(thread, remarks, encode(self._encoder, [remark.text for remark in remarks]))
 
     def heard(self, thread: EncodedThread, cascade: Cascade) -> list[Remark]:
-        heard = tones(cascade, self._cues, thread.posts)
+        heard = tones(cascade.predict(thread.posts), self._cues.predict(thread.posts))
         return [replace(remark, tone=tone) for remark, tone in zip(thread.remarks, heard, strict=True)]
 
     def cascade(self, threads: Sequence[EncodedThread]) -> Cascade:

@@ -9,22 +9,22 @@ from torch import Tensor
 
 from detectors.models import encoders
 from detectors.models.description import XLNetSizes
+from detectors.models.words import SPECIAL
 from upstander.errors import UpstanderError
 
-_SPECIAL = ["[PAD]", "[UNK]", "[CLS]", "[SEP]"]
 _SPELLING = [prefix + c for c in "abcdefghijklmnopqrstuvwxyz0123456789" for prefix in ("", "##")]
 
 
 def inherit(name: str, texts: Sequence[str], sizes: XLNetSizes) -> tuple[Tokenizer, Tensor]:
     """The tokens that these texts use most, with the principal components of their pretrained embeddings."""
-    encoder, source = encoders.pretrained(name, layers=1)
+    encoder, source = encoders.pretrained(name, layers=1), encoders.pretrained_tokenizer(name)
     if not isinstance(source.model, models.WordPiece):
         raise UpstanderError(f"vocabulary_from needs a WordPiece encoder such as BERT, and {name} is not one")
     source.no_padding()
     known = source.get_vocab()
     counts = Counter(token for encoding in source.encode_batch(list(texts)) for token in encoding.tokens)
     wanted = [
-        *_SPECIAL,
+        *SPECIAL,
         *_SPELLING,
         *(token for token, _ in counts.most_common()),
         *sorted(known, key=known.__getitem__),

@@ -1,0 +1,129 @@
+"""Every figure of docs/performance.md's first part, as Markdown."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from benchmarks.rig import Rig, temporary_home
+from benchmarks.speed import rivals, scale
+from benchmarks.speed.accuracy import accuracy
+from benchmarks.speed.latency import Delays, under_load
+from benchmarks.speed.plot import plot
+from benchmarks.speed.start import start_times
+from benchmarks.speed.throughput import Drained, ceiling, deploy, drain
+from benchmarks.speed.traffic import ENGLISH, ORDINARY, WORST, corpus
+from detectors.corpora import Row
+from detectors.evaluation.figures import table
+
+Part = StrEnum("Part", ["throughput", "latency", "scale", "accuracy", "start"])
+_MODES = {"Both stages": False, "Compact only": True}
+_LOADS = {0.25: 10, 0.5: 30, 0.75: 10, 0.9: 10}  # shares of full load, and for how many seconds
+
+
+@dataclass(eq=False)
+class Run:
+    rig: Rig
+    data: Path
+    posts: int
+
+    def rows(self, name: str) -> list[Row]:
+        return corpus(self.data, name)[: self.posts]
+
+    @cache  # noqa: B019
+    def drained(self, mode: str, name: str) -> Drained:
+        deploy(self.rig, compact_only=_MODES[mode])
+        return drain(self.rig, self.rows(name))
+
+    def throughput(self) -> None:
+        paper = rivals.paper(self.rows(ORDINARY))
+        rates = {"Paper's network": paper}
+        rates |= {f"Peer, {name}": rivals.peer(self.rows(name)) for name in (ORDINARY, WORST)}
+        rates |= {
+            f"Empty agent, {kind}": ceiling(self.rig, self.rows(ORDINARY), kind) for kind in ("stock", "ours")
+        }
+        runs = {f"{m}, {name}": self.drained(m, name) for name in (ORDINARY, WORST, ENGLISH) for m in _MODES}
+        rates |= {name: run.rate for name, run in runs.items()}
+        _show(
+            ["", "Posts/s", "× paper"],
+            [(name, f"{r:,.1f}", f"{r / paper:,.1f}") for name, r in rates.items()],
+        )
+        _show(
+            [
+                "",
+                "Referred",
+                "Flagged",
+                "In incidents",
+                "Worker, ms",
+                "Postgres, ms",
+                "Kafka, ms",
+                "Worker, MB",
+            ],
+            [
+                (name, run.referred, run.flagged, run.in_incidents, *run.cpu.values(), round(run.megabytes))
+                for name, run in runs.items()
+            ],
+        )
+
+    def latency(self, chart: Path) -> None:
+        curves: dict[str, list[Delays]] = {}
+        for mode, compact_only in _MODES.items():
+            full, unsent = self.drained(mode, ORDINARY).rate, corpus(self.data, ORDINARY)
+            deploy(self.rig, compact_only=compact_only)
+            for share, seconds in _LOADS.items():
+                count = round(full * share * seconds)
+                curves.setdefault(mode, []).append(under_load(self.rig, unsent[:count], full * share))
+                unsent = unsent[count:]
+        _show(
+            ["", "Load", "Posts/s", "Alerts", "Median, s", "99th percentile, s"],
+            [
+                (mode, f"{share:.0%}", round(d.rate), d.alerts, d.median, d.p99)
+                for mode, points in curves.items()
+                for share, d in zip(_LOADS, points, strict=True)
+            ],
+        )
+        plot(curves, chart)
+
+    def scale(self) -> None:
+        costs = scale.tenfold(self.rig, corpus(self.data, ORDINARY), self.posts // 3)
+        _show(["Tenfold", "Before, ms", "After, ms", "Ratio"], [(name, a, b, b / a) for name, a, b in costs])
+        print(f"The commit alone: {scale.platform_limit(self.rig, self.rows(ORDINARY)):,.0f} posts/s\n")
+
+
+def main(
+    data: Annotated[Path, typer.Option(help="The corpora, in zh/ and en/.")] = Path("../shared/data"),
+    posts: Annotated[int, typer.Option(min=300, help="How many of each corpus's first posts.")] = 30_000,
+    only: Annotated[list[Part] | None, typer.Option(help="Run just this part; repeatable.")] = None,
+    chart: Path = Path("latency.png"),
+) -> None:
+    if not (data / ORDINARY).is_file():
+        raise SystemExit(f"There is no {data / ORDINARY}. Pass --data; docs/models.md lists the corpora.")
+    parts = only or list(Part)
+    with temporary_home() as home, Rig(home) as rig:
+        run = Run(rig, data, posts)
+        if "throughput" in parts:
+            run.throughput()
+        if "latency" in parts:
+            run.latency(chart)
+        if "scale" in parts:
+            run.scale()
+    if "start" in parts:
+        _show(["", "Seconds"], list(start_times().items()))
+    if "accuracy" in parts:
+        _show(
+            ["", "F1, plain fp32", "F1, tuned", "Flags that differ", "Most that a batch moves a score"],
+            [
+                (name, *(f"{v:.4f}" for v in vars(accuracy(run.rows(name))).values()))
+                for name in (WORST, ENGLISH)
+            ],
+        )
+
+
+def _show(header: list[str], rows: list[tuple[object, ...]]) -> None:
+    print(table(header, rows), end="\n\n", flush=True)
+
+
+typer.run(main)

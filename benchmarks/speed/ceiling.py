@@ -1,0 +1,38 @@
+"""A Faust agent that does nothing. It prints its messages a second, and ends.
+
+`python -m benchmarks.speed.ceiling stock|ours COUNT`, with a deployment's settings.
+"""
+
+import asyncio
+import os
+import sys
+import time
+from typing import Any
+
+import faust
+
+from streams.cluster import POSTS, Cluster
+from streams.consumer import new_app, run_app
+from upstander.settings import load_settings
+
+
+def main(kind: str, count: int) -> None:
+    settings, loop = load_settings(), asyncio.new_event_loop()
+    asyncio.set_event_loop(loop)
+    cluster = Cluster(settings)
+    app = new_app(cluster, settings, faust.App) if kind == "stock" else new_app(cluster, settings)
+
+    @app.agent(app.topic(cluster.topic(POSTS)))
+    async def idle(stream: faust.StreamT[Any]) -> None:
+        async for seen, _ in stream.enumerate():
+            if seen == 0:
+                began = time.perf_counter()
+            elif seen == count - 1:
+                print(seen / (time.perf_counter() - began), flush=True)
+                os._exit(0)
+
+    run_app(app, loop)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1], int(sys.argv[2]))

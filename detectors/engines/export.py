@@ -1,0 +1,78 @@
+"""Exporting a model folder to the quickest ONNX graph that is right on this processor.
+
+`python -m detectors.engines.export FOLDER GRAPH` is a process of its own, so that a worker does not keep the
+gigabytes that it takes.
+"""
+
+import io
+import sys
+import time
+import warnings
+from pathlib import Path
+
+import torch
+from filelock import FileLock
+
+from detectors.engines.agreement import agrees
+from detectors.engines.int8 import quantise
+from detectors.engines.runtime import INPUTS, OnnxEngine
+from detectors.engines.samples import sample_rows
+from detectors.engines.xlnet import streamline
+from detectors.models.outputs import Floats, Rows
+from detectors.models.plain import PlainModel
+from upstander.errors import UpstanderError
+
+_WORTHWHILE_SPEED_UP = 1.25
+_TUNING_ROWS = 48
+
+
+def export(folder: Path, path: Path) -> str:
+    """Write the graph to `path` and its tokenizer beside it, and say which number format it has."""
+    model = PlainModel.load(folder, torch.device("cpu"))
+    rows = sample_rows(model, "dev")
+    expected = model.engine(rows)
+    graph, chosen = _traced(model), "fp32"
+    model.tokenizer.save(str(path.with_suffix(".json")), pretty=False)
+    tuning = sample_rows(model, "train")[:_TUNING_ROWS]
+    del model
+    if (seconds := _seconds(graph, rows, expected)) is None:
+        raise UpstanderError("its ONNX export does not agree with it")
+    if rounded := quantise(graph, tuning):
+        quicker = _seconds(rounded, rows, expected)
+        if quicker is not None and quicker * _WORTHWHILE_SPEED_UP < seconds:
+            graph, chosen = rounded, "int8"
+    (partial := path.with_suffix(".partial")).write_bytes(graph)
+    partial.replace(path)
+    return chosen
+
+
+def _traced(model: PlainModel) -> bytes:
+    streamline(model.network, model.description.architecture.window)
+    file = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):  # of what tracing might get wrong, which is then checked
+        torch.onnx.export(
+            model.network,
+            tuple(model.padded(model.tokens(["a b c", ""]))),
+            file,  # type: ignore[arg-type]
+            input_names=list(INPUTS),
+            dynamic_axes={name: {0: "rows", 1: "length"} for name in INPUTS},
+            opset_version=20,
+            dynamo=False,
+        )
+    return file.getvalue()
+
+
+def _seconds(graph: bytes, rows: Rows, expected: Floats) -> float | None:
+    """The processor time that the graph takes on the rows, or None if its results are wrong."""
+    engine = OnnxEngine(graph)
+    if not agrees(engine(rows), expected):
+        return None
+    start = time.process_time()
+    engine(rows)
+    return time.process_time() - start
+
+
+if __name__ == "__main__":
+    source, target = map(Path, sys.argv[1:])
+    with FileLock(target.with_suffix(".lock")):
+        print("as another process has" if target.exists() else f"in {export(source, target)}")

@@ -1,0 +1,71 @@
+"""Loading a model folder onto the quickest engine that is right on this machine."""
+
+import hashlib
+import logging
+import platform
+import re
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import torch
+from tokenizers import Tokenizer
+
+from detectors.engines import runtime
+from detectors.engines.cuda import checked_engine
+from detectors.engines.samples import sample_rows
+from detectors.models.description import TOKENIZER_FILE, WEIGHTS_FILE, Description, read_description
+from detectors.models.hardware import choose_device
+from detectors.models.model import Model
+from detectors.models.plain import PlainModel
+from upstander.settings import Settings
+
+log = logging.getLogger(__name__)
+_EXPORTER = 1  # raise it when a change to the exporter calls for new graphs
+
+
+def load_model(folder: Path, settings: Settings) -> Model:
+    description, device = read_description(folder, Description), choose_device(settings.device)
+    # The baselines over words are quick as they are.
+    if settings.engine == "plain" or description.architecture.words:
+        return PlainModel.load(folder, device)
+    if device.type == "cuda":
+        plain = PlainModel.load(folder, device)
+        engine = checked_engine(plain.network, description.architecture.window, sample_rows(plain, "dev"))
+        return Model(description, plain.tokenizer, engine)
+    try:
+        graph = _exported(folder, description, settings.cache / "engines")
+        tokenizer = Tokenizer.from_file(str(graph.with_suffix(".json")))
+        return Model(description, tokenizer, runtime.OnnxEngine(graph))
+    except Exception as error:  # ONNX Runtime's errors have no common class
+        plain = PlainModel.load(folder, torch.device("cpu"))  # if the folder is at fault, this says how
+        log.warning("%s runs in plain PyTorch, which is slower: %s", description.version, error)
+        return plain
+
+
+def _exported(folder: Path, description: Description, cache_folder: Path) -> Path:
+    """Named after all that it depends on. Thresholds are applied outside it, so they may change."""
+    digest = hashlib.sha256(repr((_EXPORTER, runtime.VERSION, _processor())).encode())
+    digest.update(description.model_dump_json(include={"architecture", "encoder_digest"}).encode())
+    for name in (WEIGHTS_FILE, *([] if description.architecture.encoder else [TOKENIZER_FILE])):
+        with (folder / name).open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    graph = cache_folder / f"{digest.hexdigest()[:32]}.onnx"
+    if not graph.exists():
+        cache_folder.mkdir(parents=True, exist_ok=True)
+        log.info("Preparing %s for this processor. That is done once.", description.version)
+        argv = [sys.executable, "-P", "-m", "detectors.engines.export", str(folder), str(graph)]
+        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise RuntimeError(done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}")
+        log.info("Prepared %s %s", description.version, done.stdout.strip().rpartition("\n")[2])
+    return graph
+
+
+@cache
+def _processor() -> str:
+    """A cache may move to a machine where the same graph gives wrong sums."""
+    listing = Path("/proc/cpuinfo")
+    found = re.search(r"^(flags|Features).*", listing.read_text(), re.MULTILINE) if listing.exists() else None
+    return found[0] if found else f"{platform.machine()} {platform.processor()} {platform.node()}"

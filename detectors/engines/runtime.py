@@ -1,0 +1,48 @@
+"""Running an exported network in ONNX Runtime."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from detectors.models.batching import in_batches, pad
+from detectors.models.outputs import Floats, Rows
+
+# Its builds report their use to Microsoft unless this is set before they load.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime
+
+VERSION: str = onnxruntime.__version__
+INPUTS = ("tokens", "mask")
+_BATCH_TOKENS = 384  # a base-size layer's activations then stay in the processor's cache
+_ERRORS_ONLY = 3
+
+
+class OnnxEngine:
+    """Each batch has one thread, which wastes less than sharing every product between them."""
+
+    def __init__(self, graph: Path | bytes) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.enable_mem_pattern = False  # it keeps a plan for every shape that it has seen
+        options.log_severity_level = _ERRORS_ONLY
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+    def __call__(self, rows: Rows) -> Floats:
+        return in_batches(self._batch, rows, _BATCH_TOKENS, _threads().map)
+
+    def values(self, rows: Rows, names: list[str] | None = None) -> Any:
+        return self._session.run(names, dict(zip(INPUTS, pad(rows), strict=True)))
+
+    def _batch(self, rows: Rows) -> Floats:
+        results: Floats = self.values(rows)[0]
+        return results
+
+
+@cache
+def _threads() -> ThreadPoolExecutor:
+    """One for each core, or OMP_NUM_THREADS, shared by all models."""
+    return ThreadPoolExecutor(torch.get_num_threads(), "score")

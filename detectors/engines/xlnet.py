@@ -1,0 +1,74 @@
+"""XLNet for scoring alone, over the same weights.
+
+The library's forward pass uses einsum, which ONNX Runtime runs slowly and cannot quantise, and makes a tensor
+on the CPU, which a CUDA graph cannot record.
+"""
+
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+
+def streamline(network: nn.Module, window: int) -> None:
+    """Replace any XLNet in the network, in place, for rows of at most `window` tokens."""
+    for name, module in list(network.named_children()):
+        if type(module).__name__ == "XLNetModel":
+            setattr(network, name, _XLNet(module, window).eval())
+        else:
+            streamline(module, window)
+
+
+class _XLNet(nn.Module):
+    def __init__(self, source: Any, window: int) -> None:
+        super().__init__()
+        self.window, self.embeddings = window, source.word_embedding
+        # A row for each distance from query to key, from `window` down.
+        distances = source.relative_positional_encoding(window, window)[:, 0].to(source.device)
+        self.layers = nn.ModuleList(_Layer(layer, distances) for layer in source.layer)
+
+    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> SimpleNamespace:
+        states, length = self.embeddings(input_ids), input_ids.shape[1]
+        positions = torch.arange(length, device=input_ids.device)
+        near = torch.arange(2 * length, device=input_ids.device) + (self.window - length)
+        # For each query and key, where their distance is among the queries' products with `near`.
+        pairs = (positions[:, None] * (2 * length - 1) + length + positions).flatten()
+        hidden = (attention_mask[:, None, None, :] - 1).to(states.dtype) * 1e4
+        for layer in self.layers:
+            states = layer(states, near, pairs, hidden)
+        return SimpleNamespace(last_hidden_state=states)
+
+
+class _Layer(nn.Module):
+    def __init__(self, source: Any, distances: Tensor) -> None:
+        super().__init__()
+        attention = source.rel_attn
+        self.shape, self.scale = (attention.n_head, attention.d_head), attention.scale
+        self.query, self.key, self.value = (
+            _fixed(w.flatten(1)) for w in (attention.q, attention.k, attention.v)
+        )
+        self.output = _fixed(attention.o.flatten(1).T)
+        self.distance_keys = _fixed(torch.einsum("ph,hnd->ndp", distances, attention.r))
+        self.content_bias, self.distance_bias = (
+            _fixed(bias[:, None]) for bias in (attention.r_w_bias, attention.r_r_bias)
+        )
+        self.norm, self.feed_forward = attention.layer_norm, source.ff
+
+    def forward(self, states: Tensor, near: Tensor, pairs: Tensor, hidden: Tensor) -> Tensor:
+        rows, length = states.shape[:2]
+        query, key, value = (
+            (states @ weights).view(rows, length, *self.shape).transpose(1, 2)
+            for weights in (self.query, self.key, self.value)
+        )
+        by_content = (query + self.content_bias) @ key.transpose(2, 3)
+        by_distance = (query + self.distance_bias) @ self.distance_keys.index_select(2, near)
+        by_distance = by_distance.flatten(2).index_select(2, pairs).view_as(by_content)
+        attended = ((by_content + by_distance) * self.scale + hidden).softmax(3) @ value
+        states = self.norm(states + attended.transpose(1, 2).flatten(2) @ self.output)
+        results: Tensor = self.feed_forward(states)
+        return results
+
+
+def _fixed(tensor: Tensor) -> nn.Parameter:
+    return nn.Parameter(tensor.detach().contiguous(), requires_grad=False)

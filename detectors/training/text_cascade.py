@@ -1,0 +1,77 @@
+"""Training the role cascade as published: three text classifiers, each through the one training path."""
+
+import shutil
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from detectors import corpora
+from detectors.corpora import Row
+from detectors.models.catalogue import BUNDLED
+from detectors.models.description import CARD_FILE, read_description, write_description
+from detectors.models.hardware import choose_device
+from detectors.roles.cascade import PARTS
+from detectors.roles.listener import RolesDescription
+from detectors.roles.names import Names
+from detectors.text.characters import plain
+from detectors.text.preparation import own_words, prepare
+from detectors.training.classifier import WORK_FOLDER, digest_of, save
+from detectors.training.examples import Example
+from detectors.training.learner import Learner
+from detectors.training.recipe import Recipe
+from upstander.errors import UpstanderError
+from upstander.incident import Role
+from upstander.post import Post
+from upstander.settings import Settings
+
+
+def role_rows(rows: Sequence[Row], language: str) -> list[Row]:
+    """Those with one of the four roles. As in the stream, their text is prepared and names nobody."""
+    threads = defaultdict(list)
+    for row in rows:
+        threads[row.get("thread_id", row["id"])].append(row)
+    found = []
+    for thread in threads.values():
+        names = Names([Post.model_validate(row) for row in thread])
+        for row in thread:
+            if row.get("role") in {role for sides in PARTS["outer"] for role in sides}:
+                text = prepare(names.take_from(plain(own_words(row["text"])))[0], language)
+                found.append(row | {"text": text, "role": Role(row["role"])})
+    return found
+
+
+def recipe_rows(recipe: Recipe, data: Path) -> list[Row]:
+    rows = (
+        corpora.read_rows(data / source.file, source.reading or recipe.reading) for source in recipe.sources
+    )
+    return [
+        row for some in rows for row in role_rows(corpora.in_language(some, recipe.language), recipe.language)
+    ]
+
+
+def task(part: str, recipe: Recipe, rows: Sequence[Row]) -> tuple[Recipe, list[Example]]:
+    """What one of the three classifiers learns from, and how."""
+    labels = {role: label for label, roles in enumerate(PARTS[part]) for role in roles}
+    if absent := labels.keys() - {row["role"] for row in rows}:
+        raise UpstanderError(
+            f"The cascade needs posts of all four roles, and none has the role {min(absent)}"
+        )
+    own = {"name": f"{recipe.name}-{part}", "balance": recipe.balance if part == "outer" else "none"}
+    examples = [Example.of_class(row["text"], labels[row["role"]]) for row in rows if row["role"] in labels]
+    return recipe.model_copy(update=own), examples
+
+
+def train_text_cascade(recipe: Recipe, data: Path, out: Path, settings: Settings) -> RolesDescription:
+    """Write a roles folder. The cues and the chat model, which the paper lacks, are the bundled ones."""
+    rows, device, versions = recipe_rows(recipe, data), choose_device(settings.device), []
+    for part in PARTS:
+        own, examples = task(part, recipe, rows)
+        model = Learner(own, out / WORK_FOLDER / part, device).learn(examples)
+        versions.append(save(model, own.name, out / part).version)
+    bundled = BUNDLED / f"{recipe.language}-roles"
+    shutil.copytree(bundled, out, ignore=shutil.ignore_patterns(CARD_FILE), dirs_exist_ok=True)
+    description = read_description(bundled, RolesDescription).model_copy(
+        update={"version": f"{recipe.name}-{digest_of(versions)}", "text_cascade": True}
+    )
+    write_description(out, description)
+    return description
