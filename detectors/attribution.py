@@ -8,7 +8,7 @@ from detectors.models.model import Model
 from detectors.models.outputs import ABUSE
 from detectors.text.words import split
 
-MOST_WORDS = 4
+MOST_WORDS = 3
 _LEAST_SHARE = 0.25  # of the strongest word's effect
 _REMEMBERED_WORDS = 100_000
 

@@ -101,7 +101,7 @@ async def _absorb(connection: AsyncConnection, platform: str, batch: list[Scored
     # 3. Weigh what is new.
     tallies = await episodes.load_tallies(connection, platform, tally_keys(sightings))
     known = await episodes.involving(connection, platform, *reach(sightings, tallies.values()))
-    weighed = {key: replace(tally, threads=[*tally.threads]) for key, tally in tallies.items()}
+    weighed = {key: replace(tally) for key, tally in tallies.items()}
     revisions = {episode.id: episode.revision for episode in known.values()}
     Episodes(tallies, known).weigh(sightings)
     changed = [episode for episode in known.values() if episode.revision != revisions.get(episode.id)]

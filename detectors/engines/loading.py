@@ -37,7 +37,8 @@ def load_model(folder: Path, settings: Settings) -> Model:
     try:
         graph = _exported(folder, description, settings.cache / "engines")
         tokenizer = Tokenizer.from_file(str(graph.with_suffix(".json")))
-        return Model(description, tokenizer, runtime.OnnxEngine(graph))
+        tokens = runtime.COMPACT_BATCH_TOKENS if description.architecture.xlnet else runtime.BATCH_TOKENS
+        return Model(description, tokenizer, runtime.OnnxEngine(graph, tokens))
     except Exception as error:  # ONNX Runtime's errors have no common class
         plain = PlainModel.load(folder, torch.device("cpu"))  # if the folder is at fault, this says how
         log.warning("%s runs in plain PyTorch, which is slower: %s", description.version, error)

@@ -17,14 +17,16 @@ import onnxruntime
 
 VERSION: str = onnxruntime.__version__
 INPUTS = ("tokens", "mask")
-_BATCH_TOKENS = 384  # a base-size layer's activations then stay in the processor's cache
+# A layer's activations then stay in the processor's cache.
+BATCH_TOKENS, COMPACT_BATCH_TOKENS = 384, 1024
 _ERRORS_ONLY = 3
 
 
 class OnnxEngine:
     """Each batch has one thread, which wastes less than sharing every product between them."""
 
-    def __init__(self, graph: Path | bytes) -> None:
+    def __init__(self, graph: Path | bytes, batch_tokens: int = BATCH_TOKENS) -> None:
+        self._batch_tokens = batch_tokens
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False  # it keeps a plan for every shape that it has seen
@@ -32,7 +34,7 @@ class OnnxEngine:
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
     def __call__(self, rows: Rows) -> Floats:
-        return in_batches(self._batch, rows, _BATCH_TOKENS, _threads().map)
+        return in_batches(self._batch, rows, self._batch_tokens, _threads().map)
 
     def values(self, rows: Rows, names: list[str] | None = None) -> Any:
         return self._session.run(names, dict(zip(INPUTS, pad(rows), strict=True)))

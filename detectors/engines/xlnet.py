@@ -30,13 +30,10 @@ class _XLNet(nn.Module):
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor) -> SimpleNamespace:
         states, length = self.embeddings(input_ids), input_ids.shape[1]
-        positions = torch.arange(length, device=input_ids.device)
-        near = torch.arange(2 * length, device=input_ids.device) + (self.window - length)
-        # For each query and key, where their distance is among the queries' products with `near`.
-        pairs = (positions[:, None] * (2 * length - 1) + length + positions).flatten()
+        near = slice(self.window - length, self.window + length)
         hidden = (attention_mask[:, None, None, :] - 1).to(states.dtype) * 1e4
         for layer in self.layers:
-            states = layer(states, near, pairs, hidden)
+            states = layer(states, near, hidden)
         return SimpleNamespace(last_hidden_state=states)
 
 
@@ -55,16 +52,17 @@ class _Layer(nn.Module):
         )
         self.norm, self.feed_forward = attention.layer_norm, source.ff
 
-    def forward(self, states: Tensor, near: Tensor, pairs: Tensor, hidden: Tensor) -> Tensor:
+    def forward(self, states: Tensor, near: slice, hidden: Tensor) -> Tensor:
         rows, length = states.shape[:2]
         query, key, value = (
             (states @ weights).view(rows, length, *self.shape).transpose(1, 2)
             for weights in (self.query, self.key, self.value)
         )
         by_content = (query + self.content_bias) @ key.transpose(2, 3)
-        by_distance = (query + self.distance_bias) @ self.distance_keys.index_select(2, near)
-        by_distance = by_distance.flatten(2).index_select(2, pairs).view_as(by_content)
-        attended = ((by_content + by_distance) * self.scale + hidden).softmax(3) @ value
+        by_distance = (query + self.distance_bias) @ self.distance_keys[:, :, near]
+        # Read in rows that are one shorter, each query's products line up with its keys.
+        shifted = by_distance.flatten(2)[:, :, length:].reshape(rows, self.shape[0], length, -1)
+        attended = ((by_content + shifted[..., :length]) * self.scale + hidden).softmax(3) @ value
         states = self.norm(states + attended.transpose(1, 2).flatten(2) @ self.output)
         results: Tensor = self.feed_forward(states)
         return results

@@ -46,7 +46,7 @@ class Files:
 
     def _file(self, post: ScoredPost) -> list[Sighting]:
         parent = self._posts.get(post.parent_id or "")
-        if parent and post.thread_id == parent.id:
+        if parent and post.thread_id == parent.id != parent.thread_id:
             post = replace(post, thread_id=parent.thread_id)
         if post.deleted and not post.flagged:
             post = replace(post, text="")

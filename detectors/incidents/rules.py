@@ -9,6 +9,7 @@ import hashlib
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from detectors.incidents.filing import Sighting
 from detectors.text.words import says_you
@@ -64,7 +65,12 @@ def is_personal_threat(post: ScoredPost, *, small_thread: bool) -> bool:
 
 
 def key(rule: Rule, *subjects: str) -> str:
-    return hashlib.blake2b("\0".join((rule.name, *subjects)).encode(), digest_size=16).hexdigest()
+    return _digest(rule.name, *subjects)
+
+
+@lru_cache(maxsize=8192)  # a batch asks for each key several times
+def _digest(*parts: str) -> str:
+    return hashlib.blake2b("\0".join(parts).encode(), digest_size=16).hexdigest()
 
 
 def tallies_of(sighting: Sighting) -> Iterator[tuple[Rule, str]]:

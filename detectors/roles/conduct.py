@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 
 import numpy as np
-import regex
 from numpy.typing import ArrayLike
 
 from detectors.models.outputs import Floats
 from detectors.roles.cascade import CASCADE_ROLES
 from detectors.roles.remarks import Remark
+from detectors.text.patterns import pattern
 
 _PRIOR_POSTS = 5  # a person's averages start from the chat's, as if they had this many typical posts
 _HABITS = {
-    "says_i": regex.compile(r"我(?!们)|\b(i|me|my|myself)\b"),
-    "says_we": regex.compile(r"我们|咱|\b(we|us|our)\b"),
-    "says_he_or_she": regex.compile(r"[他她](?![们妈])|\b(he|she|him|her|his)\b"),
-    "says_you_all": regex.compile(r"[你他她]们|\b(guys|they|them|all|yourselves|everyone)\b"),
-    "asks": regex.compile(r"\?"),
-    "denies": regex.compile(r"[不没]|\b(not|no|nothing)\b|n't"),
-    "laughs": regex.compile(r"哈哈|ha ?ha|ahah|\b(lol|lmao)|[😂🤣]"),
+    "says_i": pattern(r"我(?!们)|\b(i|me|my|myself)\b"),
+    "says_we": pattern(r"我们|咱|\b(we|us|our)\b"),
+    "says_he_or_she": pattern(r"[他她](?![们妈])|\b(he|she|him|her|his)\b"),
+    "says_you_all": pattern(r"[你他她]们|\b(guys|they|them|all|yourselves|everyone)\b"),
+    "asks": pattern(r"\?"),
+    "denies": pattern(r"[不没]|\b(not|no|nothing)\b|n't"),
+    "laughs": pattern(r"哈哈|ha ?ha|ahah|\b(lol|lmao)|[😂🤣]"),
 }
 
 

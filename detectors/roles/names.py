@@ -8,12 +8,13 @@ from functools import cache
 import regex
 
 from detectors.text.characters import HAN, plain
+from detectors.text.patterns import pattern
 from detectors.text.preparation import own_words
 from detectors.text.spelling import zipf
 from upstander.post import Post, ScoredPost
 
-_HANDLE = regex.compile(r"@[\w-]+")
-_WORD = regex.compile(r"@?[^\W\p{Han}]+")
+_HANDLE = pattern(r"@[\w-]+")
+_WORD = pattern(r"@?[^\W\p{Han}]+")
 _LONGEST_HAN_NAME = 12
 _SMALL_GROUP = 40  # among more people than this, some are called "love" or "哈哈", so only an @ names anybody
 _EVERYDAY_WORD = 5.0  # on the Zipf scale

@@ -3,18 +3,17 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import regex
-
 from detectors.roles.cascade import CASCADE_ROLES
 from detectors.roles.names import Names
 from detectors.text.characters import plain
+from detectors.text.patterns import pattern
 from detectors.text.preparation import own_words
 from detectors.text.words import says_you
 from upstander.incident import Role
 from upstander.post import ScoredPost
 
 ANONYMOUS = "\0"  # no id can contain it
-_AGREEMENT = regex.compile(
+_AGREEMENT = pattern(
     r"^\W*(对[啊呀的对,!]|对$|是[啊的呀]|就是[啊,!就]|就是$|没错|确实|同意|附议|赞同|\+1|加一|哈哈|笑死|"
     r"(yes|yeah|yea|yep|exactly|agreed|true|so true|facts|ikr|lol|lmao|lmfao|a?haha+\w*|fr|right)\b)"
     r"|[说骂][得的][太真]?[对好]"

@@ -8,19 +8,21 @@ import regex
 from anyascii import anyascii
 from confusable_homoglyphs import confusables
 
-HAN = regex.compile(r"\p{Han}")
-_INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\u2800]|[^\P{Cc}\s]")
-_MARKS_ON_LETTERS = regex.compile(r"(?<=[\p{Latin}\p{Han}\p{Common}])\p{M}+")
-_ORNATE_LATIN = regex.compile(r"[^\P{Latin}a-zA-Z]|[\U0001F150-\U0001F189‘’]")
-_WORD = regex.compile(r"[^\P{L}\p{Han}]+")
-_LATIN = regex.compile(r"\p{Latin}")
-_LOOK_ALIKE_SCRIPT = regex.compile(r"[\p{Cyrillic}\p{Greek}\p{Armenian}\p{Cherokee}]")
+from detectors.text.patterns import pattern
+
+HAN = pattern(r"\p{Han}")
+_INVISIBLE = pattern(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\u2800]|[^\P{Cc}\s]")
+_MARKS_ON_LETTERS = pattern(r"(?<=[\p{Latin}\p{Han}\p{Common}])\p{M}+")
+_ORNATE_LATIN = pattern(r"[^\P{Latin}a-zA-Z]|[\U0001F150-\U0001F189‘’]")
+_WORD = pattern(r"[^\P{L}\p{Han}]+")
+_LATIN = pattern(r"\p{Latin}")
+_LOOK_ALIKE_SCRIPT = pattern(r"[\p{Cyrillic}\p{Greek}\p{Armenian}\p{Cherokee}]")
 
 
 def visible(text: str) -> str:
     """The text as a reader sees it: entities decoded, widths and styles folded, invisible marks gone."""
     # No character has a number this long, and Python refuses to parse very long integers.
-    text = html.unescape(regex.sub(r"&#(?=\d{9})", "& #", text))
+    text = html.unescape(pattern(r"&#(?=\d{9})").sub("& #", text))
     return _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
 
 

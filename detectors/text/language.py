@@ -9,13 +9,14 @@ from pypinyin.contrib.tone_convert import to_normal
 from pypinyin.pinyin_dict import pinyin_dict
 
 from detectors.text.characters import HAN, plain
+from detectors.text.patterns import pattern
 from detectors.text.slang import SLANG
 from detectors.text.spelling import restore, zipf
 
 UNDETERMINED = "und"
-_KANA = regex.compile(r"[\p{Hiragana}\p{Katakana}]")
-_LATIN_WORD = regex.compile(r"[\p{Latin}']+")
-_OTHER_WORD = regex.compile(r"[^\P{L}\p{Latin}\p{Han}\p{Common}]{2,}")
+_KANA = pattern(r"[\p{Hiragana}\p{Katakana}]")
+_LATIN_WORD = pattern(r"[\p{Latin}']+")
+_OTHER_WORD = pattern(r"[^\P{L}\p{Latin}\p{Han}\p{Common}]{2,}")
 _SAMPLE = 1000  # characters that the statistical identifier reads
 
 
@@ -72,7 +73,7 @@ def _is_pinyin(words: list[str]) -> bool:
     if not all(word in SLANG["zh"] or (len(word) <= 24 and _pinyin().fullmatch(word)) for word in words):
         return False
     distinctive = any(
-        regex.search(r"zh|x[iu]|q[ie]|[^aeiou]u[aio]|ao|^(ni|wo|sha|shi)", word) for word in words
+        pattern(r"zh|x[iu]|q[ie]|[^aeiou]u[aio]|ao|^(ni|wo|sha|shi)").search(word) for word in words
     )
     return distinctive and len("".join(words)) >= 5 and _mean([zipf(word) for word in words]) < 4.2
 

@@ -5,25 +5,26 @@ import regex
 
 from detectors.text import language as languages
 from detectors.text.characters import HAN, plain, visible, without_look_alikes
+from detectors.text.patterns import pattern
 from detectors.text.slang import SLANG
 from detectors.text.spelling import KNOWN, restore, zipf
 from upstander.folding import simplifier
 
 SCORED_LANGUAGES = ("zh", "en")
-_QUOTATION = regex.compile(r"//\s?@[^\s:@]{1,40}\s?:|(?<!\w)RT @\w{1,40}:")
-_REPLY_PREFIX = regex.compile(r"^\s*回[复覆復]\s?@[^\s:]{1,40}\s?:")
-_LINK = regex.compile(r"https?://[!-~]+|(?<![A-Za-z])URL(?![A-Za-z])")
-_HANDLE = regex.compile(r"(?<![A-Za-z0-9@*])@[A-Za-z0-9_]+(?![$@A-Za-z0-9_])")
+_QUOTATION = pattern(r"//\s?@[^\s:@]{1,40}\s?:|(?<!\w)RT @\w{1,40}:")
+_REPLY_PREFIX = pattern(r"^\s*回[复覆復]\s?@[^\s:]{1,40}\s?:")
+_LINK = pattern(r"https?://[!-~]+|(?<![A-Za-z])URL(?![A-Za-z])")
+_HANDLE = pattern(r"(?<![A-Za-z0-9@*])@[A-Za-z0-9_]+(?![$@A-Za-z0-9_])")
 # Faces, hearts and Weibo emoticons give a mood. Other emoji stand for words, so they keep their place.
-_MOOD = regex.compile(
+_MOOD = pattern(
     r"[\U0001F600-\U0001F64F\U0001F910-\U0001F917\U0001F922-\U0001F92F\U0001F970-\U0001F97A"
     r"\U0001F493-\U0001F49F❤♥☺✨⭐]|\[(?:\p{Han}{1,4}|doge|cry|good|ok|笑cry|[a-z]{1,4}\p{Han}{1,2})\]"
 )
-_EMOJI = regex.compile(r"\p{Extended_Pictographic}")
-_EMOJI_MODIFIER = regex.compile(r"[\p{Emoji_Modifier}\p{Regional_Indicator}]")
-_ZH_FILLER = regex.compile(r"[^\p{L}\p{N},。!?:“”\s]|(?<=\p{Han})\s+|\s+(?=\p{Han})")
-_ZH_SPELLED_OUT = regex.compile(r"\p{Han}(?P<gap>[,。!?:])(?:\p{Han}(?P=gap))+(?=\p{Han})")
-_TOKEN = regex.compile(r"(?<![a-z0-9'])[a-z][a-z0-9]*(?![a-z0-9'])")
+_EMOJI = pattern(r"\p{Extended_Pictographic}")
+_EMOJI_MODIFIER = pattern(r"[\p{Emoji_Modifier}\p{Regional_Indicator}]")
+_ZH_FILLER = pattern(r"[^\p{L}\p{N},。!?:“”\s]|(?<=\p{Han})\s+|\s+(?=\p{Han})")
+_ZH_SPELLED_OUT = pattern(r"\p{Han}(?P<gap>[,。!?:])(?:\p{Han}(?P=gap))+(?=\p{Han})")
+_TOKEN = pattern(r"(?<![a-z0-9'])[a-z][a-z0-9]*(?![a-z0-9'])")
 
 
 def own_words(text: str) -> str:
@@ -42,7 +43,7 @@ def read(text: str, declared: str | None = None) -> tuple[str, dict[str, str]]:
     if language == "en" and HAN.search(own):
         parts["zh"] = _prepare(own, "zh")
     elif language == "zh":
-        words = regex.findall(r"[a-z]{3,}", restore(plain(_HANDLE.sub(" ", _MOOD.sub(" ", own)))))
+        words = pattern(r"[a-z]{3,}").findall(restore(plain(_HANDLE.sub(" ", _MOOD.sub(" ", own)))))
         if sum(zipf(word) >= KNOWN + 1 and word not in SLANG["zh"] for word in words) >= 2:
             parts["en"] = _prepare(own, "en")
     return language, parts
@@ -57,9 +58,9 @@ def _prepare(own: str, language: str) -> str:
     text = plain(_HANDLE.sub(_handle, _EMOJI_MODIFIER.sub("", own)))
     moods = dict.fromkeys(mood.strip("[]") for mood in _MOOD.findall(text))
     text = " ".join([_MOOD.sub(_gap, text), *moods])
-    text = regex.sub(r"(\p{Extended_Pictographic})(?:\s?\1)+", r"\1", text)
+    text = pattern(r"(\p{Extended_Pictographic})(?:\s?\1)+").sub(r"\1", text)
     text = _chinese(text) if language == "zh" else _english(text)
-    text = regex.sub(r"([^\p{N}])\1{2,}", r"\1\1", text)
+    text = pattern(r"([^\p{N}])\1{2,}").sub(r"\1\1", text)
     return " ".join(text.split())
 
 
@@ -70,8 +71,8 @@ def _handle(handle: regex.Match[str]) -> str:
 
 def _gap(mood: regex.Match[str]) -> str:
     """What replaces a mood: nothing if it splits an English word, else a space."""
-    before = regex.search(r"(?r)[a-z]+$", mood.string[max(0, mood.start() - 20) : mood.start()])
-    after = regex.match(r"[a-z]+", mood.string[mood.end() : mood.end() + 20])
+    before = pattern(r"(?r)[a-z]+$").search(mood.string[max(0, mood.start() - 20) : mood.start()])
+    after = pattern(r"[a-z]+").match(mood.string[mood.end() : mood.end() + 20])
     return "" if before and after and zipf(before[0] + after[0]) >= KNOWN else " "
 
 

@@ -4,6 +4,7 @@ Every repair is chosen by how common the result is in English, so no word is spe
 """
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, lru_cache
@@ -12,6 +13,7 @@ from itertools import groupby, islice, product
 import regex
 import wordfreq
 
+from detectors.text.patterns import pattern
 from detectors.text.slang import SLANG
 
 LONGEST_WORD = 24
@@ -19,12 +21,12 @@ KNOWN = 2.5  # on the Zipf scale: about three in ten million words
 _MOST_READINGS = 64
 _STAND_INS = {"0": "o", "1": "il", "3": "e", "4": "a", "5": "s", "7": "t", "8": "b", "9": "g"}
 _STAND_INS |= {"@": "a", "$": "s", "!": "i", "|": "li", "+": "t"}
-_SPACED_OUT = regex.compile(
+_SPACED_OUT = pattern(
     r"(?<![a-z0-9'])[a-z0-9@$](?P<gap>[ .,_*/~·|+-]| [.*/-] |\. )"
     r"(?:[a-z0-9@$](?P=gap))+[a-z0-9@$](?![a-z0-9'])"
 )
-_WORD = regex.compile(r"[a-z0-9@$](?:[a-z0-9@$'!|+*#._~·/-]*[a-z0-9$])?\**")
-_BREAKS = regex.compile(r"([._~·/*#|+-]+|!{2,})")
+_WORD = pattern(r"[a-z0-9@$](?:[a-z0-9@$'!|+*#._~·/-]*[a-z0-9$])?\**")
+_BREAKS = pattern(r"([._~·/*#|+-]+|!{2,})")
 
 
 @cache
@@ -69,12 +71,12 @@ def _segment(letters: str) -> list[str]:
 
 @lru_cache(maxsize=100_000)
 def _restore_word(word: str) -> str:
-    word = regex.sub(r"(\D)\1{3,}", r"\1\1\1", word)
-    if word in SLANG["en"] or word in SLANG["zh"] or not regex.search(r"[a-z]|[@$]{2}", word):
+    word = pattern(r"(\D)\1{3,}").sub(r"\1\1\1", word)
+    if word in SLANG["en"] or word in SLANG["zh"] or not pattern(r"[a-z]|[@$]{2}").search(word):
         return word
-    if word.isalpha() and zipf(word) >= KNOWN and not regex.search(r"(.)\1\1", word):
+    if word.isalpha() and zipf(word) >= KNOWN and not pattern(r"(.)\1\1").search(word):
         return word
-    if regex.fullmatch(r"\d+(st|nd|rd|th|am|pm|[skmx])", word):
+    if pattern(r"\d+(st|nd|rd|th|am|pm|[skmx])").fullmatch(word):
         return word
     pieces = _BREAKS.split(word)
     if len(word) <= 2 * LONGEST_WORD:
@@ -89,7 +91,7 @@ def _restore_word(word: str) -> str:
 
 
 def _familiarity(word: str) -> float:
-    if regex.search(r"(.)\1\1|\d", word):
+    if pattern(r"(.)\1\1|\d").search(word):
         return 0.0
     return max(zipf(word), 4.0 if word in SLANG["en"] else 0.0)
 
@@ -108,10 +110,10 @@ def _readings(word: str) -> Iterator[str]:
 
 def _unmask(word: str) -> str | None:
     """The word behind asterisks, where the letters left in view mostly settle it."""
-    if not regex.fullmatch(r"[a-z]+[*#]+[a-z*#]*[a-z]", word):
+    if not pattern(r"[a-z]+[*#]+[a-z*#]*[a-z]").fullmatch(word):
         return None
-    pattern = regex.compile(regex.sub(r"[*#]", ".", word))
-    return next(filter(pattern.fullmatch, _informal_first()[word[0], word[-1], len(word)]), None)
+    masked = re.compile(re.sub(r"[*#]", ".", word))
+    return next(filter(masked.fullmatch, _informal_first()[word[0], word[-1], len(word)]), None)
 
 
 @cache
@@ -123,8 +125,8 @@ def _informal_first() -> dict[tuple[str, str, int], list[str]]:
     """
     spellings: dict[str, int] = defaultdict(int)
     for word in _frequencies():
-        if regex.search(r"([a-z])\1\1", word):
-            spellings[regex.sub(r"(.)\1\1+", r"\1", word)] += 1
+        if pattern(r"([a-z])\1\1").search(word):
+            spellings[pattern(r"(.)\1\1+").sub(r"\1", word)] += 1
     index: dict[tuple[str, str, int], list[str]] = defaultdict(list)
     common = [word for word in islice(_frequencies(), 30_000) if word.isalpha()]
     for word in sorted(common, key=lambda word: -zipf(word) - spellings[word]):

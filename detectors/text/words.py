@@ -4,10 +4,11 @@ import logging
 from functools import cache
 
 import jieba
-import regex
 
-_SECOND_PERSON = regex.compile(
-    r"[你妳您]|博主|楼主|层主|po主|\b(you|your|yours|yourself|youre|u|ur|urself|ya)\b", regex.IGNORECASE
+from detectors.text.patterns import pattern
+
+_SECOND_PERSON = pattern(
+    r"(?i)[你妳您]|博主|楼主|层主|po主|\b(you|your|yours|yourself|youre|u|ur|urself|ya)\b"
 )
 
 
@@ -19,7 +20,7 @@ def split(text: str, language: str) -> list[str]:
     """Pieces that join back into the text: words, and whatever lies between them."""
     if language == "zh":
         return list(_segmenter().cut(text))
-    return regex.findall(r"[\w']+|[^\w']+", text)
+    return pattern(r"[\w']+|[^\w']+").findall(text)
 
 
 @cache
