@@ -21,7 +21,7 @@ from upstander.post import Post, ScoredPost, Verdict, with_verdict
 from upstander.settings import Settings, load_settings
 
 _BATCH = 512
-_WARM_UP = ["你這個傻逼", "you are a f*cking idiot lol"]
+_WARM_UP = ["你這個傻逼", "you are a f*cking idiot lol", "ni shi shabi", "quelle belle journée"]
 _REMEMBERED = 100_000  # texts in each language
 
 

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import traceback
+from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -19,23 +20,27 @@ Finish = Callable[[], Awaitable[None]]
 Handler = Callable[[Sequence[Record]], Awaitable[Finish]]
 
 
-def add_agent(app: faust.App, name: str, topics: list[str], begin: Handler, size: int, wait: float) -> None:
-    """One batch may begin while the one before it finishes, but they finish one at a time."""
+def add_agent(
+    app: faust.App, name: str, topics: list[str], begin: Handler, size: int, wait: float, depth: int = 1
+) -> None:
+    """As many as `depth` batches may begin at once, but they finish one at a time, in order."""
 
     async def consume(stream: faust.StreamT[Any]) -> None:
-        async def conclude(finish: Finish, events: list[EventT[Any]]) -> None:
-            await finish()
-            for event in events:
-                await stream.ack(event)
-
-        earlier = None
-        # Not `take`, which acknowledges a batch even when handling it fails.
-        async for events in stream.noack_take(size, within=wait):  # type: ignore[attr-defined]
+        async def handle(events: list[EventT[Any]], earlier: Awaitable[None] | None) -> None:
             now = datetime.now(UTC)
             finish = await begin([_record(event, now) for event in events])
             if earlier:
                 await earlier
-            earlier = asyncio.create_task(or_exit(conclude(finish, events)))
+            await finish()
+            for event in events:
+                await stream.ack(event)
+
+        handling: deque[asyncio.Task[None]] = deque()
+        # Not `take`, which acknowledges a batch even when handling it fails.
+        async for events in stream.noack_take(size, within=wait):  # type: ignore[attr-defined]
+            handling.append(asyncio.create_task(or_exit(handle(events, handling[-1] if handling else None))))
+            if len(handling) == depth:
+                await handling.popleft()
 
     @app.agent(app.topic(*topics, allow_empty=True), name=name, concurrency=1)
     async def agent(stream: faust.StreamT[Any]) -> None:

@@ -19,7 +19,7 @@ class Roles:
     on_commit: Callable[[], None] = lambda: None
 
     async def __call__(self, records: Sequence[Record]) -> Finish:
-        """Nothing begins early: each report must know whether the one before has done its work."""
+        """None of its work can begin early."""
         return partial(self.report, records)
 
     async def report(self, records: Sequence[Record]) -> None:

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import count
 from typing import NoReturn
 
 from streams.agents import Finish, Handler
@@ -24,6 +25,7 @@ class Watchdog:
         self._limit = limit_seconds
         self._since: dict[str, float] = {}  # each thing that would be wrong if it lasted, and when it began
         self._batches = 0
+        self._numbers = count(1)
 
     def excuse(self) -> None:
         """Waiting for a service that is down is no stall, and a restart would not help."""
@@ -47,6 +49,7 @@ class Watchdog:
 
     @contextmanager
     def _limited(self, fault: str) -> Iterator[None]:
+        fault = f"{fault} (number {next(self._numbers)})"  # several batches may be under way
         self._since[fault] = time.monotonic()
         try:
             yield

@@ -27,7 +27,9 @@ from upstander.feeds.messages import Messages
 from upstander.settings import Settings
 
 log = logging.getLogger(__name__)
+_DETECT_DEPTH = 3  # one batch commits, one is in a network, and one is being read
 _ROLES_SECONDS = 0.05
+_YOUNG_OBJECTS = 50_000  # more than a batch makes, so that most are gone before any search
 _SWITCH_SECONDS = 0.001
 
 
@@ -43,7 +45,9 @@ def run_worker(
 
     app, committed = new_app(cluster, settings), asyncio.Event()
     detect = watchdog.timed(DETECT, Detect(database, detector, Messages(settings.topics), committed.set))
-    add_agent(app, DETECT, cluster.sources(), detect, settings.batch_size, settings.batch_seconds)
+    add_agent(
+        app, DETECT, cluster.sources(), detect, settings.batch_size, settings.batch_seconds, _DETECT_DEPTH
+    )
     roles = watchdog.timed("roles", Roles(database, reporter, committed.set))
     add_agent(app, "roles", [cluster.topic(outbox.FLAGGED)], roles, settings.batch_size, _ROLES_SECONDS)
 
@@ -65,6 +69,7 @@ def run_worker(
 
     app.task(chores)
     gc.freeze()  # the libraries' millions of objects need not be searched for cycles again
+    gc.set_threshold(_YOUNG_OBJECTS)
     sys.setswitchinterval(_SWITCH_SECONDS)  # or a scoring thread idles for 5 ms between batches
     run_app(app, loop)
 

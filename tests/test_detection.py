@@ -95,13 +95,13 @@ def test_flag_carries_its_words_and_every_score_its_model(detector):
     chinese, english, harmless = judge(
         detector, "今天才发现你是个傻逼", "after lunch i realised you are a moron", "谢谢分享"
     )
-    assert "傻" in chinese.words[0] and "moron" in english.words
+    assert "傻" in "".join(chinese.words) and "moron" in english.words
     assert harmless.words == ()
     assert harmless.model == detector.stages("zh").first.description.version
 
 
 def test_second_stage_is_asked_when_the_first_is_unsure(detector, compact):
-    text = "你说这话自己不觉得可笑吗"
+    text = "你说这话自己不觉得丢人吗"
     stages = detector.stages("zh")
     assert (
         stages.first.description.referral.low

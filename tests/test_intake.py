@@ -79,6 +79,18 @@ def test_posts_reach_a_worker_by_http_by_a_followed_file_and_from_a_platforms_ow
     assert json_lines(deployment.run("dead-letters", "list", "--json").stdout)[0]["topic"] == theirs
 
 
+def test_a_correction_made_just_after_a_report_does_not_swallow_it(console):
+    platform, mod = console.client(token(console, "ingest")), console.user()
+    console.pile_on("dance", attackers=4)
+    console.deliver()
+    mod.decide(case := console.incident_in("dance"), "dismissed")
+    platform.ok("POST", "/v1/reports", id="r1", post_id="p0", reporter_id="ana")
+    console.run(lambda database: database.transact(file_reports))
+    mod.act(case, "flag-corrections", post_id="p1", abusive=False)
+    console.deliver()
+    assert mod.incident(case)["status"] == "open"
+
+
 def test_a_users_report_opens_or_raises_an_incident_and_stands_apart_from_flags(console):
     platform, mod = console.client(token(console, "ingest")), console.user()
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 from pathlib import Path
+from statistics import fmean
 from typing import Annotated
 
 import typer
@@ -39,13 +40,19 @@ class Run:
         return drain(self.rig, self.rows(name))
 
     def throughput(self) -> None:
-        paper = rivals.paper(self.rows(ORDINARY))
+        ordinary = self.rows(ORDINARY)
+        # A shared machine's speed drifts, so the yardstick is taken on both sides of what it measures.
+        before = rivals.paper(ordinary)
+        runs = {f"{mode}, {ORDINARY}": self.drained(mode, ORDINARY) for mode in _MODES}
+        deploy(self.rig, compact_only=True, workers=2)
+        runs[f"Compact only, two workers, {ORDINARY}"] = drain(self.rig, ordinary)
+        self.rig.stop_workers()
+        paper = fmean([before, rivals.paper(ordinary)])
+        runs |= {f"{mode}, {name}": self.drained(mode, name) for name in (WORST, ENGLISH) for mode in _MODES}
+        self.rig.stop_workers()
         rates = {"Paper's network": paper}
         rates |= {f"Peer, {name}": rivals.peer(self.rows(name)) for name in (ORDINARY, WORST)}
-        rates |= {
-            f"Empty agent, {kind}": ceiling(self.rig, self.rows(ORDINARY), kind) for kind in ("stock", "ours")
-        }
-        runs = {f"{m}, {name}": self.drained(m, name) for name in (ORDINARY, WORST, ENGLISH) for m in _MODES}
+        rates |= {f"Empty agent, {kind}": ceiling(self.rig, ordinary, kind) for kind in ("stock", "ours")}
         rates |= {name: run.rate for name, run in runs.items()}
         _show(
             ["", "Posts/s", "× paper"],

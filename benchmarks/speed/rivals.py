@@ -8,12 +8,12 @@ from detectors.corpora import Row
 from detectors.models.encoders import pretrained_tokenizer
 
 _BERT = "google-bert/bert-base-chinese"
-_PEER_POSTS, _PEER_BATCH = 384, 16
+_PEER_POSTS, _PEER_BATCH = 192, 16
 
 
 def paper(rows: list[Row]) -> float:
     """Every post is padded to one length, so which posts they are makes no difference."""
-    encodings = pretrained_tokenizer(_BERT).encode_batch([row["text"] for row in rows[: 2 * PAPER_BATCH]])
+    encodings = pretrained_tokenizer(_BERT).encode_batch([row["text"] for row in rows[:PAPER_BATCH]])
     return paper_rate([encoding.ids for encoding in encodings], torch.device("cpu"))
 
 

@@ -1,4 +1,4 @@
-"""A backlog through one worker, from Kafka to committed rows and published alerts."""
+"""A backlog through the workers, from Kafka to committed rows and published alerts."""
 
 import asyncio
 import subprocess
@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import asyncpg
 import psutil
@@ -36,11 +37,12 @@ class Drained:
     megabytes: float  # the worker's peak
 
 
-def deploy(rig: Rig, *, compact_only: bool) -> None:
-    """An empty database and topics, and one worker that has seen no post and may use every core."""
-    rig.deploy(f"speed{time.monotonic_ns()}", workers=1, threads=None, compact_only=compact_only)
-    log = rig.home.folder("logs") / "worker0.log"
-    rig.until(lambda: "The worker is reading" in log.read_text(), "the worker")
+def deploy(rig: Rig, *, compact_only: bool, workers: int = 1) -> None:
+    """An empty database and topics, and workers that have seen no post. A lone one may use every core."""
+    threads = None if workers == 1 else 1
+    rig.deploy(f"speed{time.monotonic_ns()}", workers, threads=threads, compact_only=compact_only)
+    logs = [rig.home.folder("logs") / f"{worker.name}.log" for worker in rig.workers]
+    rig.until(lambda: all("The worker is reading" in log.read_text() for log in logs), "the workers")
 
 
 def drain(rig: Rig, rows: Sequence[Row]) -> Drained:
@@ -63,7 +65,9 @@ async def _drain(rig: Rig, batch: list[Message]) -> Drained:
     await _release(rig, batch)
     began, before = time.perf_counter(), _cpu(rig)
     while await connection.fetchval(_STORED) < wanted or await connection.fetchval(_OWED):
-        if not rig.workers[0].running() or await connection.fetchval("SELECT count(*) FROM dead_letters"):
+        if not all(w.running() for w in rig.workers) or await connection.fetchval(
+            "SELECT count(*) FROM dead_letters"
+        ):
             raise SystemExit(f"FAILED: the worker ended, or refused a post. See {rig.home.folder('logs')}")
         await asyncio.sleep(_POLL_SECONDS)
     rate = len(batch) / (time.perf_counter() - began)
@@ -90,10 +94,10 @@ def _cpu(rig: Rig) -> dict[str, float]:
                 total += sum(member.cpu_times()[:4])
         return total
 
-    parts = {"worker": rig.workers[0], "Postgres": rig.postgres, "Kafka": rig.kafka}
-    return {name: spent(part.pid) for name, part in parts.items()}  # type: ignore[attr-defined]
+    workers = sum(spent(worker.pid) for worker in rig.workers)
+    return {"worker": workers, "Postgres": spent(rig.postgres.pid), "Kafka": spent(rig.kafka.pid)}
 
 
 def _peak_megabytes(rig: Rig) -> float:
-    with open(f"/proc/{rig.workers[0].pid}/status") as status:  # noqa: PTH123
-        return next(int(line.split()[1]) for line in status if line.startswith("VmHWM")) * 1024 / 1e6
+    status = Path(f"/proc/{rig.workers[0].pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from detectors.models.outputs import Floats, Rows
 
 Padded = tuple[NDArray[np.int64], NDArray[np.bool_]]
-_MOST_PADDING = 48  # tokens: about what one more call of a network costs
+_MOST_PADDING = 32  # tokens: about what one more call of a network costs
 
 
 def by_length(lengths: Sequence[int], tokens: int, most_padding: float = np.inf) -> Iterator[list[int]]:

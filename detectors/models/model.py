@@ -12,6 +12,7 @@ from detectors.models.outputs import ABUSE, OUTPUTS, THREAT, Engine, Floats
 from detectors.models.words import cut_into_words
 from upstander.errors import UpstanderError
 
+_CHUNK = 4096  # texts; a batch of the longest posts has a quarter of a million windows
 _PUNCTUATION = regex.compile(r"\p{P}+")
 
 
@@ -68,7 +69,8 @@ class Model:
         return self._run(texts)[:, len(OUTPUTS) :]
 
     def _run(self, texts: Sequence[str]) -> Floats:
-        results = self.engine(self.tokens(texts or [""]))[: len(texts)]
+        chunks = [texts[start : start + _CHUNK] for start in range(0, len(texts), _CHUNK)] or [[""]]
+        results = np.concatenate([self.engine(self.tokens(chunk)) for chunk in chunks])[: len(texts)]
         if not np.isfinite(results).all():
             raise UpstanderError(f"The model {self.description.version} gave a score that is not a number")
         return results

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import uniform_filter1d
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import average_precision_score, log_loss
+from sklearn.metrics import average_precision_score, f1_score, log_loss
 
 from detectors import corpora
 from detectors.corpora import Row
@@ -22,7 +23,10 @@ log = logging.getLogger(__name__)
 Booleans = NDArray[np.bool_]
 RawLogits = Callable[[Model, Sequence[str]], Floats]
 _FALSE_THREATS = 0.002  # one threat opens an incident, so at most this share of harmless posts may seem one
-_UNASKED_CHANGES = 0.02  # the share of flags that the second stage would have raised, had it been asked
+_LOWS = np.arange(0.01, 0.5, 0.01)
+_NEIGHBOURS = 5  # edges over which F1 is averaged, so that the choice does not chase a lucky post
+_AFFORDABLE_F1 = 0.005  # lost against the second stage on every post
+_UNASKED_CHANGES = 0.02  # the share of its dismissals that the second stage is not asked for
 _LOWEST_CERTAINTY = 0.9  # a wrong flag can blame somebody, so anything less gets a second opinion
 _TEMPERED_ROWS, _LEAST_SCALE = 500, 0.05
 
@@ -53,7 +57,9 @@ def calibrate(model: Model, dev: list[Row], teacher: Model | None, raw_logits: R
     if teacher:
         second = _apply(teacher.description.abuse, raw_logits(teacher, texts)[:, ABUSE])
         parts = (slice(len(dev)), slice(len(dev), None))
-        update["referral"] = _referral(own, second, teacher.description.abuse.threshold, truth, parts)
+        update["referral"] = _referral(
+            own, second, update["abuse"].threshold, teacher.description.abuse.threshold, truth, parts
+        )
     return model.description.model_copy(update=update)
 
 
@@ -85,7 +91,12 @@ def _apply(calibration: Calibration, logits: Floats) -> Floats:
 
 
 def _referral(
-    first: Floats, second: Floats, threshold: float, labels: Booleans, parts: Sequence[slice]
+    first: Floats,
+    second: Floats,
+    own_threshold: float,
+    threshold: float,
+    labels: Booleans,
+    parts: Sequence[slice],
 ) -> Referral:
     """Corpus and written examples count alike: the second stage matters most for what corpora lack."""
 
@@ -97,7 +108,12 @@ def _referral(
 
     weight = min((0.5, 0.6, 0.7, 0.8, 0.9, 1.0), key=loss)
     flagged, scores = blend(weight) >= threshold, expit(first)
-    low = min(np.quantile([threshold, *scores[part][flagged[part]]], _UNASKED_CHANGES) for part in parts)
+    corpus = parts[0]
+    enough = f1_score(labels[corpus], expit(second[corpus]) >= threshold) - _AFFORDABLE_F1
+    # Most posts score just above zero, so this edge sets the cost of scoring. It is as high as may be.
+    f1 = np.array([f1_score(labels[corpus], (flagged & (scores >= low))[corpus]) for low in _LOWS])
+    smoothed = uniform_filter1d(f1, _NEIGHBOURS)
+    low = max(_LOWS[(smoothed >= enough) & (own_threshold > _LOWS)], default=_LOWS[0])
     high = max(
         np.quantile([threshold, *scores[part][~flagged[part]]], 1 - _UNASKED_CHANGES) for part in parts
     )
