@@ -24,7 +24,7 @@ class Scorer:
 
     def warm_up(self) -> None:
         """A failure here is met again, and reported, by the first request."""
-        self._thread.submit(lambda: self._detector.score_texts(["你这个傻逼", "you stupid idiot"]))
+        self._thread.submit(lambda: self._detector.warm_up())
 
     async def judge(self, posts: Sequence[Post], *, explain: bool) -> list[Verdict]:
         if self._waiting >= MOST_WAITING:

@@ -54,7 +54,11 @@ class Detector:
             stages = self.stages(language)
             for model in filter(None, (stages.first, stages.second, stages.lookout)):
                 model.logits(["hello"])
-        self.score_texts(_WARM_UP)  # the dictionaries load on first use, which would delay the first alert
+
+    def warm_up(self) -> None:
+        """Check the models, and load the dictionaries, whose first use would delay the first alert."""
+        self.check()
+        self.score_texts(_WARM_UP)
 
     def score(self, posts: Iterable[Post], title: str, *, explain: bool = True) -> Iterator[ScoredPost]:
         """Posts with their verdicts, a batch at a time and with a progress bar."""

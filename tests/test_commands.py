@@ -57,6 +57,7 @@ def test_scan_all_threads_reports_calm_threads_too(shell):
 def test_missing_encoder_stops_scoring_and_names_the_ways_out(shell, monkeypatch, tmp_path):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setenv("UPSTANDER_CACHE", str(tmp_path / "no-exports"))
     result = shell.run("score", "-", input='{"id": 1, "text": "hello"}', check=False, COMPACT_ONLY="false")
     assert (result.returncode, result.stdout) == (1, "")
     assert "UPSTANDER_COMPACT_ONLY" in result.stderr and "upstander fetch" in result.stderr

@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 
 from commands.main import app
 from detectors import corpora
+from detectors.backtest import set_thresholds
 from detectors.detector import Detector
 from detectors.models.network import Vote
 from detectors.models.plain import PlainModel
@@ -216,9 +217,10 @@ def test_reproduce_reads_published_cold_resumes_and_leaves_a_model_that_the_dete
 
     shutil.copytree(next((tmp_path / "models").iterdir()), tmp_path / "served/zh-compact")
     detector = Detector(Settings(models=tmp_path / "served", compact_only=True))
+    set_thresholds(detector, {"zh": 0.0})  # it has seen too little to flag much
     verdicts = detector.score_texts(["我知道你家在哪，今晚就去弄死你", "今天天气不错，" * 300])
     assert verdicts[0].model.startswith("zh-rf-") and verdicts[0].threat
-    assert verdicts[1].score is not None
+    assert verdicts[1].flagged and not verdicts[1].threat
 
 
 def test_a_system_whose_encoder_cannot_be_fetched_is_listed_as_not_run(cold, tmp_path):

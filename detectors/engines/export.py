@@ -1,11 +1,13 @@
 """Exporting a model folder to the quickest ONNX graph that is right on this processor.
 
 `python -m detectors.engines.export FOLDER GRAPH` is a process of its own, so that a worker does not keep the
-gigabytes that it takes.
+gigabytes that it takes. It ends if its standard input does.
 """
 
 import io
+import os
 import sys
+import threading
 import time
 import warnings
 from pathlib import Path
@@ -72,7 +74,13 @@ def _seconds(graph: bytes, rows: Rows, expected: Floats) -> float | None:
     return time.process_time() - start
 
 
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
 if __name__ == "__main__":
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     source, target = map(Path, sys.argv[1:])
     with FileLock(target.with_suffix(".lock")):
         print("as another process has" if target.exists() else f"in {export(source, target)}")

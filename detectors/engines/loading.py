@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 import platform
 import re
 import subprocess
@@ -55,9 +56,11 @@ def _exported(folder: Path, description: Description, cache_folder: Path) -> Pat
     graph = cache_folder / f"{digest.hexdigest()[:32]}.onnx"
     if not graph.exists():
         cache_folder.mkdir(parents=True, exist_ok=True)
-        log.info("Preparing %s for this processor. That is done once.", description.version)
+        log.info("Fetching and preparing %s for this processor. That is done once.", description.version)
         argv = [sys.executable, "-P", "-m", "detectors.engines.export", str(folder), str(graph)]
-        done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+        theirs, ours = os.pipe()  # it ends when we do
+        with os.fdopen(theirs, "rb") as lifeline, os.fdopen(ours, "wb"):
+            done = subprocess.run(argv, stdin=lifeline, capture_output=True, text=True, check=False)
         if done.returncode:
             raise RuntimeError(done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}")
         log.info("Prepared %s %s", description.version, done.stdout.strip().rpartition("\n")[2])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import regex
@@ -28,7 +29,7 @@ class Model:
         if self.description.architecture.words:
             self.tokenizer = cut_into_words(self.tokenizer, self.description.language)
 
-    @property
+    @cached_property
     def width(self) -> int:
         """Of the features."""
         return int(self.features([]).shape[1])

@@ -3,6 +3,7 @@
 import zlib
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 import torch
@@ -20,7 +21,7 @@ _EPOCHS = 10
 
 def word_vectors(recipe: Recipe, texts: Sequence[str], sizes: Words) -> tuple[Tokenizer, Tensor]:
     """A word seen once and absent from the vectors is unknown, so that the unknown token is trained too."""
-    sentences = [words_of(text, recipe.language) for text in texts]
+    sentences = tuple(tuple(words_of(text, recipe.language)) for text in texts)
     known = _read(recipe.vectors, sizes) if recipe.vectors else _trained(sentences, sizes, recipe.seed)
     counts = Counter(word for sentence in sentences for word in sentence)
     words = [word for word, count in counts.most_common() if count > 1 or word in known][: sizes.vocabulary]
@@ -46,7 +47,8 @@ def _read(path: Path, sizes: Words) -> KeyedVectors:
     return known
 
 
-def _trained(sentences: list[list[str]], sizes: Words, seed: int) -> KeyedVectors:
+@lru_cache(maxsize=1)  # the rows of a table share them
+def _trained(sentences: tuple[tuple[str, ...], ...], sizes: Words, seed: int) -> KeyedVectors:
     # One thread and a fixed hash, so that a seed gives the same vectors again.
     return Word2Vec(
         sentences,
