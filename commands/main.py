@@ -1,5 +1,6 @@
 """The `upstander` command. Each subcommand imports what it needs when it runs, so that help is instant."""
 
+import gc
 import io
 import sys
 
@@ -8,6 +9,9 @@ import typer
 from commands import care, console, dead_letters, logs, modelling, offline, reproduce, services
 from commands.output import warn
 from upstander.errors import UpstanderError
+
+# Python would otherwise search for cycles many times in each batch, and all through importing.
+_YOUNG_OBJECTS = 50_000
 
 app = typer.Typer(
     help="A streaming cyberbullying monitor. Settings come from UPSTANDER_* variables or upstander.toml.",
@@ -40,6 +44,7 @@ app.callback()(logs.set_up)
 
 
 def main() -> None:
+    gc.set_threshold(_YOUNG_OBJECTS)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     try:

@@ -53,7 +53,7 @@ def worker(
 
     try:
         detector, reporter = Detector(settings), Reporter(settings)
-        detector.warm_up()
+        detector.check()
     except UpstanderError as error:
         warn(str(error))
         raise typer.Exit(os.EX_CONFIG) from error  # tells a supervisor that a restart will not help

@@ -56,8 +56,7 @@ class Detector:
                 model.logits(["hello"])
 
     def warm_up(self) -> None:
-        """Check the models, and load the dictionaries, whose first use would delay the first alert."""
-        self.check()
+        """Load the models and the dictionaries, whose first use would delay the first score."""
         self.score_texts(_WARM_UP)
 
     def score(self, posts: Iterable[Post], title: str, *, explain: bool = True) -> Iterator[ScoredPost]:

@@ -29,7 +29,6 @@ from upstander.settings import Settings
 log = logging.getLogger(__name__)
 _DETECT_DEPTH = 3  # one batch commits, one is in a network, and one is being read
 _ROLES_SECONDS = 0.05
-_YOUNG_OBJECTS = 50_000  # more than a batch makes, so that most are gone before any search
 _SWITCH_SECONDS = 0.001
 
 
@@ -57,6 +56,7 @@ def run_worker(
     async def chores() -> None:
         log.info("The worker is reading %s", ", ".join(cluster.sources()))
         work = [
+            asyncio.to_thread(detector.warm_up),
             publish_for_ever(database, cluster, settings, committed),
             Courier(database, settings).deliver_for_ever(),
             announce_updates(database),
@@ -69,7 +69,6 @@ def run_worker(
 
     app.task(chores)
     gc.freeze()  # the libraries' millions of objects need not be searched for cycles again
-    gc.set_threshold(_YOUNG_OBJECTS)
     sys.setswitchinterval(_SWITCH_SECONDS)  # or a scoring thread idles for 5 ms between batches
     run_app(app, loop)
 

@@ -133,4 +133,5 @@ def _show(header: list[str], rows: list[tuple[object, ...]]) -> None:
     print(table(header, rows), end="\n\n", flush=True)
 
 
-typer.run(main)
+if __name__ == "__main__":
+    typer.run(main)
