@@ -21,7 +21,8 @@ def run_layer(layer: nn.Module, states: Tensor) -> Tensor:
 
 def unrolled(layer: nn.LSTM, states: Tensor) -> Tensor:
     entering, recurring, *biases = layer.parameters()
-    gates = nn.functional.linear(states.transpose(0, 1), entering, biases[0] + biases[1])
+    # Contiguous, or outside training PyTorch would copy the weights for every position.
+    gates = nn.functional.linear(states.transpose(0, 1).contiguous(), entering, biases[0] + biases[1])
     outputs: Tensor = _Recurrence.apply(gates, recurring.to(gates.dtype))
     return outputs.transpose(0, 1)
 
