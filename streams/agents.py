@@ -16,12 +16,12 @@ from upstander.record import Record
 
 log = logging.getLogger(__name__)
 Finish = Callable[[], Awaitable[None]]
-# Does the part of a batch's work that changes nothing, and returns the rest.
+# Does the part of a batch's work that needs no order, and returns the rest.
 Handler = Callable[[Sequence[Record]], Awaitable[Finish]]
 
 
 def add_agent(
-    app: faust.App, name: str, topics: list[str], begin: Handler, size: int, wait: float, depth: int = 1
+    app: faust.App, name: str, topics: list[str], begin: Handler, size: int, wait: float, depth: int
 ) -> None:
     """As many as `depth` batches may begin at once, but they finish one at a time, in order."""
 

@@ -2,36 +2,51 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
+from weakref import WeakValueDictionary
 
 from detectors.reporter import Reporter
 from storage import episodes, posts, reports
 from storage.database import Database
 from streams.agents import Finish
+from upstander.episode import Episode
 from upstander.record import Record
 
+_AT_ONCE = 3  # so that a new incident's alert does not wait for a large one's roles
 
-@dataclass(frozen=True)
+
 class Roles:
-    database: Database
-    reporter: Reporter
-    on_commit: Callable[[], None] = lambda: None
+    def __init__(
+        self, database: Database, reporter: Reporter, on_commit: Callable[[], None] = lambda: None
+    ) -> None:
+        self._database, self._reporter, self._on_commit = database, reporter, on_commit
+        self._places = asyncio.Semaphore(_AT_ONCE)
+        self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def __call__(self, records: Sequence[Record]) -> Finish:
-        """None of its work can begin early."""
-        return partial(self.report, records)
+        """Reports may be stored in any order, so nothing is left to finish but the acknowledgement."""
+        await self.report(records)
+        return partial(asyncio.sleep, 0)
 
     async def report(self, records: Sequence[Record]) -> None:
         """A message only names an episode. Postgres says whether it needs work, so repeats cost nothing."""
         ids = {(record.value or b"").decode(errors="replace") for record in records}
-        named = [name for name in ids if name.isprintable()]
-        for episode in await self.database.transact(partial(episodes.unreported, ids=named)):
-            incident = None
-            if episode.merged_into is None:
-                context = await self.database.transact(partial(posts.context, episode=episode))
-                if not any(post.thread_id in episode.threads for post in context):
-                    continue  # its posts have just moved to their parent's thread, and it is flagged again
-                incident = await asyncio.to_thread(self.reporter.report, episode, context)
-            await self.database.transact(partial(reports.save, episode=episode, incident=incident))
-            self.on_commit()
+        async with self._places:
+            owed = await self._unreported([name for name in ids if name.isprintable()])
+        for name in (episode.id for episode in owed):
+            async with self._turns.setdefault(name, asyncio.Lock()), self._places:
+                for episode in await self._unreported([name]):  # it may have changed while it waited
+                    await self._report(episode)
+
+    async def _unreported(self, ids: list[str]) -> list[Episode]:
+        return await self._database.transact(partial(episodes.unreported, ids=ids))
+
+    async def _report(self, episode: Episode) -> None:
+        incident = None
+        if episode.merged_into is None:
+            context = await self._database.transact(partial(posts.context, episode=episode))
+            if not any(post.thread_id in episode.threads for post in context):
+                return  # its posts have just moved to their parent's thread, and it is flagged again
+            incident = await asyncio.to_thread(self._reporter.report, episode, context)
+        await self._database.transact(partial(reports.save, episode=episode, incident=incident))
+        self._on_commit()

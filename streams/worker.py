@@ -28,7 +28,7 @@ from upstander.settings import Settings
 
 log = logging.getLogger(__name__)
 _DETECT_DEPTH = 3  # one batch commits, one is in a network, and one is being read
-_ROLES_SECONDS = 0.05
+_ROLES_SECONDS, _ROLES_DEPTH = 0.05, 64
 _SWITCH_SECONDS = 0.001
 
 
@@ -48,7 +48,15 @@ def run_worker(
         app, DETECT, cluster.sources(), detect, settings.batch_size, settings.batch_seconds, _DETECT_DEPTH
     )
     roles = watchdog.timed("roles", Roles(database, reporter, committed.set))
-    add_agent(app, "roles", [cluster.topic(outbox.FLAGGED)], roles, settings.batch_size, _ROLES_SECONDS)
+    add_agent(
+        app,
+        "roles",
+        [cluster.topic(outbox.FLAGGED)],
+        roles,
+        settings.batch_size,
+        _ROLES_SECONDS,
+        _ROLES_DEPTH,
+    )
 
     async def waiting() -> int:
         return await waiting_posts(cluster, app.consumer.assignment())

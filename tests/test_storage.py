@@ -1,6 +1,7 @@
 """The stream's steps on real Postgres, without Kafka."""
 
 import asyncio
+import threading
 from dataclasses import asdict, replace
 from datetime import timedelta
 from functools import partial
@@ -12,10 +13,11 @@ from hypothesis import strategies as st
 from sqlalchemy import MetaData, text
 
 from detectors.scan import scan
-from storage import retention, schema
+from storage import episodes, retention, schema
 from storage.counts import totals
 from storage.database import visit
-from streams.detect import Detect
+from streams.detect import Detect, commit
+from streams.roles import Roles
 from tests.console import Console
 from tests.deployment import sql
 from tests.feeds import START, Script
@@ -153,6 +155,30 @@ def test_expiry_erases_context_but_keeps_evidence_and_the_count(database_url, re
     assert run(database_url, scenario)["received"] == 3
     rows = sql(database_url, "SELECT text, author_name FROM posts ORDER BY arrival")
     assert list(map(tuple, rows)) == [("", None), ("evidence", None), ("threat", None)]
+
+
+def test_a_slow_report_does_not_hold_up_another_incidents(database_url, reporter, monkeypatch):
+    script, released, report = Script(), threading.Event(), reporter.report
+    for name in ("slow", "quick"):
+        script.say("troll", 0.99, thread=name, threat=True)
+
+    def held(episode, context):
+        assert "quick" in episode.threads or released.wait(60)
+        return report(episode, context)
+
+    async def scenario(database):
+        await database.transact(partial(commit, scored=script.posts, rejects=[], sent={}))
+        roles, owed = Roles(database, reporter), await database.transact(episodes.unreported)
+        named = {min(e.threads): [Record("flagged", 0, 0, START, None, e.id.encode())] for e in owed}
+        slow = asyncio.gather(roles.report(named["slow"]), roles.report(named["slow"]))
+        await roles.report(named["quick"])
+        early = [incident.thread_ids for incident in (await stored(database)).values()]
+        released.set()
+        await slow
+        return early, len(await stored(database))
+
+    monkeypatch.setattr(reporter, "report", held)
+    assert run(database_url, scenario) == ([["quick"]], 2)
 
 
 def test_post_that_breaks_scoring_is_a_dead_letter_but_a_broken_model_stops_the_batch(

@@ -24,6 +24,7 @@ _STORED = "SELECT coalesce(sum(posts), 0) FROM volumes"
 _SHARES = """SELECT avg((model LIKE '%+%')::int), avg(flagged::int),
     (SELECT count(*) FROM evidence)::float / count(*) FROM posts"""
 _POLL_SECONDS = 0.1
+_WARM_UP_SECONDS = 3  # in which a new worker loads its dictionaries
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ def deploy(rig: Rig, *, compact_only: bool, workers: int = 1) -> None:
     rig.deploy(f"speed{time.monotonic_ns()}", workers, threads=threads, compact_only=compact_only)
     logs = [rig.home.folder("logs") / f"{worker.name}.log" for worker in rig.workers]
     rig.until(lambda: all("The worker is reading" in log.read_text() for log in logs), "the workers")
+    time.sleep(_WARM_UP_SECONDS)
 
 
 def drain(rig: Rig, rows: Sequence[Row]) -> Drained:
