@@ -15,6 +15,7 @@ from upstander.post import Post, ScoredPost
 from upstander.redaction import ERASED
 
 _FIELDS = [field.name for field in fields(ScoredPost)]
+_BY_INDEX = {"enable_seqscan": "off", "jit": "off", "max_parallel_workers_per_gather": "0"}
 
 
 async def lock_platform(connection: AsyncConnection, platform: str) -> None:
@@ -49,6 +50,11 @@ async def around(
     connection: AsyncConnection, platform: str, batch: Sequence[ScoredPost]
 ) -> dict[str, ScoredPost]:
     """What filing a batch needs: its stored versions, its parents, and the replies that came before it."""
+    # Postgres expects each new id to have as many replies as an average post does, and would plan, compile
+    # and share out a scan of the whole table. These hold until the transaction ends.
+    await connection.execute(
+        select(*(func.set_config(name, value, True) for name, value in _BY_INDEX.items()))
+    )
     ids = {post.id for post in batch}
     parents = {post.parent_id for post in batch if post.parent_id}
     known = await _find(connection, platform, among(posts.c.id, ids | parents))
