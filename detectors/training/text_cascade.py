@@ -10,7 +10,7 @@ from detectors.corpora import Row
 from detectors.models.catalogue import BUNDLED
 from detectors.models.description import CARD_FILE, read_description, write_description
 from detectors.models.hardware import choose_device
-from detectors.roles.cascade import PARTS
+from detectors.roles.cascade import CASCADE_ROLES, PARTS
 from detectors.roles.listener import RolesDescription
 from detectors.roles.names import Names
 from detectors.text.characters import plain
@@ -34,7 +34,7 @@ def role_rows(rows: Sequence[Row], language: str) -> list[Row]:
     for thread in threads.values():
         names = Names([Post.model_validate(row) for row in thread])
         for row in thread:
-            if row.get("role") in {role for sides in PARTS["outer"] for role in sides}:
+            if row.get("role") in CASCADE_ROLES:
                 text = prepare(names.take_from(plain(own_words(row["text"])))[0], language)
                 found.append(row | {"text": text, "role": Role(row["role"])})
     return found
