@@ -34,6 +34,13 @@ _HELP = {
 }
 
 
+def reading_of(**options: Any) -> Reading:
+    try:
+        return Reading(**options)
+    except ValidationError as error:
+        raise typer.BadParameter(explain(error)) from None
+
+
 def reads_files(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command those options in place of its parameter `reading`."""
 
@@ -43,10 +50,7 @@ def reads_files(command: Callable[..., None]) -> Callable[..., None]:
         pairs = [pair.partition("=") for pair in given.pop("map", ())]
         if not all(column for _, _, column in pairs):
             raise typer.BadParameter("--map takes FIELD=COLUMN, such as text=评论内容")
-        try:
-            reading = Reading(**given, map={field.strip(): column for field, _, column in pairs})
-        except ValidationError as error:
-            raise typer.BadParameter(explain(error)) from None
+        reading = reading_of(**given, map={field.strip(): column for field, _, column in pairs})
         command(**arguments, reading=reading)
 
     own = [p for p in inspect.signature(command).parameters.values() if p.name != "reading"]

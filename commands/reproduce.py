@@ -7,6 +7,7 @@ import typer
 
 from commands.modelling import DEFAULT_DATA, Changes, Vectors, as_typed, changes_of, require_folder
 from commands.output import warn
+from commands.reading import reading_of
 from detectors.reproduction.protocols import Protocol
 from upstander.settings import load_settings
 
@@ -31,6 +32,7 @@ def reproduce(
     amica: Annotated[
         Path | None, typer.Option(help="AMiCA's BRAT files, for the vote or the cascade.")
     ] = None,
+    encoding: Annotated[str, typer.Option(help="Of COLD, OLID and ASKfm, such as gb18030.")] = "utf-8",
 ) -> None:
     """Run one of the two papers' tables. After an interruption, the same command goes on where it stopped."""
     from detectors.reproduction.tables import find_table, tables
@@ -40,10 +42,11 @@ def reproduce(
         return
     chosen, settings = find_table(table, only or []), load_settings()
     require_folder(data)
+    reading_of(encoding=encoding)
     from detectors.reproduction import report
     from detectors.reproduction.study import Study
 
     protocols, changed = list(dict.fromkeys(protocol or Protocol)), changes_of(changes, vectors)
-    study = Study(settings, data, out, seed, repeats, protocols, changed, amica, as_typed())
+    study = Study(settings, data, out, seed, repeats, protocols, changed, amica, encoding, as_typed())
     print(report.reproduce(table, chosen, study))
     warn(f"The table is in {out / table}.md, and the trained models are in {out / 'models'}.")

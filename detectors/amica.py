@@ -15,7 +15,7 @@ _ROLES = {
     "Bystander_defender": Role.DEFENDER,
     "Bystander_assistant": Role.ASSISTANT,
 }
-_POST = re.compile(r"^\ufeff?(¶)[ \t]*(.*)", re.MULTILINE)
+_POST = re.compile(r"(?<![^\r\n])\ufeff?(¶)[ \t]*([^\r\n]*)")
 _SPAN = re.compile(r"T\d+\t(\S+) (\d+) \d+(?:;\d+ \d+)*\t")
 _ROLE_LABEL = re.compile(r"[12]_(.+)")  # the digit is harmfulness, which the paper ignores
 
@@ -52,7 +52,7 @@ def _conversation(notes: Path, name: str) -> Iterator[dict[str, Any]]:
 def _roles(marks: str, starts: list[int]) -> dict[int, Role]:
     """By the post's number."""
     roles: dict[int, Role] = {}
-    for place, line in enumerate(marks.split("\n"), 1):
+    for place, line in enumerate(re.split(r"\r\n?|\n", marks), 1):
         if not line.startswith("T"):
             continue  # blank, or one of BRAT's notes, attributes and relations
         if not (span := _SPAN.match(line)):

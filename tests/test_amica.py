@@ -31,15 +31,13 @@ def conversation(written, newline="\n"):
     return text, "\n".join(marks)
 
 
-@given(posts, st.sampled_from(["as annotated", "annotated on Windows", "saved on Windows"]))
+@given(posts, st.sampled_from(["as annotated", "annotated on Windows", "saved on Windows", "saved with CR"]))
 def test_every_post_gets_its_own_role_however_the_files_were_saved(tmp_path_factory, written, history):
     folder = tmp_path_factory.mktemp("amica")
     files = conversation(written, "\r\n" if history == "annotated on Windows" else "\n")
     for name, text in zip(("one.txt", "one.ann"), files, strict=True):
-        resaved = history == "saved on Windows"
-        (folder / name).write_text(
-            text, "utf-8-sig" if resaved else "utf-8", newline="\r\n" if resaved else ""
-        )
+        newline = {"saved on Windows": "\r\n", "saved with CR": "\r"}.get(history, "")
+        (folder / name).write_text(text, "utf-8-sig" if newline == "\r\n" else "utf-8", newline=newline)
     rows = [(row["text"], row["role"], row["label"]) for row in read_rows(folder)]
     assert rows == [(words, LABELS[label], int(bool(label))) for words, label in written]
 

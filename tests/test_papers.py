@@ -254,18 +254,34 @@ def test_vote_reads_published_olid_and_serves_as_a_second_stage(workshop, tmp_pa
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda text: text.replace("TEXT", "words"), "no column named text"),
+        (lambda text: text.replace("TEXT", "words"), "no column is named TEXT"),
         (
             lambda text: text.replace(",race,1,", ",race,yes,", 1),
-            r"train\.csv, line \d+: the label must be 0 or 1",
+            r"train\.csv, row \d+: the label must be 0 or 1",
         ),
         (lambda text: text + '9,train,race,0,"open', "unexpected end of data"),
+        (lambda text: text.replace("label", "score"), "no column is named label"),
+        (lambda text: text + "9,train,race,0,#NAME?", "TEXT holds a spreadsheet's error"),
+        (lambda text: text + "9,train,race,0,", "TEXT is empty"),
+        (lambda text: text.partition("\n")[0], "has no rows"),
     ],
 )
 def test_damaged_cold_is_named(cold, tmp_path, damage, message):
     path = shutil.copytree(cold / "COLDataset", tmp_path / "COLDataset") / "train.csv"
     path.write_text(damage(path.read_text("utf-8")), "utf-8")
     with pytest.raises(UpstanderError, match=message):
+        published.cold(tmp_path)
+
+
+def test_cold_saved_from_a_spreadsheet_reads_the_same(cold, tmp_path):
+    for path in (cold / "COLDataset").iterdir():
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            header, *rows = csv.reader(file)
+        with (tmp_path / path.name).open("w", encoding="gb18030", newline="") as file:
+            cells = [[*row[:3], f"{row[3]}.0", row[4]] for row in rows]
+            csv.writer(file, delimiter=";").writerows([["COLD"], [], header, *cells])
+    assert published.cold(tmp_path, "gb18030") == published.cold(cold)
+    with pytest.raises(UpstanderError, match="--encoding"):
         published.cold(tmp_path)
 
 

@@ -21,9 +21,10 @@ from detectors.reproduction.findings import Findings, summary
 from detectors.reproduction.study import Study, run
 from detectors.reproduction.tables import Table
 from detectors.roles.cascade import CASCADE_ROLES, PARTS
-from detectors.training.classifier import WORK_FOLDER, digest_of
+from detectors.training.classifier import WORK_FOLDER
 from detectors.training.learner import Learner
 from detectors.training.recipe import Recipe
+from detectors.training.remembered import digest_of
 from detectors.training.text_cascade import recipe_rows, role_rows, task
 from upstander.errors import UpstanderError
 from upstander.incident import ATTACKERS, Role

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def on_cold(study: Study, chosen: Table) -> Findings:
-    findings, official = Findings("Weighted F1", ran=False), published.cold(study.data)
+    findings, official = Findings("Weighted F1", ran=False), published.cold(study.data, study.encoding)
     cells = {
         preset: [f"`{preset}`", f"{figure:g}" if figure else ""] for preset, figure in chosen.rows.items()
     }

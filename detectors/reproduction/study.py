@@ -7,17 +7,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from detectors.models.hardware import choose_device, quickest_precision
 from detectors.models.outputs import Floats
 from detectors.models.plain import PlainModel
 from detectors.reproduction.protocols import Protocol, Splits
 from detectors.text.preparation import prepare
 from detectors.training.card import write_card
-from detectors.training.classifier import WORK_FOLDER, digest_of, train_classifier
+from detectors.training.classifier import WORK_FOLDER, train_classifier
 from detectors.training.presets import Fields, load_recipe
 from detectors.training.recipe import Recipe
+from detectors.training.remembered import digest_of, remembered
 from upstander.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -33,6 +32,7 @@ class Study:
     protocols: Sequence[Protocol] = tuple(Protocol)
     changes: Sequence[Fields] = ()
     amica: Path | None = None
+    encoding: str = "utf-8"
     command: str = "upstander reproduce"
 
     def recipes(self, preset: str, *changes: Fields) -> list[Recipe]:
@@ -71,11 +71,7 @@ class Study:
         return self.remembered((folder.name, list(texts)), work_out)
 
     def remembered(self, question: object, work_out: Callable[[], Floats]) -> Floats:
-        if not (path := self.out / "results" / f"{digest_of(question, 32)}.npy").exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            np.save(partial := path.with_suffix(".partial.npy"), work_out())
-            partial.replace(path)
-        return np.asarray(np.load(path))
+        return remembered(self.out / "results" / f"{digest_of(question, 32)}.npy", work_out)
 
 
 def run(model: PlainModel, prepared: Sequence[str]) -> Floats:

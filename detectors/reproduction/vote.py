@@ -16,10 +16,10 @@ _ASKFM = "en/askfm.test.jsonl"
 
 def on_olid(study: Study, chosen: Table) -> Findings:
     [(preset, figure)] = chosen.rows.items()
-    findings, olid = Findings("Weighted F1"), published.olid(study.data)
+    findings, olid = Findings("Weighted F1"), published.olid(study.data, study.encoding)
     tests, notes = {"OLID": olid["test"]}, []
     if corpora.exists(study.data / _ASKFM):
-        tests["ASKfm"] = corpora.labelled(corpora.read_rows(study.data / _ASKFM))
+        tests["ASKfm"] = published.own(study.data / _ASKFM, study.encoding)
     else:
         notes.append(f"Not tested on ASKfm: the data folder has no {_ASKFM}.")
     if study.amica:

@@ -1,6 +1,5 @@
 """Training one classifier from a recipe, start to finish."""
 
-import hashlib
 from functools import partial
 from pathlib import Path
 
@@ -57,10 +56,6 @@ def save(model: PlainModel, name: str, out: Path) -> Description:
         model.stored_tokenizer.save(str(out / TOKENIZER_FILE), pretty=False)
     write_description(out, description := model.description.model_copy(update={"version": version}))
     return description
-
-
-def digest_of(thing: object, length: int = 8) -> str:
-    return hashlib.sha256(repr(thing).encode()).hexdigest()[:length]
 
 
 def _dev(recipe: Recipe, data: Path) -> list[Row]:

@@ -1,6 +1,5 @@
 """The optimisation loop."""
 
-import hashlib
 import logging
 import time
 from collections.abc import Callable, Sequence
@@ -18,11 +17,12 @@ from detectors.models.plain import PlainModel
 from detectors.training.checkpoint import Checkpoint
 from detectors.training.examples import Example
 from detectors.training.recipe import Recipe
+from detectors.training.remembered import WHOLE_DIGEST, digest_of
 from detectors.training.steps import balancing_weights, plan_steps
 from upstander.errors import UpstanderError
 
 log = logging.getLogger(__name__)
-CHECKPOINT_SECONDS = 60.0
+CHECKPOINT_SECONDS = 60.0  # or as many for each second that saving takes
 _WARM_UP, _COOL_DOWN = 0.04, 0.7  # shares of the run
 _OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adamw": partial(torch.optim.AdamW, weight_decay=0.01),
@@ -44,10 +44,11 @@ def fit(
     dev_rows = model.tokens([example.text for example in dev]) if recipe.patience else []
 
     optimizer = _optimizer(network, recipe)
-    run = hashlib.sha256(repr((recipe, examples)).encode()).hexdigest()
-    checkpoint = Checkpoint(path, run, network, optimizer)
+    checkpoint = Checkpoint(path, digest_of((recipe, examples), WHOLE_DIGEST), network, optimizer)
     progress = checkpoint.restore()
     bf16 = bf16_pays(device)
+    if bf16 and device.type == "cpu" and recipe.architecture.encoder:
+        network.encoder.set_attn_implementation("eager")  # the fused kernel is slower there
     log.info(
         "Training on %s in %s: %d examples, %d tokens, from step %d of %d",
         *(device, "bf16" if bf16 else "fp32", len(rows), sum(map(len, rows)), progress.step, len(steps)),
@@ -82,7 +83,7 @@ def fit(
             progress.best_loss, progress.best_step = loss, progress.step
             checkpoint.keep_as_best()
 
-    saved = time.monotonic()
+    due = time.monotonic() + CHECKPOINT_SECONDS
     with tqdm(desc=f"Training {recipe.name}", total=len(steps), initial=progress.step, unit="step") as bar:
         while progress.step < min(len(steps), progress.best_step + (recipe.patience or len(steps))):
             progress.loss += (learn() - progress.loss) / min(progress.step + 1, 100)
@@ -91,9 +92,9 @@ def fit(
             bar.update()
             if recipe.patience and (progress.step % recipe.check_steps == 0 or progress.step == len(steps)):
                 check()
-            if time.monotonic() - saved >= CHECKPOINT_SECONDS:
+            if (now := time.monotonic()) >= due:
                 checkpoint.save(progress)
-                saved = time.monotonic()
+                due = now + CHECKPOINT_SECONDS * max(1.0, time.monotonic() - now)
     checkpoint.save(progress)
     if progress.best_step:
         log.info("Keeping step %d, where the loss on dev was %.4f", progress.best_step, progress.best_loss)

@@ -15,10 +15,11 @@ from detectors.roles.listener import RolesDescription
 from detectors.roles.names import Names
 from detectors.text.characters import plain
 from detectors.text.preparation import own_words, prepare
-from detectors.training.classifier import WORK_FOLDER, digest_of, save
+from detectors.training.classifier import WORK_FOLDER, save
 from detectors.training.examples import Example
 from detectors.training.learner import Learner
 from detectors.training.recipe import Recipe
+from detectors.training.remembered import digest_of
 from upstander.errors import UpstanderError
 from upstander.incident import Role
 from upstander.post import Post
