@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 from scipy.special import expit
 
 from detectors.models.model import Model
-from detectors.models.outputs import ABUSE, THREAT
+from detectors.models.outputs import ABUSE, THREAT, Floats
 
 _REFERRED_WINDOWS = 3  # of one long post
 
@@ -36,13 +37,13 @@ class Stages:
             spans.append(range(start, len(windows)))
         logits = self.first.logits(windows)
         if self.lookout is not self.first:
-            logits[:, THREAT] = self.lookout.logits(windows)[:, THREAT]
+            logits[:, THREAT] = _read_whole(self.lookout, windows)[:, THREAT]
 
         scores = expit(logits).tolist()
         referred = [self._refer(span, scores) if self.second else [] for span in spans]
         if self.second and (asked := [index for indices in referred for index in indices]):
             weight = self.first.description.referral.weight
-            second = self.second.logits([windows[index] for index in asked])
+            second = _read_whole(self.second, [windows[index] for index in asked])
             logits[asked, ABUSE] = weight * second[:, ABUSE] + (1 - weight) * logits[asked, ABUSE]
             # The compact model can suspect a threat, not rule one out.
             if self.second.description.architecture.knows_threats:
@@ -74,6 +75,13 @@ class Stages:
             on_threats.description.threat.threshold,
             "+".join(judges),
         )
+
+
+def _read_whole(model: Model, texts: Sequence[str]) -> Floats:
+    """The highest logits among each text's windows. This model may read less at once than the first stage."""
+    windows = [model.windows(text) for text in texts]
+    logits = model.logits([window for some in windows for window in some])
+    return np.asarray(np.maximum.reduceat(logits, np.cumsum([0, *map(len, windows[:-1])])))
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from commands.main import app
 from detectors import corpora
 from detectors.backtest import set_thresholds
 from detectors.detector import Detector
+from detectors.models.description import Calibration, Referral
 from detectors.models.network import Vote
 from detectors.models.plain import PlainModel
 from detectors.models.words import words_of
@@ -24,6 +26,7 @@ from detectors.reproduction import cascade, published, study
 from detectors.reproduction.protocols import reshuffled
 from detectors.reproduction.tables import tables
 from detectors.scan import scan
+from detectors.stages import Stages
 from detectors.text.preparation import prepare
 from detectors.training import vote
 from detectors.training.classical import estimator
@@ -221,6 +224,23 @@ def test_reproduce_reads_published_cold_resumes_and_leaves_a_model_that_the_dete
     verdicts = detector.score_texts(["我知道你家在哪，今晚就去弄死你", "今天天气不错，" * 300])
     assert verdicts[0].model.startswith("zh-rf-") and verdicts[0].threat
     assert verdicts[1].flagged and not verdicts[1].threat
+
+
+def test_the_end_of_a_long_post_is_read_whichever_model_has_the_shorter_window(tmp_path, compact):
+    taught = [Example.of_class(text, label) for text, label in (("今天天气不错", 0), ("弄死你", 1))] * 20
+    wide, narrow = (
+        Learner(load_recipe("zh-svm", {"architecture": {"window": window}}), tmp_path, CPU).learn(taught)
+        for window in (512, 8)
+    )
+    bundled, threat = compact.stages("zh").first, "我知道你家在哪，今晚就去弄死你"
+    short, long = (prepare("今天天气不错，" * times + threat, "zh") for times in (3, 40))
+    wide.description = wide.description.model_copy(update={"abuse": Calibration(threshold=0.01)})
+    assert Stages(wide, None, bundled).judge([long])[0].threat
+
+    bundled = replace(
+        bundled, description=bundled.description.model_copy(update={"referral": Referral(weight=1.0)})
+    )
+    assert Stages(bundled, narrow, bundled, refer_all=True).judge([short])[0].flagged
 
 
 def test_a_system_whose_encoder_cannot_be_fetched_is_listed_as_not_run(cold, tmp_path):
