@@ -48,7 +48,8 @@ def fit(
     progress = checkpoint.restore()
     bf16 = bf16_pays(device)
     if bf16 and device.type == "cpu" and recipe.architecture.encoder:
-        network.encoder.set_attn_implementation("eager")  # the fused kernel is slower there
+        # The fused kernel is slower there.
+        network.encoder.set_attn_implementation("eager")  # type: ignore[operator]
     log.info(
         "Training on %s in %s: %d examples, %d tokens, from step %d of %d",
         *(device, "bf16" if bf16 else "fp32", len(rows), sum(map(len, rows)), progress.step, len(steps)),
