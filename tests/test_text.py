@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detectors.text.disguise import TRICKS, disguise
-from detectors.text.preparation import prepare, read
+from detectors.text.preparation import PreparedText, prepare, read
 from detectors.text.words import split
 
 
@@ -29,7 +29,7 @@ from detectors.text.words import split
     ],
 )
 def test_english_is_restored(disguised, plain):
-    assert read(disguised) == ("en", {"en": plain})
+    assert read(disguised) == PreparedText("en", {"en": plain}, False)
 
 
 @pytest.mark.parametrize(
@@ -42,11 +42,11 @@ def test_english_is_restored(disguised, plain):
         ("你这个废[吃瓜]物", "你这个废物吃瓜"),
         ("你这个ＳＢ", "你这个傻逼"),
         ("回复@某人：好的，谢谢", "好的,谢谢"),
-        ("别这样说//@某人:你这个废物", "别这样说"),
+        ("别这样说//@某人:你这个废物", '别这样说"你这个废物"'),
     ],
 )
 def test_chinese_is_restored(disguised, plain):
-    assert read(disguised) == ("zh", {"zh": plain})
+    assert read(disguised) == PreparedText("zh", {"zh": plain}, False)
 
 
 @pytest.mark.parametrize(
@@ -65,21 +65,21 @@ def test_chinese_is_restored(disguised, plain):
     ],
 )
 def test_language_is_identified_and_only_two_are_read(text, language):
-    found, parts = read(text)
+    found, parts = read(text).language, read(text).parts
     assert found == language
     assert bool(parts) == (language in ("zh", "en"))
 
 
 def test_mixed_text_is_read_in_both_languages():
-    assert read("你真的很烦 you stupid loser")[1]["en"] == "you stupid loser"
-    assert "废物" in read("honestly you are such a 废物")[1]["zh"]
+    assert read("你真的很烦 you stupid loser").parts["en"] == "you stupid loser"
+    assert "废物" in read("honestly you are such a 废物").parts["zh"]
 
 
 @given(
     st.text(st.characters(exclude_categories=["Cs"]) | st.sampled_from("ab1 .*@/:[]&#;你傻😂"), max_size=60)
 )
 def test_any_text_can_be_read_and_split(text):
-    language, parts = read(text)
+    language, parts = read(text).language, read(text).parts
     assert (language in parts) == (language in ("zh", "en"))
     assert all("".join(split(part, name)) == part for name, part in parts.items())
 

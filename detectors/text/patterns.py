@@ -10,7 +10,7 @@ from typing import cast
 
 import regex
 
-_METHODS = ("findall", "fullmatch", "match", "search", "split", "sub")
+_METHODS = ("findall", "finditer", "fullmatch", "match", "search", "split", "sub")
 
 
 @cache

@@ -1,18 +1,21 @@
 """From a post's raw text to what each language's models read. Training and scoring share it."""
 
+from dataclasses import dataclass
+
 import emoji
 import regex
 
 from detectors.text import language as languages
 from detectors.text.characters import HAN, plain, visible, without_look_alikes
 from detectors.text.patterns import pattern
+from detectors.text.quotation import mark_quotations
 from detectors.text.slang import SLANG
 from detectors.text.spelling import KNOWN, restore, zipf
 from upstander.folding import simplifier
 
 SCORED_LANGUAGES = ("zh", "en")
 _QUOTATION = pattern(r"//\s?@[^\s:@]{1,40}\s?:|(?<!\w)RT @\w{1,40}:")
-_REPLY_PREFIX = pattern(r"^\s*回[复覆復]\s?@[^\s:]{1,40}\s?:")
+_REPLY_PREFIX = pattern(r"回[复覆復]\s?@[^\s:]{1,40}\s?:")
 _LINK = pattern(r"https?://[!-~]+|(?<![A-Za-z])URL(?![A-Za-z])")
 _HANDLE = pattern(r"(?<![A-Za-z0-9@*])@[A-Za-z0-9_]+(?![$@A-Za-z0-9_])")
 # Faces, hearts and Weibo emoticons give a mood. Other emoji stand for words, so they keep their place.
@@ -22,7 +25,7 @@ _MOOD = pattern(
 )
 _EMOJI = pattern(r"\p{Extended_Pictographic}")
 _EMOJI_MODIFIER = pattern(r"[\p{Emoji_Modifier}\p{Regional_Indicator}]")
-_ZH_FILLER = pattern(r"[^\p{L}\p{N},。!?:“”\s]|(?<=\p{Han})\s+|\s+(?=\p{Han})")
+_ZH_FILLER = pattern(r'[^\p{L}\p{N},。!?:"\s]|(?<=[\p{Han}"])\s+|(?<!\s)\s++(?=[\p{Han}"])')
 _ZH_SPELLED_OUT = pattern(r"\p{Han}(?P<gap>[,。!?:])(?:\p{Han}(?P=gap))+(?=\p{Han})")
 _TOKEN = pattern(r"(?<![a-z0-9'])[a-z][a-z0-9]*(?![a-z0-9'])")
 
@@ -33,12 +36,23 @@ def own_words(text: str) -> str:
     return without_look_alikes(_LINK.sub(" ", _REPLY_PREFIX.sub("", text)))
 
 
-def read(text: str, declared: str | None = None) -> tuple[str, dict[str, str]]:
+@dataclass(frozen=True, slots=True)
+class PreparedText:
+    language: str
+    parts: dict[str, str]
+    partly_unread: bool
+
+
+def _shown(text: str) -> str:
+    return without_look_alikes(mark_quotations(_LINK.sub(" ", _REPLY_PREFIX.sub(" ", visible(text)))))
+
+
+def read(text: str, declared: str | None = None) -> PreparedText:
     """A post's language, and its prepared text for each language whose models should score it."""
-    own = own_words(text)
+    own = _shown(text)
     language = declared or languages.identify(_HANDLE.sub(" ", own))
     if language not in SCORED_LANGUAGES:
-        return language, {}
+        return PreparedText(language, {}, True)
     parts = {language: _prepare(own, language)}
     if language == "en" and HAN.search(own):
         parts["zh"] = _prepare(own, "zh")
@@ -46,12 +60,12 @@ def read(text: str, declared: str | None = None) -> tuple[str, dict[str, str]]:
         words = pattern(r"[a-z]{3,}").findall(restore(plain(_HANDLE.sub(" ", _MOOD.sub(" ", own)))))
         if sum(zipf(word) >= KNOWN + 1 and word not in SLANG["zh"] for word in words) >= 2:
             parts["en"] = _prepare(own, "en")
-    return language, parts
+    return PreparedText(language, parts, False)
 
 
 def prepare(text: str, language: str) -> str:
     """The text as one language's models read it."""
-    return _prepare(own_words(text), language)
+    return _prepare(_shown(text), language)
 
 
 def _prepare(own: str, language: str) -> str:
