@@ -1,47 +1,49 @@
 """Finding the passages that a post quotes, in every common style."""
 
-from detectors.text.characters import plain, visible, without_look_alikes
+from detectors.text.characters import plain, visible
+from detectors.text.handles import sentence_in, without_reply_prefixes
+from detectors.text.markup import without_markup
 from detectors.text.patterns import pattern
-from upstander.folding import fold_character
+from detectors.text.revealing import reveal
+from upstander.core.folding import fold_character
 
-_REPLY_PREFIX = pattern(r"回[复覆復]\s?@[^\s:]{1,40}\s?:")
-_LINK = pattern(r"https?://[!#-;=?-~]+|(?<![A-Za-z])URL(?![A-Za-z])")
-_HANDLE = pattern(r"(?<![A-Za-z0-9@*])@[A-Za-z0-9_]+|@[\w-]{1,30}(?=[\s:])")
 _MARK = pattern(
-    r"(?P<repost>//\s?@[^\s:@/]{1,40}(?:\s?:|(?=\s))"
-    r"|(?<![A-Za-z0-9])(?:(?i:[rq]t):?\s?@\w{1,40}\s?:?|[RQ]T:)|^QT\s|(?m:^)[ \t]{0,8}>>>\s)"
+    r"(?P<repost>//\s?@(?P<name>[^\s:@/]{1,40}+)(?:\s?:|(?=\s))"
+    r"|(?<![A-Za-z0-9])(?:(?i:[rq]t):?\s?@(?P<name>\w++)\s?:?|[RQ]T:)|^QT\s|(?m:^)[ \t]{0,8}>>>\s)"
     # Faces such as >_< and >:( are not quotations.
     r"|(?P<line>(?m:^)[ \t]{0,8}>[> ]{0,16}+(?![_.^~=:;w3-]{0,3}[<()]|\d{5}))"
-    r"|(?P<open>(?i:\[quote(?:[= ][^\[\]\n]{0,80})?\]|<blockquote(?:\s[^<>]{0,200})?>)"
-    r"|^「[^\s:「」]{1,20}:(?=[^」]*+」\s*+(?:[-—]|\n|$))|[“„「『«〝❝])"
+    r"|(?P<open>(?i:\[quote(?:[= ](?P<name>[^\[\]\n]{0,80}+))?\]|<blockquote(?:\s[^<>]{0,200})?>)"
+    r"|^「(?P<name>[^\n:「」]{1,20}+):(?=[^」]*+」\s*+(?:[-—]|\n|$))|[“„「『«〝❝])"
     r"|(?P<close>(?i:\[/quote\]|</blockquote>)|」\s{0,4}(?:[-—] ?){3,40}|[”」』»〞〟❞])"
     r'|(?P<straight>")|(?P<newline>\n)'
 )
-_MAY_QUOTE = pattern(r'["“„「『«〝❝”」』»〞〟❞>\[@]|T[:\s]')
+_KINDS = ("repost", "line", "open", "close", "straight", "newline")
+_MAY_QUOTE = pattern(r'["“„「『«〝❝”」』»〞〟❞>]|\[[qQ/]|[/tT]:?\s?@|T[:\s]')
 
 
 def split_quotations(text: str) -> tuple[str, list[str]]:
     """The author's own words in a raw text, and the passages that it quotes."""
-    found = _passages(visible(text))
+    found = _passages(without_markup(visible(text)))
     own = " ".join(words for words, quoted in found if not quoted)
-    return " ".join(_REPLY_PREFIX.sub(" ", own).split()), [words for words, quoted in found if quoted]
+    return " ".join(without_reply_prefixes(own).split()), [words for words, quoted in found if quoted]
 
 
 def mark_quotations(text: str) -> str:
     """Visible text with each quoted passage in ASCII double quotes, in place."""
     if not _MAY_QUOTE.search(text):
         return text
-    return " ".join(f'"{words}"' if quoted else words for words, quoted in _passages(text))
+    marked = " ".join(f'"{words}"' if quoted else words for words, quoted in _passages(text))
+    return pattern(r'(?<=\S") (?=[,.!?;:])').sub("", marked)
 
 
 def fingerprint(text: str) -> str:
     """A text's folded letters and digits, without handles, links or reply prefixes.
 
-    A quotation's fingerprint is a substring of the fingerprint of the post that it quotes.
+    A quotation's fingerprint is a substring of the fingerprint of the post that it quotes. Words that a
+    handle or a link spells do count, so they cannot be slipped into a true quotation. It may be empty.
     """
-    text = " ".join(words for words, _ in _passages(visible(text)))
-    text = _HANDLE.sub(" ", _LINK.sub(" ", _REPLY_PREFIX.sub(" ", text)))
-    text = pattern(r"[^\p{L}\p{N}]+").sub("", plain(without_look_alikes(text)))
+    text = reveal(mark_quotations(without_markup(visible(text))))
+    text = pattern(r"[^\p{L}\p{N}]+").sub("", plain(text))
     # Each character is converted alone, because a phrase that a quotation cuts in two converts differently.
     return "".join(map(fold_character, text))
 
@@ -57,13 +59,14 @@ def _passages(text: str) -> list[tuple[str, bool]]:
     within, depth, position = "", 0, 0
 
     def finish(quoted: bool) -> None:
-        if words := "".join(pieces).strip():
+        if words := " ".join("".join(pieces).split()):
             passages.append((words, quoted))
         pieces.clear()
 
+    text = pattern(r'(["“„「『«〝❝”」』»〞〟❞])\1{2,}+').sub(r"\1", text)
     for mark in _MARK.finditer(text):
         pieces.append(text[position : mark.start()])
-        kind, position = mark.lastgroup or "", mark.end()
+        kind, position = next(kind for kind in _KINDS if mark[kind]), mark.end()
         if (kind == "repost" and within in ("", "repost")) or (kind == "line" and not within):
             finish(bool(within))
             within = kind
@@ -81,7 +84,9 @@ def _passages(text: str) -> list[tuple[str, bool]]:
                 finish(True)
                 within = ""
         else:
-            pieces.append("\n" if kind == "newline" else " ")
+            pieces.append(" ")
+        if mark["name"]:
+            pieces.append(sentence_in(mark["name"]) + " ")
     pieces.append(text[position:])
     finish(within in ("repost", "line"))
     return passages

@@ -40,6 +40,11 @@ def zipf(word: str) -> float:
     return math.log10(frequency) + 9 if frequency else 0.0
 
 
+def common_words() -> list[str]:
+    """The 30,000 commonest English words, less those that hold anything but letters."""
+    return [word for word in islice(_frequencies(), 30_000) if word.isalpha()]
+
+
 def restore(text: str) -> str:
     """Lower-case text with its disguised words spelled plainly."""
     text = _SPACED_OUT.sub(_close_up, text)
@@ -128,7 +133,6 @@ def _informal_first() -> dict[tuple[str, str, int], list[str]]:
         if pattern(r"([a-z])\1\1").search(word):
             spellings[pattern(r"(.)\1\1+").sub(r"\1", word)] += 1
     index: dict[tuple[str, str, int], list[str]] = defaultdict(list)
-    common = [word for word in islice(_frequencies(), 30_000) if word.isalpha()]
-    for word in sorted(common, key=lambda word: -zipf(word) - spellings[word]):
+    for word in sorted(common_words(), key=lambda word: -zipf(word) - spellings[word]):
         index[word[0], word[-1], len(word)].append(word)
     return index
