@@ -5,86 +5,94 @@ from dataclasses import dataclass
 import emoji
 import regex
 
-from detectors.text import language as languages
 from detectors.text.characters import HAN, plain, visible, without_look_alikes
+from detectors.text.compounds import separate
+from detectors.text.handles import without_reply_prefixes
+from detectors.text.language import SCORED_LANGUAGES as SCORED_LANGUAGES
+from detectors.text.language import identify
+from detectors.text.links import without_links
+from detectors.text.markup import without_markup
 from detectors.text.patterns import pattern
 from detectors.text.quotation import mark_quotations
+from detectors.text.revealing import reveal
 from detectors.text.slang import SLANG
 from detectors.text.spelling import KNOWN, restore, zipf
-from upstander.folding import simplifier
+from detectors.text.vocabulary import EMOTICONS
+from upstander.core.folding import simplifier
 
-SCORED_LANGUAGES = ("zh", "en")
-_QUOTATION = pattern(r"//\s?@[^\s:@]{1,40}\s?:|(?<!\w)RT @\w{1,40}:")
-_REPLY_PREFIX = pattern(r"回[复覆復]\s?@[^\s:]{1,40}\s?:")
-_LINK = pattern(r"https?://[!-~]+|(?<![A-Za-z])URL(?![A-Za-z])")
-_HANDLE = pattern(r"(?<![A-Za-z0-9@*])@[A-Za-z0-9_]+(?![$@A-Za-z0-9_])")
+_REPOST = pattern(r"//\s?@[^\s:@]{1,40}\s?:|(?<!\w)RT @\w{1,40}:")
 # Faces, hearts and Weibo emoticons give a mood. Other emoji stand for words, so they keep their place.
 _MOOD = pattern(
     r"[\U0001F600-\U0001F64F\U0001F910-\U0001F917\U0001F922-\U0001F92F\U0001F970-\U0001F97A"
-    r"\U0001F493-\U0001F49F❤♥☺✨⭐]|\[(?:\p{Han}{1,4}|doge|cry|good|ok|笑cry|[a-z]{1,4}\p{Han}{1,2})\]"
+    r"\U0001F493-\U0001F49F❤♥☺✨⭐]|\[\w{1,4}\]"
 )
 _EMOJI = pattern(r"\p{Extended_Pictographic}")
-_EMOJI_MODIFIER = pattern(r"[\p{Emoji_Modifier}\p{Regional_Indicator}]")
+_UNREADABLE = pattern(
+    r"(?V1)[[\p{L}\p{Nd}\p{Emoji_Modifier}]--[0-9\p{Latin}\p{Han}\p{Bopomofo}]]\p{M}*+|[ʕʔʖᴥ─-╿]"
+)
+_EMPTIED_FACE = pattern(r"\\?_?\([^a-z0-9()]{0,12}+\)_?/?")  # what is left of a kaomoji
 _ZH_FILLER = pattern(r'[^\p{L}\p{N},。!?:"\s]|(?<=[\p{Han}"])\s+|(?<!\s)\s++(?=[\p{Han}"])')
 _ZH_SPELLED_OUT = pattern(r"\p{Han}(?P<gap>[,。!?:])(?:\p{Han}(?P=gap))+(?=\p{Han})")
+_QUOTED = pattern(r'"([^"]*+)"')
 _TOKEN = pattern(r"(?<![a-z0-9'])[a-z][a-z0-9]*(?![a-z0-9'])")
-
-
-def own_words(text: str) -> str:
-    """What the author wrote: no quotation of someone else, no links, no disguised characters."""
-    text = _QUOTATION.split(visible(text), maxsplit=1)[0]
-    return without_look_alikes(_LINK.sub(" ", _REPLY_PREFIX.sub("", text)))
 
 
 @dataclass(frozen=True, slots=True)
 class PreparedText:
-    language: str
-    parts: dict[str, str]
-    partly_unread: bool
+    """A post as the models read it."""
 
-
-def _shown(text: str) -> str:
-    return without_look_alikes(mark_quotations(_LINK.sub(" ", _REPLY_PREFIX.sub(" ", visible(text)))))
+    language: str  # the main one, which may be one that no model reads
+    parts: dict[str, str]  # the prepared text for each of zh and en that has anything to read
+    partly_unread: bool  # some real part, or all, is in a language that no model reads
 
 
 def read(text: str, declared: str | None = None) -> PreparedText:
-    """A post's language, and its prepared text for each language whose models should score it."""
-    own = _shown(text)
-    language = declared or languages.identify(_HANDLE.sub(" ", own))
-    if language not in SCORED_LANGUAGES:
-        return PreparedText(language, {}, True)
-    parts = {language: _prepare(own, language)}
-    if language == "en" and HAN.search(own):
-        parts["zh"] = _prepare(own, "zh")
-    elif language == "zh":
-        words = pattern(r"[a-z]{3,}").findall(restore(plain(_HANDLE.sub(" ", _MOOD.sub(" ", own)))))
-        if sum(zipf(word) >= KNOWN + 1 and word not in SLANG["zh"] for word in words) >= 2:
-            parts["en"] = _prepare(own, "en")
-    return PreparedText(language, parts, False)
+    """Tell a post's languages, and prepare what is readable for each language's models."""
+    found = identify(_uncover(text), declared)
+    parts = {language: _prepare(found.readable, language) for language in found.scored}
+    return PreparedText(found.main, parts, found.partly_unread)
 
 
 def prepare(text: str, language: str) -> str:
-    """The text as one language's models read it."""
-    return _prepare(_shown(text), language)
+    """The text as one language's models read it. Unlike `read`, this keeps foreign words in Latin letters."""
+    return _prepare(_uncover(text), language)
 
 
-def _prepare(own: str, language: str) -> str:
-    text = plain(_HANDLE.sub(_handle, _EMOJI_MODIFIER.sub("", own)))
-    moods = dict.fromkeys(mood.strip("[]") for mood in _MOOD.findall(text))
-    text = " ".join([_MOOD.sub(_gap, text), *moods])
-    text = pattern(r"(\p{Extended_Pictographic})(?:\s?\1)+").sub(r"\1", text)
+def own_words(text: str) -> str:
+    """What the author wrote before any repost, with its handles but no links or disguised characters."""
+    text = _REPOST.split(visible(text), maxsplit=1)[0]
+    return without_look_alikes(without_links(without_reply_prefixes(text)))
+
+
+def _uncover(text: str) -> str:
+    """Every word that a reader would see, with quotations in double quotes."""
+    return reveal(mark_quotations(without_markup(visible(text))))
+
+
+def _prepare(text: str, language: str) -> str:
+    if not text.isascii():
+        text = pattern(r"(\p{Extended_Pictographic})(?:\s?\1)++").sub(r"\1", _UNREADABLE.sub("", text))
+    text = plain(text)
+    if moods := dict.fromkeys(mood.strip("[]") for mood in _MOOD.findall(text) if _is_mood(mood)):
+        text = " ".join([_MOOD.sub(_gap, text), *moods])
     text = _chinese(text) if language == "zh" else _english(text)
-    text = pattern(r"([^\p{N}])\1{2,}").sub(r"\1\1", text)
-    return " ".join(text.split())
+    text = " ".join(pattern(r"([^\p{N}])\1{2,}").sub(r"\1\1", text).split())
+    return _QUOTED.sub(_tidy_quotation, text).strip() if '"' in text else text
 
 
-def _handle(handle: regex.Match[str]) -> str:
-    # "@" also stands in for the letter a.
-    return handle[0] if zipf("a" + handle[0][1:].lower()) >= KNOWN + 1 else " "
+def _tidy_quotation(quotation: regex.Match[str]) -> str:
+    """Close the gaps that handles and links left in a quotation, and drop it if nothing else was there."""
+    return f'"{words}"' if (words := quotation[1].strip()) else ""
+
+
+def _is_mood(found: str) -> bool:
+    return not found.startswith("[") or found[1:-1] in EMOTICONS
 
 
 def _gap(mood: regex.Match[str]) -> str:
     """What replaces a mood: nothing if it splits an English word, else a space."""
+    if not _is_mood(mood[0]):
+        return mood[0]
     before = pattern(r"(?r)[a-z]+$").search(mood.string[max(0, mood.start() - 20) : mood.start()])
     after = pattern(r"[a-z]+").match(mood.string[mood.end() : mood.end() + 20])
     return "" if before and after and zipf(before[0] + after[0]) >= KNOWN else " "
@@ -100,10 +108,16 @@ def _chinese(text: str) -> str:
 
 
 def _english(text: str) -> str:
-    return _expand(restore(HAN.sub(" ", _name_emoji(text, "en"))), "en")
+    if not text.isascii():
+        text = HAN.sub(" ", _name_emoji(text, "en"))
+    if "(" in text:
+        text = _EMPTIED_FACE.sub(" ", text)
+    return _expand(separate(restore(text.replace("[", " ").replace("]", " "))), "en")
 
 
 def _expand(text: str, language: str) -> str:
+    if SLANG[language].keys().isdisjoint(_TOKEN.findall(text)):
+        return text
     return _TOKEN.sub(lambda word: SLANG[language].get(word[0], word[0]), text)
 
 
