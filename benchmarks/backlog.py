@@ -9,7 +9,7 @@ import typer
 
 from benchmarks.feed import invent, produce
 from benchmarks.rig import Rig, say, temporary_home
-from streams.cluster import Cluster
+from streams.kafka.cluster import Cluster
 
 _FLAT = 1.1
 

@@ -16,11 +16,12 @@ from aiokafka import AIOKafkaConsumer
 from benchmarks.feed import PRODUCERS, Row, invent, produce
 from benchmarks.rig import Receiver, Rig, say, temporary_home
 from dashboards.api.subscriptions import USUAL_TYPES, NewSubscription
-from storage import incidents, subscriptions
-from storage.database import visit
-from streams.cluster import Cluster
+from storage.alerts import subscriptions
+from storage.database import connect_once
+from storage.review import incidents
+from streams.kafka.cluster import Cluster
 from streams.status import read_status
-from upstander.incident import Incident
+from upstander.core.incident import Incident
 
 _FROZEN_SECONDS = 16  # the session timeout is 12
 _DOWN_SECONDS = 3
@@ -151,13 +152,13 @@ def _substance(incident: Incident) -> str:
 
 
 async def _incidents(rig: Rig) -> list[Incident]:
-    async with visit(rig.settings.database_address()) as connection:
+    async with connect_once(rig.settings.database_address()) as connection:
         return [incident async for incident in incidents.read_all(connection)]
 
 
 async def _subscribe(rig: Rig, receiver: Receiver) -> None:
     wanted = NewSubscription(name="chaos", url=receiver.url, types=[*USUAL_TYPES, "incident.updated"])
-    async with visit(rig.settings.database_address()) as connection:
+    async with connect_once(rig.settings.database_address()) as connection:
         await subscriptions.create(connection, None, secret=receiver.secret, **dict(wanted))
 
 

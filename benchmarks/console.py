@@ -14,19 +14,20 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from benchmarks.history import History, fill
 from benchmarks.rig import say, temporary_home
 from dashboards.links import link
-from storage import accounts, credentials, schema
-from storage.database import visit
-from storage.local_postgres import LocalPostgres
-from upstander.access import AccountRole, Scope
-from upstander.children import Child, server_environment
-from upstander.listener import LOOPBACK, address_of, listen
-from upstander.settings import Settings
+from storage import schema
+from storage.accounts import accounts, credentials
+from storage.database import connect_once
+from upstander.core.access import AccountRole, Scope
+from upstander.core.settings import Settings
+from upstander.local.postgres import LocalPostgres
+from upstander.local.processes import Child, server_environment
+from upstander.local.sockets import LOOPBACK, address_of, listen
 
 
 def main(posts: int = 1_000_000, incidents: int = 50_000, requests: int = 60) -> None:
     with temporary_home() as home, listen(LOOPBACK, 0) as listener:
         postgres = LocalPostgres(home, Settings().cache)
-        argv = [sys.executable, "-P", "-m", "commands", "serve", "--socket", str(listener.fileno())]
+        argv = [sys.executable, "-P", "-m", "upstander.cli", "serve", "--socket", str(listener.fileno())]
         env = server_environment(UPSTANDER_DATABASE_URL=postgres.url)
         console = Child(home, "console", argv, env=env, log=True, pass_fds=[listener.fileno()])
         try:
@@ -42,7 +43,7 @@ def main(posts: int = 1_000_000, incidents: int = 50_000, requests: int = 60) ->
 
 async def _prepare(url: str) -> str:
     connection: AsyncConnection
-    async with visit(url) as connection:
+    async with connect_once(url) as connection:
         await schema.migrate(connection)
         account = await accounts.create(connection, None, "benchmark", AccountRole.MODERATOR)
         return (

@@ -9,7 +9,7 @@ from typing import Any
 
 from aiokafka import AIOKafkaProducer
 
-from streams.cluster import POSTS, Cluster
+from streams.kafka.cluster import POSTS, Cluster
 
 Row = dict[str, Any]
 PRODUCERS: dict[str, dict[str, str]] = {

@@ -13,9 +13,10 @@ import asyncpg
 import regex
 
 from benchmarks.rig import say
-from detectors import corpora
-from storage.search import PASSAGE_POSTS
-from upstander.folding import fold, grams
+from detectors import examples as bundled
+from detectors.research import corpora
+from storage.review.search import PASSAGE_POSTS
+from upstander.core.folding import fold, grams
 
 LARGEST = 10_000
 _TABLES = ("posts", "episodes", "incidents", "participants", "evidence", "passages", "decisions")
@@ -33,7 +34,7 @@ class History:
 
 async def fill(url: str, posts: int, incidents: int) -> History:
     random, now = Random(0), datetime.now(UTC)
-    lines = {language: list(corpora.written(language, "train")) for language in ("zh", "en")}
+    lines = {language: list(bundled.written(language, "train")) for language in ("zh", "en")}
     words = {
         language: [word for row in lines[language] for word in regex.findall(pattern, row["text"])]
         for language, pattern in (("zh", r"\p{Han}{2}"), ("en", r"[a-z]{3,}"))

@@ -26,7 +26,7 @@ def main(megabytes: int = 1000, formats: str = "csv,json") -> None:
         for kind in formats.split(","):
             _write(path := home.path / f"posts.{kind}", megabytes * 10**6)
             began, peak = time.monotonic(), 0.0
-            with subprocess.Popen([sys.executable, "-m", "commands", "ingest", path], env=env) as ingest:
+            with subprocess.Popen([sys.executable, "-m", "upstander.cli", "ingest", path], env=env) as ingest:
                 while ingest.poll() is None:
                     peak = max(peak, psutil.Process(ingest.pid).memory_info().rss / 1e6)
                     time.sleep(0.1)

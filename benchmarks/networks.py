@@ -9,6 +9,7 @@ import torch
 import transformers
 from torch import Tensor, nn
 
+from detectors.models.outputs import OUTPUTS
 from detectors.models.network import Classifier
 
 PAPER_LENGTH, PAPER_BATCH = 64, 128
@@ -70,5 +71,5 @@ def _xlnet(vocabulary: int, width: int, layers: int, heads: int, inner: int) -> 
 def _with_head(encoder: Any) -> Classifier:
     """With the bundled models' head. A real `Architecture` would need pydantic."""
     head = {"head": "bilstm", "head_width": 64, "head_layers": 1, "pooling": "max", "dropout": 0.1}
-    architecture: Any = SimpleNamespace(**head, words=None, knows_threats=True)
+    architecture: Any = SimpleNamespace(**head, words=None, two_classes=False, learnt=OUTPUTS)
     return Classifier(encoder, encoder.config.hidden_size, architecture).eval()

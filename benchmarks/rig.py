@@ -17,15 +17,15 @@ from typing import Any, TypeVar
 import asyncpg
 from standardwebhooks import Webhook, WebhookVerificationError
 
-from storage.local_postgres import LocalPostgres
 from streams.delivery.webhook import new_secret
-from streams.local_kafka import LocalKafka
 from streams.provision import provision
-from upstander.children import Child
-from upstander.errors import UpstanderError
-from upstander.home import PASS_THROUGH, Home
-from upstander.listener import LOOPBACK
-from upstander.settings import Settings
+from upstander.core.errors import UpstanderError
+from upstander.core.home import PASS_THROUGH, Home
+from upstander.core.settings import Settings
+from upstander.local.kafka import LocalKafka
+from upstander.local.postgres import LocalPostgres
+from upstander.local.processes import Child
+from upstander.local.sockets import LOOPBACK
 
 T = TypeVar("T")
 _PATIENCE = 1800
@@ -77,7 +77,7 @@ class Rig(ExitStack):
         asyncio.run(provision(self.settings))
         self.env = os.environ | {f"UPSTANDER_{key.upper()}": value for key, value in values.items()}
         self.env |= {"OMP_NUM_THREADS": str(threads)} if threads else {}
-        argv = [sys.executable, "-P", "-m", "commands", "worker"]
+        argv = [sys.executable, "-P", "-m", "upstander.cli", "worker"]
         self.workers = [Child(self.home, f"worker{n}", argv, env=self.env, log=True) for n in range(workers)]
 
     def stop_workers(self) -> None:

@@ -29,11 +29,11 @@ from dashboards.pages import alerts as alert_pages
 from dashboards.pages import review as review_pages
 from dashboards.rates import Rates
 from dashboards.scoring import Scorer
-from dashboards.shield import Shield
-from storage import credentials
+from dashboards.security import SecurityMiddleware
+from storage.accounts import credentials
 from storage.database import Database
-from upstander.access import Scope
-from upstander.settings import Settings
+from upstander.core.access import Scope
+from upstander.core.settings import Settings
 
 MAX_BODY_BYTES = 1024 * 1024
 
@@ -46,7 +46,7 @@ def create_app(settings: Settings, metrics_port: int | None = None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         async with aclosing(services.database):
-            async with services.database.attempt() as connection:
+            async with services.database.transaction() as connection:
                 if await credentials.any_token_has(connection, Scope.SCORE):
                     services.scorer.warm_up()
             yield
@@ -77,5 +77,5 @@ def create_app(settings: Settings, metrics_port: int | None = None) -> FastAPI:
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     failures.install(app)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
-    app.add_middleware(Shield)
+    app.add_middleware(SecurityMiddleware)
     return app

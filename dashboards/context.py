@@ -12,11 +12,11 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from dashboards.rates import Rates
 from dashboards.scoring import Scorer
-from storage.credentials import Kind, digest, identify
+from storage.accounts.credentials import Kind, digest, identify
 from storage.database import Database
-from upstander.access import Actor, Scope
-from upstander.errors import ForbiddenError, UnauthenticatedError
-from upstander.settings import Settings
+from upstander.core.access import Actor, Scope
+from upstander.core.errors import ForbiddenError, UnauthenticatedError
+from upstander.core.settings import Settings
 
 CSRF_HEADER = "X-CSRF-Token"
 _SAFE_METHODS = ("GET", "HEAD")
@@ -46,12 +46,12 @@ async def _services(request: Request) -> Services:
     return services
 
 
-Here = Annotated[Services, Depends(_services)]
+ServicesDep = Annotated[Services, Depends(_services)]
 
 
-async def _transaction(request: Request, here: Here) -> AsyncIterator[AsyncConnection]:
+async def _transaction(request: Request, here: ServicesDep) -> AsyncIterator[AsyncConnection]:
     # A page is one snapshot, so the version that it carries is that of the posts that it shows.
-    async with here.database.attempt(snapshot=request.method in _SAFE_METHODS) as connection:
+    async with here.database.transaction(snapshot=request.method in _SAFE_METHODS) as connection:
         yield connection
 
 
@@ -71,7 +71,7 @@ async def from_this_site(request: Request) -> None:
 def needs(scope: Scope) -> Callable[..., Awaitable[Actor]]:
     async def actor(
         request: Request,
-        here: Here,
+        here: ServicesDep,
         bearer: Annotated[HTTPAuthorizationCredentials | None, Security(BEARER, scopes=[scope])],
     ) -> Actor:
         kind, secret = (
@@ -79,7 +79,7 @@ def needs(scope: Scope) -> Callable[..., Awaitable[Actor]]:
         )
         found = None
         if secret:
-            async with here.database.attempt() as connection:
+            async with here.database.transaction() as connection:
                 found = await identify(connection, kind, secret)
         if found is None or secret is None:
             raise UnauthenticatedError("Sign in, or send a valid API token.")

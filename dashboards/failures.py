@@ -12,8 +12,8 @@ from starlette.exceptions import HTTPException
 from dashboards.language import language_of, translate
 from dashboards.links import link
 from dashboards.pages.rendering import render
-from upstander import errors
-from upstander.access import Language
+from upstander.core import errors
+from upstander.core.access import Language
 
 log = logging.getLogger(__name__)
 _STATUSES = {

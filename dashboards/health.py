@@ -15,13 +15,14 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from dashboards.context import BEARER, Here, Transaction, needs
-from storage import counts, measurements, queue
+from dashboards.context import BEARER, ServicesDep, Transaction, needs
+from storage.metrics import counts, measurements
+from storage.review import queue
 from storage.schema import require_current
-from streams.cluster import Cluster
-from streams.lag import waiting_posts
-from upstander.access import Scope
-from upstander.errors import UpstanderError
+from streams.kafka.cluster import Cluster
+from streams.kafka.lag import waiting_posts
+from upstander.core.access import Scope
+from upstander.core.errors import UpstanderError
 
 router = APIRouter(default_response_class=PlainTextResponse)
 _BROKER_SECONDS = 8.0  # within Prometheus's default timeout
@@ -40,7 +41,9 @@ async def ready(tx: Transaction) -> str:
 
 @router.get("/metrics")
 async def metrics(
-    request: Request, here: Here, bearer: Annotated[HTTPAuthorizationCredentials | None, Security(BEARER)]
+    request: Request,
+    here: ServicesDep,
+    bearer: Annotated[HTTPAuthorizationCredentials | None, Security(BEARER)],
 ) -> Response:
     """What cannot be read is left out, never given as zero."""
     if request.scope["server"][1] != here.metrics_port:
@@ -55,7 +58,7 @@ async def metrics(
         )
         answers["kafka"] = True
     with suppress(UpstanderError):
-        async with here.database.attempt(snapshot=True) as tx:
+        async with here.database.transaction(snapshot=True) as tx:
             found += await _stored(tx)
         answers["postgres"] = True
     found.append(
@@ -75,7 +78,7 @@ async def _stored(tx: AsyncConnection) -> list[Metric]:
             now["posts"] - now["scored"],
         ),
         GaugeMetricFamily(
-            "upstander_lag_incidents", "Incidents whose roles are out of date", now["unreported"]
+            "upstander_lag_incidents", "Incidents whose roles are out of date", now["unassessed"]
         ),
         GaugeMetricFamily("upstander_dead_letters", "Dead letters stored", now["dead_letters"]),
         GaugeMetricFamily("upstander_failed_alerts", "Deliveries given up on", now["failed"]),

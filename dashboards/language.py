@@ -9,7 +9,7 @@ from babel.messages.mofile import write_mo
 from babel.messages.pofile import read_po
 from starlette.requests import Request
 
-from upstander.access import Language
+from upstander.core.access import Language
 
 CATALOGUE = Path(__file__).with_name("zh.po")
 

@@ -9,7 +9,7 @@ from functools import cache
 from argon2 import PasswordHasher
 from argon2.exceptions import VerifyMismatchError
 
-from upstander.errors import InvalidError
+from upstander.core.errors import InvalidError
 
 SHORTEST = 12
 _HASHER = PasswordHasher()

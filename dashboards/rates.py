@@ -6,8 +6,8 @@ from limits import RateLimitItemPerMinute
 from limits.storage import MemoryStorage
 from limits.strategies import FixedWindowRateLimiter
 
-from upstander.access import Actor
-from upstander.errors import InvalidError, TooManyError
+from upstander.core.access import Actor
+from upstander.core.errors import InvalidError, TooManyError
 
 
 class Rates:

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from upstander.errors import TooManyError
-from upstander.post import Post, Verdict
-from upstander.settings import Settings
+from upstander.core.errors import TooManyError
+from upstander.core.post import Post, Verdict
+from upstander.core.settings import Settings
 
 if TYPE_CHECKING:
     from detectors.detector import Detector

@@ -7,9 +7,10 @@ import uvicorn
 
 from dashboards.app import create_app
 from dashboards.links import welcome_link
-from storage import accounts, schema
-from upstander.listener import address_of
-from upstander.settings import Settings
+from storage import schema
+from storage.accounts import accounts
+from upstander.core.settings import Settings
+from upstander.local.sockets import address_of
 
 
 def run_server(settings: Settings, listener: socket.socket, metrics: socket.socket | None) -> None:

@@ -3,9 +3,9 @@
 from babel.lists import format_list
 
 from dashboards.language import later, translate, translate_count
-from storage.queue import Summary
-from upstander.access import Language
-from upstander.episode import Reason
+from storage.review.queue import Summary
+from upstander.core.access import Language
+from upstander.core.episode import Reason
 
 LABELS = {
     "open": later("Open"),

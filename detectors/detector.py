@@ -1,6 +1,7 @@
 """Giving posts their verdicts."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
 from operator import length_hint
@@ -8,20 +9,28 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from detectors.attribution import Attribution
 from detectors.engines.loading import load_model
-from detectors.memory import Memory
+from detectors.models.attribution import Attribution
+from detectors.models.cache import BatchCache
 from detectors.models.catalogue import BUNDLED, find
 from detectors.models.hardware import choose_device
 from detectors.models.model import Model
-from detectors.stages import Opinion, Stages
-from detectors.text.preparation import SCORED_LANGUAGES, read
-from upstander.errors import UpstanderError
-from upstander.post import Post, ScoredPost, Verdict, with_verdict
-from upstander.settings import Settings, load_settings
+from detectors.models.outputs import OUTPUTS
+from detectors.models.stages import StageResult, Stages
+from detectors.text.preparation import SCORED_LANGUAGES, PreparedText, read
+from detectors.text.quotation import split_quotations
+from upstander.core.errors import UpstanderError
+from upstander.core.post import Post, ScoredPost, Verdict, with_verdict
+from upstander.core.settings import Settings, load_settings
 
 _BATCH = 512
-_WARM_UP = ["你這個傻逼", "you are a f*cking idiot lol", "ni shi shabi", "quelle belle journée"]
+_WARM_UP = [
+    "你這個傻逼",
+    "you are a f*cking idiot lol",
+    "ni shi shabi",
+    "quelle belle journée",
+    "@暴躁老哥 好",
+]
 _REMEMBERED = 100_000  # texts in each language
 
 
@@ -34,25 +43,27 @@ class Detector:
         self._refer_all = settings.second_opinions == "all" or (settings.second_opinions == "auto" and on_gpu)
         self._stages: dict[str, Stages] = {}
         self._attributions: dict[str, Attribution] = {}
-        self._opinions = {language: Memory[str, Opinion](_REMEMBERED) for language in SCORED_LANGUAGES}
-        self._words = {language: Memory[str, tuple[str, ...]](_REMEMBERED) for language in SCORED_LANGUAGES}
+        self._results = {language: BatchCache[str, StageResult](_REMEMBERED) for language in SCORED_LANGUAGES}
+        self._words = {
+            language: BatchCache[str, tuple[str, ...]](_REMEMBERED) for language in SCORED_LANGUAGES
+        }
 
     def stages(self, language: str) -> Stages:
         if language not in self._stages:
             compact, base = (find(f"{language}-{stage}", self._settings) for stage in ("compact", "base"))
             second = None if self._settings.compact_only else self._load(language, base)
-            first = lookout = self._load(language, compact)
-            if not first.description.architecture.knows_threats:
-                lookout = self._load(language, BUNDLED / f"{language}-compact")
+            first = policy_model = self._load(language, compact)
+            if first.description.architecture.answered < OUTPUTS:
+                policy_model = self._load(language, BUNDLED / f"{language}-compact")
             self._attributions[language] = Attribution(first)
-            self._stages[language] = Stages(first, second, lookout, self._refer_all)
+            self._stages[language] = Stages(first, second, policy_model, self._refer_all)
         return self._stages[language]
 
     def check(self) -> None:
         """Load and run every model, so that a missing or broken one shows before any post depends on it."""
         for language in SCORED_LANGUAGES:
             stages = self.stages(language)
-            for model in filter(None, (stages.first, stages.second, stages.lookout)):
+            for model in filter(None, (stages.first, stages.second, stages.policy_model)):
                 model.logits(["hello"])
 
     def warm_up(self) -> None:
@@ -76,32 +87,41 @@ class Detector:
         return self.judge(Post.of_texts(texts, language))
 
     def judge(self, posts: Sequence[Post], *, explain: bool = True) -> list[Verdict]:
-        """A post that mixes Chinese and English is read in both, and the graver view stands."""
-        readings = [read(post.text, post.language) for post in posts]
-        gravest: dict[int, tuple[str, Opinion]] = {}
-        for language in SCORED_LANGUAGES:
-            texts = {i: parts[language] for i, (_, parts) in enumerate(readings) if language in parts}
-            if not texts:
-                continue
-            opinions = self._opinions[language].recall(list(texts.values()), self.stages(language).judge)
-            for i, opinion in zip(texts, opinions, strict=True):
-                if i not in gravest or _gravity(opinion) > _gravity(gravest[i][1]):
-                    gravest[i] = (language, opinion)
+        """A verdict for each post. With `explain`, a flagged one has the words that drove its score."""
+        results = self._read([(post.text, post.language) for post in posts])
+        verdicts = [result.verdict for _, result in results]
+        flagged = [i for i, verdict in enumerate(verdicts) if verdict.flagged]
 
-        words: dict[int, tuple[str, ...]] = {}
+        own_words = {i: own for i in flagged for own, quoted in [split_quotations(posts[i].text)] if quoted}
+        unquoted = self._read([(own, posts[i].language) for i, own in own_words.items()])
+        for i, (_, result) in zip(own_words, unquoted, strict=True):
+            verdicts[i] = replace(verdicts[i], quoting=not result.verdict.flagged)
+
         for language in SCORED_LANGUAGES if explain else ():
-            if flagged := {i: o.window for i, (used, o) in gravest.items() if used == language and o.flagged}:
-                found = self._words[language].recall(
-                    list(flagged.values()), self._attributions[language].words
+            if windows := {i: results[i][1].window for i in flagged if results[i][0] == language}:
+                found = self._words[language].get_many(
+                    [*windows.values()], self._attributions[language].words
                 )
-                words.update(zip(flagged, found, strict=True))
-
-        verdicts = [Verdict(language) for language, _ in readings]
-        for i, (_, view) in gravest.items():
-            verdicts[i] = Verdict(
-                readings[i][0], view.score, view.flagged, view.threat, words.get(i, ()), view.model
-            )
+                for i, words in zip(windows, found, strict=True):
+                    verdicts[i] = replace(verdicts[i], words=words)
         return verdicts
+
+    def _read(self, texts: Sequence[tuple[str, str | None]]) -> list[tuple[str | None, StageResult]]:
+        """For each text and its declared language, the language whose models decide, and what they say.
+
+        A post that mixes Chinese and English is read in both, and the graver view stands. One with a part
+        that no model reads is unknown, unless the rest is already cause for concern.
+        """
+        prepared = [read(text, declared) for text, declared in texts]
+        views: list[list[tuple[str | None, StageResult]]] = [[] for _ in texts]
+        for language in SCORED_LANGUAGES:
+            if parts := {
+                i: text.parts[language] for i, text in enumerate(prepared) if language in text.parts
+            }:
+                results = self._results[language].get_many([*parts.values()], self.stages(language).judge)
+                for i, result in zip(parts, results, strict=True):
+                    views[i].append((language, result))
+        return [_standing(text, some) for text, some in zip(prepared, views, strict=True)]
 
     def _load(self, language: str, folder: Path) -> Model:
         model = load_model(folder, self._settings)
@@ -112,5 +132,18 @@ class Detector:
         return model
 
 
-def _gravity(opinion: Opinion) -> tuple[bool, bool, float]:
-    return opinion.threat, opinion.flagged, opinion.score
+def _standing(
+    text: PreparedText, views: list[tuple[str | None, StageResult]]
+) -> tuple[str | None, StageResult]:
+    whole = text.language in SCORED_LANGUAGES and not text.partly_unread
+    distress = any(result.verdict.distress for _, result in views)
+    if not views or not (whole or distress or any(result.verdict.flagged for _, result in views)):
+        return None, StageResult(Verdict(text.language), "")
+    language, result = max(views, key=lambda view: _gravity(view[1].verdict))
+    if (result.verdict.language, result.verdict.distress) != (text.language, distress):
+        result = replace(result, verdict=replace(result.verdict, language=text.language, distress=distress))
+    return language, result
+
+
+def _gravity(verdict: Verdict) -> tuple[bool, int, float]:
+    return verdict.threat, verdict.hostility or 0, verdict.score or 0.0

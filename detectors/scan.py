@@ -4,10 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from detectors.incidents.builder import IncidentBuilder
 from detectors.incidents.episodes import Episodes, episode_id
-from detectors.incidents.filing import Files
-from upstander.episode import SIDE_POSTS, Episode
-from upstander.post import ScoredPost
+from detectors.incidents.filing import ThreadIndex
+from upstander.core.episode import SIDE_POSTS, Episode
+from upstander.core.incident import Incident
+from upstander.core.post import ScoredPost
 
 
 @dataclass
@@ -32,16 +34,25 @@ class _Index:
 
 
 def scan(
+    posts: Iterable[ScoredPost], builder: IncidentBuilder, *, all_threads: bool = False
+) -> Iterator[Incident]:
+    """The incidents that the stream would have after these posts; with `all_threads`, one for every thread."""
+    for episode, context in find_episodes(posts, all_threads=all_threads):
+        if incident := builder.build(episode, context, always=all_threads):
+            yield incident
+
+
+def find_episodes(
     posts: Iterable[ScoredPost], *, all_threads: bool = False
 ) -> Iterator[tuple[Episode, list[ScoredPost]]]:
-    """Each episode with the posts that its report reads, deciding as the posts arrive."""
+    """Each episode with the posts that the cascade reads for it, as the gate finds them on arrival."""
     platforms = defaultdict(list)
     for post in posts:
         platforms[post.platform].append(post)
     for arrivals in platforms.values():
         filed: dict[str, ScoredPost] = {}
         episodes: dict[str, Episode] = {}
-        Episodes({}, episodes).weigh(Files(filed).add(arrivals))
+        Episodes({}, episodes).weigh(ThreadIndex(filed).add(arrivals))
         index = _Index()
         for position, post in enumerate(filed.values()):
             index.order[post.id] = position

@@ -1,1 +1,1 @@
-"""Tables, migrations, queries and the local PostgreSQL."""
+"""Everything that is kept in Postgres: tables, migrations and queries."""

@@ -12,7 +12,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
-from upstander.errors import UpstanderError
+from upstander.core.errors import UpstanderError
 
 T = TypeVar("T")
 Work = Callable[[AsyncConnection], Awaitable[T]]
@@ -38,7 +38,7 @@ class Database:
             "postgresql+asyncpg://", async_creator=connect, pool_pre_ping=True, hide_parameters=True
         )
 
-    async def transact(self, work: Work[T]) -> T:
+    async def run_with_retry(self, work: Work[T]) -> T:
         """Run `work` in a transaction, again and again until Postgres is there to commit it."""
         pause = 0.2
         while True:
@@ -54,7 +54,7 @@ class Database:
             pause = min(2 * pause, _LONGEST_PAUSE)
 
     @asynccontextmanager
-    async def attempt(self, *, snapshot: bool = False) -> AsyncIterator[AsyncConnection]:
+    async def transaction(self, *, snapshot: bool = False) -> AsyncIterator[AsyncConnection]:
         """One transaction for a command: a failure is an error for the person who ran it."""
         engine = (
             self._engine.execution_options(isolation_level="REPEATABLE READ") if snapshot else self._engine
@@ -75,9 +75,9 @@ class Database:
 
 
 @asynccontextmanager
-async def visit(address: str, *, snapshot: bool = False) -> AsyncIterator[AsyncConnection]:
+async def connect_once(address: str, *, snapshot: bool = False) -> AsyncIterator[AsyncConnection]:
     """Connect, make one attempt at a transaction, and disconnect."""
-    async with aclosing(Database(address)) as database, database.attempt(snapshot=snapshot) as connection:
+    async with aclosing(Database(address)) as database, database.transaction(snapshot=snapshot) as connection:
         yield connection
 
 

@@ -10,8 +10,8 @@ from pydantic_core import to_json
 from sqlalchemy import ColumnElement, Select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from upstander.errors import InvalidError
-from upstander.post import Id, Moment
+from upstander.core.errors import InvalidError
+from upstander.core.post import Id, Moment
 
 M = TypeVar("M", bound=BaseModel)
 Serial = Annotated[int, Field(ge=0, lt=2**63)]

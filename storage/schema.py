@@ -11,8 +11,8 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import Connection
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.database import lock, visit
-from upstander.errors import UpstanderError
+from storage.database import connect_once, lock
+from upstander.core.errors import UpstanderError
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 VERSION_TABLE = "upstander_version"
@@ -38,7 +38,7 @@ async def require_current(connection: AsyncConnection) -> None:
 @asynccontextmanager
 async def current(address: str, *, snapshot: bool = False) -> AsyncIterator[AsyncConnection]:
     """A command's one transaction, on a database that has this version's tables."""
-    async with visit(address, snapshot=snapshot) as connection:
+    async with connect_once(address, snapshot=snapshot) as connection:
         await require_current(connection)
         yield connection
 

@@ -1,1 +1,1 @@
-"""Topics, Faust agents, feeds, alert delivery and the local Kafka."""
+"""The worker, and everything that speaks to Kafka."""

@@ -7,8 +7,8 @@ from aiohttp import web
 
 from storage.database import Database
 from storage.schema import require_current
-from streams.cluster import Cluster
-from upstander.errors import UpstanderError
+from streams.kafka.cluster import Cluster
+from upstander.core.errors import UpstanderError
 
 
 async def answer_probes(listener: socket.socket, database: Database, cluster: Cluster) -> None:
@@ -18,7 +18,7 @@ async def answer_probes(listener: socket.socket, database: Database, cluster: Cl
     async def ready(request: web.Request) -> web.Response:
         service = "Postgres"
         try:
-            async with database.attempt() as connection:
+            async with database.transaction() as connection:
                 await require_current(connection)
             service = "Kafka"
             async with cluster.admin() as admin:

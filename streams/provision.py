@@ -1,13 +1,13 @@
 """Preparing the services for workers."""
 
-from storage.database import visit
+from storage.database import connect_once
 from storage.schema import migrate
-from streams.cluster import Cluster
-from upstander.settings import Settings
+from streams.kafka.cluster import Cluster
+from upstander.core.settings import Settings
 
 
 async def provision(settings: Settings) -> None:
-    async with visit(settings.database_address()) as connection:
+    async with connect_once(settings.database_address()) as connection:
         await migrate(connection)
     cluster = Cluster(settings)
     await cluster.create_topics()

@@ -1,10 +1,10 @@
 """Totals and lag across Kafka and Postgres."""
 
-from storage.counts import totals
+from storage.metrics.counts import totals
 from storage.schema import current
-from streams.cluster import Cluster
-from streams.lag import waiting_posts
-from upstander.settings import Settings
+from streams.kafka.cluster import Cluster
+from streams.kafka.lag import waiting_posts
+from upstander.core.settings import Settings
 
 
 async def read_status(settings: Settings) -> dict[str, int]:

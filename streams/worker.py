@@ -8,23 +8,24 @@ import sys
 from typing import NoReturn
 
 from detectors.detector import Detector
-from detectors.reporter import Reporter
-from storage import outbox, schema
+from detectors.incidents.builder import IncidentBuilder
+from storage import schema
 from storage.database import Database
-from streams.agents import add_agent, or_exit
-from streams.cluster import Cluster
-from streams.consumer import new_app, run_app
-from streams.delivery.courier import Courier
-from streams.detect import Detect
-from streams.housekeeping import announce_updates, keep_house
-from streams.lag import waiting_posts
+from storage.pipeline import outbox
+from streams.agents.batching import add_agent, or_exit
+from streams.agents.detect import Detect
+from streams.agents.roles import Roles
+from streams.agents.watchdog import DETECT, Watchdog
+from streams.delivery.worker import DeliveryWorker
+from streams.jobs.housekeeping import announce_updates, keep_house
+from streams.jobs.publisher import publish_for_ever
+from streams.jobs.user_reports import file_reports_for_ever
+from streams.kafka.cluster import Cluster
+from streams.kafka.consumer import new_app, run_app
+from streams.kafka.lag import waiting_posts
 from streams.probes import answer_probes
-from streams.publisher import publish_for_ever
-from streams.reported import file_reports_for_ever
-from streams.roles import Roles
-from streams.watchdog import DETECT, Watchdog
+from upstander.core.settings import Settings
 from upstander.feeds.messages import Messages
-from upstander.settings import Settings
 
 log = logging.getLogger(__name__)
 _DETECT_DEPTH = 3  # one batch commits, one is in a network, and one is being read
@@ -33,7 +34,7 @@ _SWITCH_SECONDS = 0.001
 
 
 def run_worker(
-    settings: Settings, detector: Detector, reporter: Reporter, listener: socket.socket | None
+    settings: Settings, detector: Detector, reporter: IncidentBuilder, listener: socket.socket | None
 ) -> NoReturn:
     """With a `listener`, it answers liveness and readiness checks there."""
     watchdog = Watchdog(settings.stall_seconds)
@@ -66,7 +67,7 @@ def run_worker(
         work = [
             asyncio.to_thread(detector.warm_up),
             publish_for_ever(database, cluster, settings, committed),
-            Courier(database, settings).deliver_for_ever(),
+            DeliveryWorker(database, settings).deliver_for_ever(),
             announce_updates(database),
             file_reports_for_ever(database),
             keep_house(database, settings),
@@ -82,6 +83,6 @@ def run_worker(
 
 
 async def _check(cluster: Cluster, database: Database) -> None:
-    async with database.attempt() as connection:
+    async with database.transaction() as connection:
         await schema.require_current(connection)
     await cluster.create_topics()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from babel.messages.extract import extract_from_dir
 
-from upstander import errors
+from upstander.core import errors
 
 ROOT = Path(__file__).parent.parent
 _REFUSALS = [

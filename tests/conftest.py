@@ -9,14 +9,14 @@ import trustme
 from hypothesis import HealthCheck, settings
 
 from detectors.detector import Detector
-from detectors.reporter import Reporter
-from storage.local_postgres import LocalPostgres
-from streams.local_kafka import LocalKafka
+from detectors.incidents.builder import IncidentBuilder
 from tests import workshop as small_models
 from tests.console import Console
 from tests.deployment import PASSWORD, Deployment, Servers, sql
-from upstander.home import Home, default_cache
-from upstander.settings import Settings
+from upstander.core.home import Home, default_cache
+from upstander.core.settings import Settings
+from upstander.local.kafka import LocalKafka
+from upstander.local.postgres import LocalPostgres
 
 settings.register_profile(
     "seeded",
@@ -49,7 +49,7 @@ def compact():
 
 @pytest.fixture(scope="session")
 def reporter():
-    return Reporter(Settings())
+    return IncidentBuilder(Settings())
 
 
 @pytest.fixture(scope="session")

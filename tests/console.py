@@ -8,12 +8,13 @@ import httpx
 import uvicorn
 
 from dashboards.app import create_app
-from storage import accounts, outbox
+from storage.accounts import accounts
+from storage.pipeline import outbox
 from tests.deployment import PASSWORD, eventually, sql
 from tests.feeds import Script
 from tests.pipeline import deliver, run
-from upstander.listener import LOOPBACK, address_of, listen
-from upstander.settings import Settings
+from upstander.core.settings import Settings
+from upstander.local.sockets import LOOPBACK, address_of, listen
 
 
 class Console:
@@ -21,7 +22,7 @@ class Console:
         self.database_url, self._reporter = database_url, reporter
         self.script, self._delivered = Script(), 0
         self._clients = []
-        self.run(lambda database: database.transact(outbox.take))  # migrates
+        self.run(lambda database: database.run_with_retry(outbox.take))  # migrates
         listener = listen(LOOPBACK, 0)
         self.url = address_of(listener)
         self.settings = Settings(database_url=database_url, console_url=self.url, **settings)
@@ -67,7 +68,7 @@ class Console:
             account = await accounts.create(connection, None, name, role)
             return await accounts.invite(connection, None, account.id)
 
-        return self.run(lambda database: database.transact(invite))
+        return self.run(lambda database: database.run_with_retry(invite))
 
     def client(self, token=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}

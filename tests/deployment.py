@@ -14,7 +14,7 @@ import asyncpg
 import psutil
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
-from upstander.children import alive
+from upstander.local.processes import alive
 
 UPSTANDER = str(Path(sys.executable).with_name("upstander"))
 PASSWORD = "only-for-tests"

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 from itertools import count
 
-from upstander.post import Post, Verdict, with_verdict
+from upstander.core.post import Post, Verdict, with_verdict
 
 START = datetime(2026, 1, 5, 9, 0, tzinfo=UTC)
 INSULTS = [

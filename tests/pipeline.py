@@ -3,20 +3,22 @@
 from contextlib import aclosing
 from functools import partial
 
-from storage import episodes, incidents, outbox, schema
+from storage import schema
 from storage.database import Database
-from streams.detect import commit
-from streams.roles import Roles
+from storage.pipeline import episodes, outbox
+from storage.review import incidents
+from streams.agents.detect import commit
+from streams.agents.roles import Roles
 from tests.deployment import complete
 from tests.feeds import START
-from upstander.incident import Alert
-from upstander.record import Record
+from upstander.core.incident import Alert
+from upstander.core.record import Record
 
 
 def run(url, scenario):
     async def main():
         async with aclosing(Database(url)) as database:
-            await database.transact(schema.migrate)
+            await database.run_with_retry(schema.migrate)
             return await scenario(database)
 
     return complete(main())
@@ -24,18 +26,18 @@ def run(url, scenario):
 
 async def deliver(database, reporter, batch):
     """One batch through both agents. Returns the alerts that it caused."""
-    await database.transact(partial(commit, scored=batch, rejects=[], sent={}))
-    owed = await database.transact(episodes.unreported)
+    await database.run_with_retry(partial(commit, scored=batch, rejects=[], sent={}))
+    owed = await database.run_with_retry(episodes.unassessed)
     await Roles(database, reporter).report(
         [Record("flagged", 0, 0, START, None, episode.id.encode()) for episode in owed]
     )
     return [
         Alert.model_validate_json(m.value)
-        for m in await database.transact(outbox.take)
+        for m in await database.run_with_retry(outbox.take)
         if m.channel == outbox.ALERTS
     ]
 
 
 async def stored(database):
-    async with database.attempt() as connection:
+    async with database.transaction() as connection:
         return {incident.id: incident async for incident in incidents.read_all(connection)}

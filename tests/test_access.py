@@ -9,7 +9,8 @@ import pytest
 from dashboards import health
 from dashboards.pages import access, alerts, review
 from dashboards.scoring import Scorer
-from storage import accounts, queue
+from storage.accounts import accounts
+from storage.review import queue
 from tests.deployment import PASSWORD
 
 KEYED = {"POST /v1alpha1/comments:analyze"}  # test_intake.py tries its keys
@@ -82,7 +83,7 @@ def test_every_route_is_refused_without_the_right_role_or_scope(console, monkeyp
 
 def test_first_admins_link_works_once_and_there_is_no_other_way_in(console):
     def first_link():
-        return console.run(lambda database: database.transact(accounts.invite_first_admin))
+        return console.run(lambda database: database.run_with_retry(accounts.invite_first_admin))
 
     visitor, link, spare = console.client(), first_link(), first_link()
     assert visitor.refused("POST", "/v1/session", name="admin", password="admin") == "unauthenticated"

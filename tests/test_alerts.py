@@ -12,11 +12,11 @@ import pytest
 from aiohttp.abc import AbstractResolver
 
 from benchmarks.rig import Receiver
-from storage import alerts, deliveries
+from storage.alerts import announcements, deliveries
 from streams.delivery.addresses import REFUSED, is_allowed
-from streams.delivery.courier import Courier
+from streams.delivery.worker import DeliveryWorker
 from tests.console import Console
-from upstander.incident import alert_schema
+from upstander.core.incident import alert_schema
 
 SCHEMA = json.loads((Path(__file__).parent.parent / "docs" / "alert.schema.json").read_text())
 
@@ -66,9 +66,9 @@ def send_due(console, **settings):
     """With a new courier each time, as after a restart."""
 
     async def scenario(database):
-        courier = Courier(database, console.settings.model_copy(update=settings), ToLoopback())
+        courier = DeliveryWorker(database, console.settings.model_copy(update=settings), ToLoopback())
         await asyncio.gather(
-            *map(courier.deliver_due, await database.transact(deliveries.waiting_subscriptions))
+            *map(courier.deliver_due, await database.run_with_retry(deliveries.waiting_subscriptions))
         )
 
     console.run(scenario)
@@ -131,7 +131,10 @@ def test_pile_on_of_a_thousand_gives_a_handful_of_alerts_and_the_last_has_the_fi
     assert [a.incident.severity for a in sent if a.type == "incident.escalated"] == ["medium", "high"]
 
     console.sql("UPDATE incidents SET update_due = update_due - interval '1 day'")
-    assert [console.run(lambda database: database.transact(alerts.announce_one_due)) for _ in range(2)] == [
+    assert [
+        console.run(lambda database: database.run_with_retry(announcements.announce_one_due))
+        for _ in range(2)
+    ] == [
         True,
         False,
     ]
@@ -169,7 +172,7 @@ def test_an_endpoint_that_hangs_delays_no_other(console, subscribe):
     console.deliver()
 
     async def scenario(database):
-        running = asyncio.create_task(Courier(database, console.settings).deliver_for_ever())
+        running = asyncio.create_task(DeliveryWorker(database, console.settings).deliver_for_ever())
         async with asyncio.timeout(60):
             while len(healthy.alerts) < 3 or not hanging.requests:  # noqa: ASYNC110
                 await asyncio.sleep(0.05)

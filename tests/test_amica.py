@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from detectors.corpora import read_rows
-from upstander.errors import UpstanderError
+from detectors.research.corpora import read_rows
+from upstander.core.errors import UpstanderError
 
 LABELS = {
     "1_Harasser": "harasser",

@@ -6,7 +6,7 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from storage import accounts
+from storage.accounts import accounts
 from tests.deployment import PASSWORD
 
 MARKUP = '"><img src=x onerror=document.title=1><script>document.title=1</script>{{7*7}}'
@@ -26,7 +26,7 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser, console):
+def connect_once(browser, console):
     """Opens a one-time link in a browser of its own. No page may break its script or its security policy."""
     contexts, faults = [], []
 
@@ -66,7 +66,7 @@ def press(page, *keys):
 
 
 def test_a_moderators_whole_path_by_keyboard(console, visit):
-    page = visit("mod")
+    page = connect_once("mod")
     expect(page.locator("#queue")).to_contain_text("No incidents here")
     console.pile_on("dance", text="you are w0rthless", words=("worthless",))
     console.pile_on("song", victim="ben", attackers=4, text="你这个废物", language="zh")
@@ -134,7 +134,10 @@ def test_a_moderators_whole_path_by_keyboard(console, visit):
 def test_two_moderators_racing(console, visit):
     console.pile_on("dance")
     console.deliver()
-    pages, address = [visit("first"), visit("second")], f"/incidents/{console.incident_in('dance')}"
+    pages, address = (
+        [connect_once("first"), connect_once("second")],
+        f"/incidents/{console.incident_in('dance')}",
+    )
     for page in pages:
         page.goto(address)
     for page in pages:
@@ -164,7 +167,9 @@ def test_markup_in_posts_and_names_stays_text_on_every_page(console, visit):
     )
     console.deliver()
     admin = MARKUP[:60]
-    page = visit(admin, console.run(lambda database: database.transact(accounts.invite_first_admin)))
+    page = connect_once(
+        admin, console.run(lambda database: database.run_with_retry(accounts.invite_first_admin))
+    )
 
     def check(text=MARKUP):
         expect(page.locator("main")).to_contain_text(text)
@@ -199,14 +204,16 @@ def test_admin_invites_a_colleague_who_works_in_chinese_without_the_blur(console
     console.pile_on("dance")
     console.script.crowd(250, thread="dance", text="nice")
     console.deliver()
-    admin = visit("lead", console.run(lambda database: database.transact(accounts.invite_first_admin)))
+    admin = connect_once(
+        "lead", console.run(lambda database: database.run_with_retry(accounts.invite_first_admin))
+    )
     admin.goto("/accounts")
     admin.get_by_label("Name").fill("小林")
     press(admin, "Enter")
     expect(admin.locator("#secret")).to_be_visible()
     token = admin.input_value("#secret input").partition("token=")[2]
 
-    page = visit("小林", token, locale="zh-CN", timezone_id="Asia/Shanghai")
+    page = connect_once("小林", token, locale="zh-CN", timezone_id="Asia/Shanghai")
     expect(page.locator("#queue")).to_contain_text("围攻")
     expect(page.locator("#queue time")).to_have_text("2026-01-05 17:09")
     page.goto("/settings")

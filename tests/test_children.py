@@ -11,14 +11,14 @@ from pathlib import Path
 import psutil
 import pytest
 
-from upstander.children import Child, alive, wait_for_end
-from upstander.errors import UpstanderError
-from upstander.home import Home
+from upstander.core.errors import UpstanderError
+from upstander.core.home import Home
+from upstander.local.processes import Child, alive, wait_for_end
 
 KILLED_PARENT = """
 import os, pathlib, signal, sys
-from upstander.children import Child
-from upstander.home import Home
+from upstander.local.processes import Child
+from upstander.core.home import Home
 
 home = Home(pathlib.Path(sys.argv[1]))
 with home.lock():

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from commands.output import describe
 from detectors.scan import scan
 from tests.deployment import Deployment, json_lines
 from tests.feeds import INSULTS, REMARKS, Script, thread
-from upstander.errors import UpstanderError
-from upstander.settings import load_settings
+from upstander.cli.output import describe
+from upstander.core.errors import UpstanderError
+from upstander.core.settings import load_settings
 
 ROOT = Path(__file__).parent.parent
 
@@ -78,7 +78,7 @@ def test_wheel_holds_every_file_of_the_packages(tmp_path):
     build = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "--wheel-dir", tmp_path, ROOT]
     subprocess.run(build, check=True)
     [wheel] = tmp_path.glob("*.whl")
-    packages = ("upstander", "detectors", "storage", "streams", "dashboards", "commands")
+    packages = ("upstander", "detectors", "storage", "streams", "dashboards")
     files = [
         p
         for name in packages

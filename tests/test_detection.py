@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from upstander.post import MAX_TEXT_CHARACTERS, Post
+from upstander.core.post import MAX_TEXT_CHARACTERS, Post
 
 
 def judge(detector, *texts):

@@ -18,9 +18,9 @@ from detectors.models import encoders
 from detectors.models.catalogue import BUNDLED
 from detectors.models.description import Architecture, Description
 from detectors.models.plain import PlainModel
-from detectors.training.classifier import save
-from upstander.errors import UpstanderError
-from upstander.settings import Settings
+from detectors.research.training.classifier import save
+from upstander.core.errors import UpstanderError
+from upstander.core.settings import Settings
 
 CPU = torch.device("cpu")
 
@@ -86,7 +86,7 @@ def test_a_cached_model_scores_without_transformers_or_telemetry(compact):
 import os, sys
 os.environ.pop("ORT_DISABLE_TELEMETRY", None)
 from detectors.detector import Detector
-from upstander.settings import Settings
+from upstander.core.settings import Settings
 assert Detector(Settings(compact_only=True, device="cpu")).score_texts(["you stupid idiot"])[0].flagged
 assert "transformers" not in sys.modules and os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 """

@@ -14,13 +14,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from detectors import corpora
+from detectors.research import corpora
 from detectors.scan import scan
-from upstander.errors import UpstanderError
+from upstander.core.errors import UpstanderError
+from upstander.core.post import MAX_MESSAGE_BYTES, UnreadablePostError
+from upstander.core.read_options import ReadOptions
 from upstander.feeds.feed import Feed
-from upstander.feeds.options import Reading
-from upstander.feeds.times import Clock
-from upstander.post import MAX_MESSAGE_BYTES, UnreadablePostError
+from upstander.feeds.times import TimeParser
 
 SAMPLES = Path(__file__).with_name("samples")
 CHINA = timezone(timedelta(hours=8))
@@ -30,7 +30,7 @@ ID = "51000000000000"
 def read(path, **options):
     """The posts, and what was said about them."""
     said = []
-    return list(Feed([str(path)], said.append, Reading(**options))), said
+    return list(Feed([str(path)], said.append, ReadOptions(**options))), said
 
 
 def test_weibo_comment_page(tmp_path):
@@ -272,7 +272,7 @@ CRAWLED = datetime(2024, 3, 6, 9, 0, tzinfo=CHINA)
     ],
 )
 def test_spellings_of_one_moment(spelling):
-    assert Clock(CHINA, crawled_at=CRAWLED).read(spelling) == datetime(2024, 3, 5, 12, 14, tzinfo=UTC)
+    assert TimeParser(CHINA, crawled_at=CRAWLED).read(spelling) == datetime(2024, 3, 5, 12, 14, tzinfo=UTC)
 
 
 @pytest.mark.parametrize(
@@ -288,13 +288,13 @@ def test_spellings_of_one_moment(spelling):
 )
 def test_a_time_that_could_be_several_is_refused(spelling, cause):
     with pytest.raises(UnreadablePostError, match=cause):
-        Clock(CHINA).read(spelling)
+        TimeParser(CHINA).read(spelling)
 
 
 @given(st.text("0123456789-/.:+ 年月日TZpm今天前Mar", max_size=25), st.sampled_from([None, "DMY", "YMD"]))
 def test_any_time_is_read_or_refused(text, order):
     with suppress(UnreadablePostError):
-        assert Clock(CHINA, order, CRAWLED).read(text).utcoffset() is not None
+        assert TimeParser(CHINA, order, CRAWLED).read(text).utcoffset() is not None
 
 
 PIECES = [
@@ -344,7 +344,7 @@ def test_any_text_survives_a_table(tmp_path, texts, separator):
 def test_a_corpus_may_be_a_table_with_its_own_column_names(tmp_path):
     (tmp_path / "own.train.csv").write_bytes("内容;标签\n滚;1\n好;FALSE\n嗯;\n".encode("gb18030"))
     rows = corpora.read_rows(
-        tmp_path / "own.train.jsonl", Reading(encoding="gb18030", map={"text": "内容", "label": "标签"})
+        tmp_path / "own.train.jsonl", ReadOptions(encoding="gb18030", map={"text": "内容", "label": "标签"})
     )
     assert [(row["text"], row["label"]) for row in rows] == [("滚", 1), ("好", 0), ("嗯", None)]
 

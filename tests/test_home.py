@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from upstander.downloads import fetch_once
-from upstander.errors import UpstanderError
-from upstander.home import Home
+from upstander.core.errors import UpstanderError
+from upstander.core.home import Home
+from upstander.local.downloads import fetch_once
 
 
 def mode(path):

@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detectors.incidents.episodes import Episodes, tally_keys
-from detectors.incidents.filing import Files
+from detectors.incidents.filing import ThreadIndex
 from detectors.incidents.severity import severity
 from detectors.scan import scan
 from tests.feeds import Script
 from tests.strategies import feeds
-from upstander.episode import Reason
+from upstander.core.episode import Reason
 
 
 def episodes(script):
@@ -136,7 +136,7 @@ def test_an_attack_stands_whether_edited_in_edited_out_or_deleted(order):
 def test_deleting_a_harmless_post_erases_its_words():
     script, filed = Script(), {}
     script.say("ana", text="private")
-    Files(filed).add([script.posts[0], replace(script.posts[0], deleted=True), script.posts[0]])
+    ThreadIndex(filed).add([script.posts[0], replace(script.posts[0], deleted=True), script.posts[0]])
     assert [post.text for post in filed.values()] == [""]
 
 
@@ -160,10 +160,10 @@ def test_a_new_post_touches_little_state_in_a_thread_of_100_000():
     for _ in range(25_000):
         script.crowd(1, 0.9, parent_id=root)
         script.crowd(3, parent_id=root)
-    sightings = Files(filed).add(script.posts)
-    Episodes(tallies, found).weigh(sightings)
+    events = ThreadIndex(filed).add(script.posts)
+    Episodes(tallies, found).weigh(events)
     assert len(found) == 1
-    touched = [tallies[key] for key in tally_keys(sightings[-1:])]
+    touched = [tallies[key] for key in tally_keys(events[-1:])]
     assert len(repr([touched, found])) < 3000
 
 

@@ -14,13 +14,13 @@ import pytest
 from aiokafka import AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
-from streams.housekeeping import enforce_retention
-from streams.reported import file_reports
+from streams.jobs.housekeeping import enforce_retention
+from streams.jobs.user_reports import file_reports
 from tests.console import Console
 from tests.deployment import eventually, json_lines
 from tests.feeds import INSULTS, REMARKS
 from tests.test_feeds import SAMPLES
-from upstander.access import Scope
+from upstander.core.access import Scope
 
 
 def token(console, *scopes):
@@ -85,7 +85,7 @@ def test_a_correction_made_just_after_a_report_does_not_swallow_it(console):
     console.deliver()
     mod.decide(case := console.incident_in("dance"), "dismissed")
     platform.ok("POST", "/v1/reports", id="r1", post_id="p0", reporter_id="ana")
-    console.run(lambda database: database.transact(file_reports))
+    console.run(lambda database: database.run_with_retry(file_reports))
     mod.act(case, "flag-corrections", post_id="p1", abusive=False)
     console.deliver()
     assert mod.incident(case)["status"] == "open"
@@ -99,7 +99,7 @@ def test_a_users_report_opens_or_raises_an_incident_and_stands_apart_from_flags(
             "POST", "/v1/reports", id=report_id, post_id=post_id, reporter_id="ana", reason="<b>mocks me"
         )
         console.deliver()
-        console.run(lambda database: database.transact(file_reports))
+        console.run(lambda database: database.run_with_retry(file_reports))
         console.deliver()
         return answer["post"]
 

@@ -16,12 +16,12 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from sqlalchemy import text
 from sqlalchemy.ext.asyncio import create_async_engine
 
-from storage.local_postgres import LocalPostgres
-from streams.local_kafka import CHECKSUMS, LocalKafka
-from upstander.children import alive, wait_for_end
-from upstander.downloads import COMPLETE
-from upstander.errors import UpstanderError
-from upstander.home import Home, default_cache
+from upstander.core.errors import UpstanderError
+from upstander.core.home import Home, default_cache
+from upstander.local.downloads import COMPLETE
+from upstander.local.kafka import CHECKSUMS, LocalKafka
+from upstander.local.postgres import LocalPostgres
+from upstander.local.processes import alive, wait_for_end
 
 
 @pytest.fixture

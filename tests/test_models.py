@@ -9,21 +9,21 @@ import torch
 import transformers
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from detectors import corpora
+from detectors import examples as bundled
 from detectors.models.catalogue import BUNDLED, NAMES
 from detectors.models.description import Architecture, XLNetSizes
 from detectors.models.heads import Recurrent
 from detectors.models.plain import PlainModel
 from detectors.models.wide_lstm import unrolled
-from detectors.training import loop
-from detectors.training.checkpoint import Checkpoint
-from detectors.training.classifier import train_classifier
-from detectors.training.examples import build_examples
-from detectors.training.presets import load_recipe, presets
-from detectors.training.recipe import Recipe, Source
+from detectors.research.training import loop
+from detectors.research.training.checkpoint import Checkpoint
+from detectors.research.training.classifier import train_classifier
+from detectors.research.training.examples import build_examples
+from detectors.research.training.presets import load_recipe, presets
+from detectors.research.training.recipe import Recipe, Source
 from tests.workshop import PLAIN_TEXTS as TEXTS
-from upstander.errors import UpstanderError
-from upstander.settings import Settings
+from upstander.core.errors import UpstanderError
+from upstander.core.settings import Settings
 
 CPU, PLAIN = torch.device("cpu"), Settings(device="cpu", engine="plain")
 TINY_XLNET = {
@@ -95,7 +95,7 @@ def test_adapter_teaches_a_compact_model_and_refuses_another_encoder(workshop, t
     with pytest.raises(UpstanderError, match="--teacher"):
         train_classifier(student, workshop, tmp_path / "compact", None, PLAIN)
     train_classifier(student, workshop, tmp_path / "compact", tmp_path / "base", PLAIN)
-    taught = list(corpora.written("en", "train"))
+    taught = list(bundled.written("en", "train"))
     logits = PlainModel.load(tmp_path / "compact", CPU).logits([row["text"].lower() for row in taught])[:, 0]
     assert np.mean((logits > 0) == [row["label"] for row in taught]) > 0.7
 

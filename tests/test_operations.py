@@ -18,7 +18,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from storage.tables import metadata
 from tests.deployment import Deployment, eventually, json_lines, sql
 from tests.feeds import INSULTS, mixed_feed
-from upstander.home import default_cache
+from upstander.core.home import default_cache
 
 ROOT = Path(__file__).parent.parent
 
@@ -106,7 +106,7 @@ STALLS = {
 def test_a_worker_that_makes_no_progress_ends(fault):
     program = f"""
 import asyncio, time
-from streams.watchdog import Watchdog
+from streams.agents.watchdog import Watchdog
 async def none(): return 0
 async def stuck(records): return lambda: asyncio.sleep(60)
 async def main():

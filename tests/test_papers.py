@@ -13,32 +13,32 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 from typer.testing import CliRunner
 
-from commands.main import app
-from detectors import corpora
-from detectors.backtest import set_thresholds
+from detectors import examples as bundled
 from detectors.detector import Detector
+from detectors.incidents.builder import IncidentBuilder
+from detectors.learning.backtest import set_thresholds
 from detectors.models.description import Calibration, Referral
 from detectors.models.network import Vote
 from detectors.models.plain import PlainModel
+from detectors.models.stages import Stages
 from detectors.models.words import words_of
-from detectors.reporter import Reporter
-from detectors.reproduction import cascade, published, study
-from detectors.reproduction.protocols import reshuffled
-from detectors.reproduction.tables import tables
+from detectors.research.reproduction import cascade, published, study
+from detectors.research.reproduction.protocols import reshuffled
+from detectors.research.reproduction.tables import tables
+from detectors.research.training import vote
+from detectors.research.training.classical import estimator
+from detectors.research.training.classifier import train_classifier
+from detectors.research.training.examples import Example, build_examples
+from detectors.research.training.learner import Learner
+from detectors.research.training.presets import load_recipe, parse_changes
+from detectors.research.training.steps import plan_steps
 from detectors.scan import scan
-from detectors.stages import Stages
 from detectors.text.preparation import prepare
-from detectors.training import vote
-from detectors.training.classical import estimator
-from detectors.training.classifier import train_classifier
-from detectors.training.examples import Example, build_examples
-from detectors.training.learner import Learner
-from detectors.training.presets import load_recipe, parse_changes
-from detectors.training.steps import plan_steps
 from tests.workshop import examples, write
-from upstander.errors import UpstanderError
-from upstander.post import Post
-from upstander.settings import Settings
+from upstander.cli.main import app
+from upstander.core.errors import UpstanderError
+from upstander.core.post import Post
+from upstander.core.settings import Settings
 
 CPU, PLAIN = torch.device("cpu"), Settings(device="cpu", engine="plain")
 ROWS = examples("zh", every=6)
@@ -309,7 +309,7 @@ def test_cascade_is_cross_validated_and_its_trained_folder_gives_roles(
     workshop, tmp_path, monkeypatch, compact
 ):
     lines = [
-        {"id": i, "text": text, "role": role} for i, (text, role) in enumerate(corpora.role_lines("en")[::5])
+        {"id": i, "text": text, "role": role} for i, (text, role) in enumerate(bundled.role_lines("en")[::5])
     ]
     write(tmp_path / "en/roleplay.train.jsonl", lines[::2])
     write(tmp_path / "en/roleplay.dev.jsonl", lines[1::2])
@@ -325,7 +325,7 @@ def test_cascade_is_cross_validated_and_its_trained_folder_gives_roles(
     upstander("train", "en-cascade-small", "--out", tmp_path / "served/en-roles", *sets)
     assert json.loads((tmp_path / "served/en-roles/model.json").read_text())["text_cascade"]
     threat = Post(id="1", text="i am going to find you and stab you", author_id="a", target_id="b")
-    reporter = Reporter(Settings(models=tmp_path / "served", engine="plain"))
+    reporter = IncidentBuilder(Settings(models=tmp_path / "served", engine="plain"))
     incident = reporter.report(*next(scan(compact.score([threat], "Scoring"))))
     assert {p.author_id: p.role for p in incident.participants} == {"a": "harasser", "b": "victim"}
 

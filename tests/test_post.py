@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from upstander.post import MAX_TEXT_CHARACTERS, Post, UnreadablePostError, parse_post
+from upstander.core.post import MAX_TEXT_CHARACTERS, Post, UnreadablePostError, parse_post
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=20),

@@ -14,7 +14,7 @@ from dashboards import spreadsheet
 from dashboards.language import CATALOGUE
 from dashboards.pages.marking import marked
 from tests.catalogue import messages
-from upstander.folding import fold, grams
+from upstander.core.folding import fold, grams
 
 TEXT = st.text(
     st.sampled_from('aB 1廢物乾杯ßＡé\u200b\n=;"😡@-\t') | st.characters(codec="utf-8"), max_size=12

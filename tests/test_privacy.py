@@ -7,14 +7,14 @@ from functools import partial
 from hypothesis import given
 from hypothesis import strategies as st
 
-from storage import dead_letters, episodes, posts, reports
+from storage.pipeline import assessments, dead_letters, episodes, posts
 from storage.tables import metadata
-from streams.detect import commit
-from streams.housekeeping import enforce_retention
+from streams.agents.detect import commit
+from streams.jobs.housekeeping import enforce_retention
 from tests.feeds import START
 from tests.pipeline import deliver
-from upstander.record import Record
-from upstander.redaction import ERASED, Redaction, claimed_author
+from upstander.core.record import Record
+from upstander.core.redaction import ERASED, Redaction, claimed_author
 
 ID, NAME, TEXT = "u-8841", "王小雷Zed", "你这个没人要的 quokka"
 
@@ -34,7 +34,7 @@ def reject(console, *values, start=0):
     letters = [
         (Record("posts", 0, start + i, START, None, value), "unreadable") for i, value in enumerate(values)
     ]
-    console.run(lambda database: database.transact(partial(dead_letters.add, rejects=letters)))
+    console.run(lambda database: database.run_with_retry(partial(dead_letters.add, rejects=letters)))
 
 
 def test_erasure_reaches_every_table_and_a_replay_brings_nothing_back(console, reporter):
@@ -104,15 +104,19 @@ def test_a_report_begun_before_an_erasure_cannot_restore_the_name(console, repor
     console.script.say(ID, 0.9, threat=True, author_name=NAME)
 
     async def begin(database):
-        await database.transact(partial(commit, scored=console.script.posts, rejects=[], sent={}))
-        [episode] = await database.transact(episodes.unreported)
+        await database.run_with_retry(partial(commit, scored=console.script.posts, rejects=[], sent={}))
+        [episode] = await database.run_with_retry(episodes.unassessed)
         return episode, reporter.report(
-            episode, await database.transact(partial(posts.context, episode=episode))
+            episode, await database.run_with_retry(partial(posts.context, episode=episode))
         )
 
     episode, incident = console.run(begin)
     console.user("lead", "admin").ok("POST", "/v1/erasures", platform="default", author_id=ID)
-    console.run(lambda database: database.transact(partial(reports.save, episode=episode, incident=incident)))
+    console.run(
+        lambda database: database.run_with_retry(
+            partial(assessments.save, episode=episode, incident=incident)
+        )
+    )
     assert [alert.type for alert in console.deliver()] == ["incident.opened"]
     assert traces(console, ID, NAME) == set()
 

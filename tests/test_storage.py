@@ -13,19 +13,21 @@ from hypothesis import strategies as st
 from sqlalchemy import MetaData, text
 
 from detectors.scan import scan
-from storage import episodes, retention, schema
-from storage.counts import totals
-from storage.database import visit
-from streams.detect import Detect, commit
-from streams.roles import Roles
+from storage import schema
+from storage.database import connect_once
+from storage.metrics.counts import totals
+from storage.pipeline import episodes
+from storage.privacy import retention
+from streams.agents.detect import Detect, commit
+from streams.agents.roles import Roles
 from tests.console import Console
 from tests.deployment import sql
 from tests.feeds import START, Script
 from tests.pipeline import deliver, run, stored
 from tests.strategies import feeds
-from upstander.errors import UpstanderError
+from upstander.core.errors import UpstanderError
+from upstander.core.record import Record
 from upstander.feeds.messages import Messages
-from upstander.record import Record
 
 
 def test_database_of_the_first_release_opens_whole(database_url, reporter):
@@ -37,7 +39,7 @@ def test_database_of_the_first_release_opens_whole(database_url, reporter):
     incident = reporter.report(episode, context)
 
     async def write_as_released():
-        async with visit(database_url) as connection:
+        async with connect_once(database_url) as connection:
             await connection.run_sync(lambda sync: command.upgrade(schema.alembic_config(sync), "0001"))
             old = MetaData()
             await connection.run_sync(old.reflect)
@@ -75,7 +77,7 @@ def test_database_of_the_first_release_opens_whole(database_url, reporter):
 
 def test_migrations_make_exactly_the_declared_tables_and_a_later_database_is_refused(database_url):
     async def compare(database):
-        async with database.attempt() as connection:
+        async with database.transaction() as connection:
             await connection.run_sync(lambda sync: command.check(schema.alembic_config(sync)))
 
     run(database_url, compare)
@@ -144,13 +146,13 @@ def test_expiry_erases_context_but_keeps_evidence_and_the_count(database_url, re
 
     async def scenario(database):
         await deliver(database, reporter, script.posts)
-        assert not await database.transact(partial(retention.expire_context, age=timedelta(hours=1)))
-        assert await database.transact(
+        assert not await database.run_with_retry(partial(retention.expire_context, age=timedelta(hours=1)))
+        assert await database.run_with_retry(
             lambda connection: connection.scalar(text("SELECT min(text) FROM posts"))
         )
-        await database.transact(partial(retention.expire_context, age=timedelta(0)))
+        await database.run_with_retry(partial(retention.expire_context, age=timedelta(0)))
         await deliver(database, reporter, script.posts)
-        return await database.transact(totals)
+        return await database.run_with_retry(totals)
 
     assert run(database_url, scenario)["received"] == 3
     rows = sql(database_url, "SELECT text, author_name FROM posts ORDER BY arrival")
@@ -167,8 +169,8 @@ def test_a_slow_report_does_not_hold_up_another_incidents(database_url, reporter
         return report(episode, context)
 
     async def scenario(database):
-        await database.transact(partial(commit, scored=script.posts, rejects=[], sent={}))
-        roles, owed = Roles(database, reporter), await database.transact(episodes.unreported)
+        await database.run_with_retry(partial(commit, scored=script.posts, rejects=[], sent={}))
+        roles, owed = Roles(database, reporter), await database.run_with_retry(episodes.unassessed)
         named = {min(e.threads): [Record("flagged", 0, 0, START, None, e.id.encode())] for e in owed}
         slow = asyncio.gather(roles.report(named["slow"]), roles.report(named["slow"]))
         await roles.report(named["quick"])

@@ -7,10 +7,10 @@ import signal
 import httpx
 import psutil
 
-from commands.watch import DEMO_FEED
 from tests.deployment import Deployment, eventually, listening
 from tests.feeds import thread
-from upstander.children import alive
+from upstander.cli.watch import DEMO_FEED
+from upstander.local.processes import alive
 
 
 def part(deployment, name):

@@ -6,14 +6,15 @@ import torch
 import transformers
 from tokenizers import Tokenizer
 
-from detectors import corpora
+from detectors import examples as bundled
 from detectors.models.catalogue import BUNDLED
+from detectors.research import corpora
 
 PLAIN_TEXTS = ["hi", "you are a pathetic loser and everyone knows it", "see you at the station at nine " * 5]
 
 
 def furnish(folder):
-    write(folder / "own.dev.jsonl", corpora.written("en", "dev"))
+    write(folder / "own.dev.jsonl", bundled.written("en", "dev"))
     write(folder / "plain.train.jsonl", ({"text": text} for text in PLAIN_TEXTS))
     source = Tokenizer.from_file(str(BUNDLED / "en-compact" / "tokenizer.json"))
     tokenizer, size = transformers.PreTrainedTokenizerFast(tokenizer_object=source), source.get_vocab_size()
@@ -37,7 +38,7 @@ def furnish(folder):
 
 def examples(language, every=1):
     """Labelled rows of both classes."""
-    rows = corpora.labelled(list(corpora.written(language, "train")))[::every]
+    rows = corpora.labelled(list(bundled.written(language, "train")))[::every]
     return [{"text": row["text"], "label": row["label"]} for row in rows]
 
 

@@ -5,10 +5,10 @@ from random import Random
 
 from sklearn.metrics import f1_score
 
-from detectors.corpora import Row, labelled
 from detectors.detector import Detector
-from upstander.post import Post, Verdict
-from upstander.settings import Settings
+from detectors.research.corpora import Row, labelled
+from upstander.core.post import Post, Verdict
+from upstander.core.settings import Settings
 
 _ALONE = 300
 

@@ -11,9 +11,9 @@ from typing import Any
 
 import faust
 
-from streams.cluster import POSTS, Cluster
-from streams.consumer import new_app, run_app
-from upstander.settings import load_settings
+from streams.kafka.cluster import POSTS, Cluster
+from streams.kafka.consumer import new_app, run_app
+from upstander.core.settings import load_settings
 
 
 def main(kind: str, count: int) -> None:

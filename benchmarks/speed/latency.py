@@ -10,9 +10,9 @@ import numpy as np
 
 from benchmarks.rig import Rig, say
 from benchmarks.speed.traffic import messages, threat
-from detectors.corpora import Row
-from streams.alerts import new_alerts
-from streams.cluster import POSTS, Cluster
+from detectors.research.corpora import Row
+from streams.kafka.alerts import new_alerts
+from streams.kafka.cluster import POSTS, Cluster
 
 _TICK = 0.05
 _THREATS_A_SECOND = 4  # ordinary traffic alone opens too few incidents for a percentile

@@ -4,8 +4,8 @@ import torch
 import transformers
 
 from benchmarks.networks import PAPER_BATCH, paper_rate, rate
-from detectors.corpora import Row
 from detectors.models.encoders import pretrained_tokenizer
+from detectors.research.corpora import Row
 
 _BERT = "google-bert/bert-base-chinese"
 _PEER_POSTS, _PEER_BATCH = 192, 16

@@ -9,11 +9,11 @@ from functools import partial
 from benchmarks.rig import Rig
 from benchmarks.speed.throughput import deploy, drain
 from benchmarks.speed.traffic import as_incidents
-from detectors.corpora import Row
 from detectors.detector import Detector
+from detectors.research.corpora import Row
 from storage.database import Database
-from streams.detect import commit
-from upstander.post import Post
+from streams.agents.detect import commit
+from upstander.core.post import Post
 
 _FILL = """INSERT INTO posts
     (platform, id, thread_id, parent_id, author_id, text, created_at, deleted, language, threat, words)
@@ -52,7 +52,7 @@ def platform_limit(rig: Rig, rows: Sequence[Row]) -> float:
         async with aclosing(Database(rig.settings.database_address())) as database:
             began = time.perf_counter()
             for start in range(0, len(scored), size):
-                await database.transact(
+                await database.run_with_retry(
                     partial(commit, scored=scored[start : start + size], rejects=[], sent={})
                 )
             return len(scored) / (time.perf_counter() - began)

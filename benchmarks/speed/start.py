@@ -9,10 +9,10 @@ from collections.abc import Callable
 from contextlib import ExitStack
 
 from benchmarks.rig import temporary_home
-from streams.local_kafka import LocalKafka
-from upstander.children import Child
-from upstander.home import Home
-from upstander.settings import Settings
+from upstander.core.home import Home
+from upstander.core.settings import Settings
+from upstander.local.kafka import LocalKafka
+from upstander.local.processes import Child
 
 
 def start_times() -> dict[str, float]:
@@ -39,7 +39,7 @@ def _up(home: Home) -> float:
         "UPSTANDER_CONFIG": os.devnull,
     }
     up = Child(
-        home, "up", [sys.executable, "-P", "-m", "commands", "up"], env=env, log=True, grace_seconds=90
+        home, "up", [sys.executable, "-P", "-m", "upstander.cli", "up"], env=env, log=True, grace_seconds=90
     )
 
     def start() -> None:

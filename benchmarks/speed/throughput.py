@@ -15,8 +15,8 @@ from aiokafka import AIOKafkaProducer
 
 from benchmarks.rig import Rig, say
 from benchmarks.speed.traffic import Message, messages
-from detectors.corpora import Row
-from streams.cluster import POSTS, Cluster
+from detectors.research.corpora import Row
+from streams.kafka.cluster import POSTS, Cluster
 
 _OWED = """SELECT (SELECT count(*) FROM episodes e LEFT JOIN incidents i USING (id)
     WHERE e.revision > coalesce(i.revision, 0)) + (SELECT count(*) FROM outbox)"""

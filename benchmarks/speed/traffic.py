@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from detectors.corpora import Row, read_rows
-from upstander.post import Post
+from detectors.research.corpora import Row, read_rows
+from upstander.core.post import Post
 
 ORDINARY, WORST, ENGLISH = "zh/ordinary.train.jsonl.gz", "zh/sccd.test.jsonl", "en/askfm.test.jsonl"
 Message = tuple[bytes, bytes]  # a key and a value

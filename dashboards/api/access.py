@@ -9,12 +9,12 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from dashboards.api.fields import Body
-from dashboards.context import Admin, Here, Owner, Transaction
+from dashboards.context import Admin, Owner, ServicesDep, Transaction
 from dashboards.links import welcome_link
-from storage import accounts, audit, credentials
+from storage.accounts import accounts, audit, credentials
 from storage.paging import Page, Paging, Serial
-from upstander.access import Account, AccountRole, Language, Scope
-from upstander.errors import InvalidError
+from upstander.core.access import Account, AccountRole, Language, Scope
+from upstander.core.errors import InvalidError
 
 router = APIRouter(tags=["Access"])
 zones = cache(available_timezones)
@@ -75,7 +75,7 @@ async def list_tokens(actor: Owner, tx: Transaction) -> list[credentials.Token]:
 
 
 @router.post("/tokens", status_code=201)
-async def create_token(actor: Owner, tx: Transaction, here: Here, body: NewToken) -> IssuedToken:
+async def create_token(actor: Owner, tx: Transaction, here: ServicesDep, body: NewToken) -> IssuedToken:
     life = timedelta(days=body.days) if body.days else None
     token_id, secret = await credentials.create_token(tx, actor, body.name, set(body.scopes), life)
     if Scope.SCORE in body.scopes:
@@ -94,7 +94,7 @@ async def list_accounts(actor: Admin, tx: Transaction) -> list[Account]:
 
 
 @router.post("/accounts", status_code=201)
-async def create_account(actor: Admin, tx: Transaction, here: Here, body: NewAccount) -> Invitation:
+async def create_account(actor: Admin, tx: Transaction, here: ServicesDep, body: NewAccount) -> Invitation:
     return await invite(actor, tx, here, (await accounts.create(tx, actor, body.name, body.role)).id)
 
 
@@ -104,7 +104,7 @@ async def change_account(actor: Admin, tx: Transaction, account_id: Serial, body
 
 
 @router.post("/accounts/{account_id}/invitation", status_code=201)
-async def invite(actor: Admin, tx: Transaction, here: Here, account_id: Serial) -> Invitation:
+async def invite(actor: Admin, tx: Transaction, here: ServicesDep, account_id: Serial) -> Invitation:
     """For a lost password."""
     secret = await accounts.invite(tx, actor, account_id)
     return Invitation(id=account_id, link=welcome_link(here.settings.console_address(), secret))

@@ -6,14 +6,14 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field, model_validator
 
 from dashboards.api.fields import Body, Remark
-from dashboards.context import Here, Reviewer, Transaction
+from dashboards.context import Reviewer, ServicesDep, Transaction
 from dashboards.failures import Failure
-from storage import annotations, decisions, leases, queue
 from storage.paging import Serial
-from upstander.errors import RefusalError
-from upstander.incident import Role
-from upstander.post import Id
-from upstander.review import Decision, Status
+from storage.review import annotations, decisions, leases, queue
+from upstander.core.errors import RefusalError
+from upstander.core.incident import Role
+from upstander.core.post import Id
+from upstander.core.review import Decision, Status
 
 router = APIRouter(tags=["Deciding"])
 MOST_AT_ONCE = 100
@@ -77,7 +77,7 @@ class FlagCorrection(Seen):
 
 @router.post("/claims")
 async def claim_next(
-    actor: Reviewer, tx: Transaction, here: Here, query: Annotated[ClaimQuery, Query()]
+    actor: Reviewer, tx: Transaction, here: ServicesDep, query: Annotated[ClaimQuery, Query()]
 ) -> Claim:
     """Take the most urgent free incident that meets the filters, and give back any other that you hold."""
     found = await leases.claim_next(tx, actor, query, here.lease, query.after)
@@ -85,7 +85,7 @@ async def claim_next(
 
 
 @router.put("/incidents/{incident_id}/claim")
-async def claim(actor: Reviewer, tx: Transaction, here: Here, incident_id: Id) -> queue.Summary:
+async def claim(actor: Reviewer, tx: Transaction, here: ServicesDep, incident_id: Id) -> queue.Summary:
     """Take the incident, or renew your lease on it."""
     await leases.claim(tx, actor, incident_id, here.lease)
     return await queue.summary(tx, incident_id)
@@ -102,12 +102,12 @@ async def decide(actor: Reviewer, tx: Transaction, incident_id: Id, body: OneDec
 
 
 @router.post("/decisions")
-async def decide_many(actor: Reviewer, here: Here, body: ManyDecisions) -> list[Result]:
+async def decide_many(actor: Reviewer, here: ServicesDep, body: ManyDecisions) -> list[Result]:
     """Each incident is decided or refused on its own."""
     results = []
     for seen in body.incidents:
         try:
-            async with here.database.attempt() as tx:
+            async with here.database.transaction() as tx:
                 made = await decisions.decide(
                     tx, actor, seen.id, seen.version, Status(body.outcome), body.reason
                 )

@@ -5,8 +5,8 @@ from pydantic import Field
 
 from dashboards.api.fields import Body
 from dashboards.context import Admin, Transaction
-from storage import erasure
-from upstander.post import Id
+from storage.privacy import erasure
+from upstander.core.post import Id
 
 router = APIRouter(tags=["Privacy"])
 

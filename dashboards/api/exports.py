@@ -9,12 +9,13 @@ from pydantic_core import to_json
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from dashboards import spreadsheet
-from dashboards.context import Exporter, Here, Services
-from storage import audit, corrections, history, incidents, queue, search, threads
-from storage.database import visit
+from dashboards.context import Exporter, Services, ServicesDep
+from storage.accounts import audit
+from storage.database import connect_once
 from storage.paging import Paging
-from upstander.access import Actor
-from upstander.incident import Role
+from storage.review import corrections, history, incidents, queue, search, threads
+from upstander.core.access import Actor
+from upstander.core.incident import Role
 
 router = APIRouter(prefix="/exports", tags=["Exports"], default_response_class=StreamingResponse)
 Chosen = Annotated[queue.Filters, Query()]
@@ -37,7 +38,7 @@ _ROLES = [role for role in Role if role != Role.BYSTANDER]
 
 
 @router.get("/incidents.csv", responses={200: {"content": {"text/csv": {}}}})
-async def export_csv(actor: Exporter, here: Here, filters: Chosen) -> StreamingResponse:
+async def export_csv(actor: Exporter, here: ServicesDep, filters: Chosen) -> StreamingResponse:
     """A row for each incident, without posts."""
 
     async def write(tx: AsyncConnection) -> AsyncIterator[str]:
@@ -71,7 +72,7 @@ async def export_csv(actor: Exporter, here: Here, filters: Chosen) -> StreamingR
 
 
 @router.get("/incidents.json", responses={200: {"content": {"application/json": {}}}})
-async def export_json(actor: Exporter, here: Here, filters: Chosen) -> StreamingResponse:
+async def export_json(actor: Exporter, here: ServicesDep, filters: Chosen) -> StreamingResponse:
     """An array of whole incidents: participants, history, and posts with their text."""
 
     async def write(tx: AsyncConnection) -> AsyncIterator[str]:
@@ -92,7 +93,7 @@ async def export_json(actor: Exporter, here: Here, filters: Chosen) -> Streaming
 
 
 @router.get("/corrections.jsonl", responses={200: {"content": {"application/jsonl": {}}}})
-async def export_corrections(actor: Exporter, here: Here) -> StreamingResponse:
+async def export_corrections(actor: Exporter, here: ServicesDep) -> StreamingResponse:
     """The file for `upstander train --corrections`."""
 
     async def write(tx: AsyncConnection) -> AsyncIterator[str]:
@@ -124,12 +125,12 @@ async def _download(
     search.terms(filters.q or "")  # a refusal must come before the download begins
     used = filters.model_dump(mode="json", exclude_defaults=True)
     used |= dict.fromkeys(used.keys() & {"q", "participant"}, "(not recorded)")
-    async with here.database.attempt() as tx:
+    async with here.database.transaction() as tx:
         await audit.record(tx, actor, "export", file=name, filters=used)
 
     async def stream() -> AsyncIterator[str]:
         # A connection of its own, so that slow downloads cannot use up the console's.
-        async with visit(here.settings.database_address(), snapshot=True) as tx:
+        async with connect_once(here.settings.database_address(), snapshot=True) as tx:
             async for piece in write(tx):
                 yield piece
 

@@ -8,11 +8,12 @@ from pydantic import Field
 from dashboards.api.fields import QueueQuery
 from dashboards.context import Reader, Transaction
 from dashboards.wording import explanation
-from storage import history, queue, shape, threads, user_reports
 from storage.paging import Page, Paging
-from storage.user_reports import UserReport
-from upstander.incident import Role
-from upstander.post import Id
+from storage.pipeline import user_reports
+from storage.pipeline.user_reports import UserReport
+from storage.review import history, queue, shape, threads
+from upstander.core.incident import Role
+from upstander.core.post import Id
 
 router = APIRouter(prefix="/incidents", tags=["Incidents"])
 

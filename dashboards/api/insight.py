@@ -6,9 +6,10 @@ from zoneinfo import ZoneInfo
 from fastapi import APIRouter, Query
 
 from dashboards.context import Reader, Transaction
-from storage import overview, people
+from storage.metrics import overview
 from storage.paging import Page, Paging
-from upstander.post import Id
+from storage.review import people
+from upstander.core.post import Id
 
 router = APIRouter(tags=["People and figures"])
 Days = Annotated[int, Query(ge=1, le=366)]

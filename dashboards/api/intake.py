@@ -8,13 +8,13 @@ from fastapi import APIRouter
 from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_validator
 
 from dashboards.api.fields import Body
-from dashboards.context import Feeder, Here, Scoring, Services
-from storage import user_reports
-from streams.cluster import Cluster
-from streams.ingest import send_post
-from upstander.access import Actor
-from upstander.errors import InvalidError, explain
-from upstander.post import MAX_TEXT_CHARACTERS, Id, Post, Verdict, storable
+from dashboards.context import Feeder, Scoring, Services, ServicesDep
+from storage.pipeline import user_reports
+from streams.kafka.cluster import Cluster
+from streams.kafka.ingest import send_post
+from upstander.core.access import Actor
+from upstander.core.errors import InvalidError, explain
+from upstander.core.post import MAX_TEXT_CHARACTERS, Id, Post, Verdict, storable
 
 router = APIRouter(tags=["Sending"])
 MOST_POSTS, MOST_TEXTS, MOST_CHARACTERS = 1000, 100, 40_000
@@ -80,7 +80,7 @@ class Scores(BaseModel):
 
 
 @router.post("/posts")
-async def send_posts(actor: Feeder, here: Here, body: Batch | Items) -> Receipts:
+async def send_posts(actor: Feeder, here: ServicesDep, body: Batch | Items) -> Receipts:
     """Answers once Kafka has every accepted post. After any failure, send the whole batch again."""
     items = body.posts if isinstance(body, Batch) else body
     here.rates.spend(actor, "posts", len(items), here.settings.posts_per_minute)
@@ -96,13 +96,13 @@ async def send_posts(actor: Feeder, here: Here, body: Batch | Items) -> Receipts
 
 
 @router.post("/reports", status_code=202)
-async def pass_on_report(actor: Feeder, here: Here, body: NewReport) -> ReportReceipt:
+async def pass_on_report(actor: Feeder, here: ServicesDep, body: NewReport) -> ReportReceipt:
     """A user's report opens an incident on its post's thread, or raises the one that is there."""
     here.rates.spend(actor, "reports", 1, here.settings.reports_per_minute)
     platform = body.platform or (body.post.platform if body.post else "default")
     post = body.post and body.post.model_copy(update={"platform": platform})
     await _send(here, [post] if post else [])
-    async with here.database.attempt() as tx:
+    async with here.database.transaction() as tx:
         if post:
             await user_reports.restore_text(tx, post)
         stored = await user_reports.add(
@@ -112,7 +112,7 @@ async def pass_on_report(actor: Feeder, here: Here, body: NewReport) -> ReportRe
 
 
 @router.post("/score")
-async def score_texts(actor: Scoring, here: Here, body: Texts) -> Scores:
+async def score_texts(actor: Scoring, here: ServicesDep, body: Texts) -> Scores:
     """Stores nothing. `score` and `flagged` are null in a language that no model reads."""
     if sum(map(len, body.texts)) > MOST_CHARACTERS:
         raise InvalidError("The texts may have at most %(most)s characters in all.", most=MOST_CHARACTERS)

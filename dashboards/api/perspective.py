@@ -8,13 +8,13 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from dashboards.api.intake import judge
-from dashboards.context import Here
+from dashboards.context import ServicesDep
 from dashboards.failures import google_error
 from detectors.text.preparation import SCORED_LANGUAGES
-from storage.credentials import Kind, identify
-from upstander.access import Scope
-from upstander.errors import ForbiddenError, InvalidError, explain
-from upstander.post import primary_language
+from storage.accounts.credentials import Kind, identify
+from upstander.core.access import Scope
+from upstander.core.errors import ForbiddenError, InvalidError, explain
+from upstander.core.post import primary_language
 
 router = APIRouter(prefix="/v1alpha1", tags=["Perspective"])
 MOST_BYTES = 20 * 1024
@@ -46,11 +46,11 @@ class Analysis(_Message):
 
 
 @router.post("/comments:analyze", responses={"4XX": {"description": "Google's error envelope"}})
-async def analyze_comment(request: Request, here: Here, key: str = "") -> JSONResponse:
+async def analyze_comment(request: Request, here: ServicesDep, key: str = "") -> JSONResponse:
     """`key` is an API token with the `score` scope. Only TOXICITY is answered, and nothing is stored."""
     if not (secret := key or request.headers.get("X-Goog-Api-Key")):
         raise ForbiddenError("Sign in, or send a valid API token.")
-    async with here.database.attempt() as tx:
+    async with here.database.transaction() as tx:
         actor = await identify(tx, Kind.TOKEN, secret)
     if actor is None:
         return google_error(400, "API key not valid. Please pass a valid API key.")

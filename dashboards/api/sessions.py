@@ -9,11 +9,19 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from dashboards import passwords
 from dashboards.api.access import is_zone
 from dashboards.api.fields import Body, Secret
-from dashboards.context import CSRF_HEADER, Here, Owner, Services, Transaction, csrf_token, from_this_site
+from dashboards.context import (
+    CSRF_HEADER,
+    Owner,
+    Services,
+    ServicesDep,
+    Transaction,
+    csrf_token,
+    from_this_site,
+)
 from dashboards.language import language_of
-from storage import accounts, attempts, audit, credentials
-from upstander.access import SCOPES, Account, Actor
-from upstander.errors import ForbiddenError, UnauthenticatedError
+from storage.accounts import accounts, audit, credentials, sign_in_attempts
+from upstander.core.access import SCOPES, Account, Actor
+from upstander.core.errors import ForbiddenError, UnauthenticatedError
 
 router = APIRouter(tags=["Sessions"], dependencies=[Depends(from_this_site)])
 
@@ -43,28 +51,32 @@ class Session(BaseModel):
 
 
 @router.post("/session")
-async def sign_in(request: Request, response: Response, here: Here, body: SignIn) -> Session:
+async def sign_in(request: Request, response: Response, here: ServicesDep, body: SignIn) -> Session:
     if (account := await _prove(request, here, body.name, body.password)) is None:
         raise UnauthenticatedError("The name or password is wrong.")
-    async with here.database.attempt() as tx:
+    async with here.database.transaction() as tx:
         await audit.record(tx, Actor(account, SCOPES[account.role]), "account.signed_in")
         return await _begin(tx, response, here, account)
 
 
 @router.delete("/session", status_code=204)
-async def sign_out(actor: Owner, tx: Transaction, request: Request, response: Response, here: Here) -> None:
+async def sign_out(
+    actor: Owner, tx: Transaction, request: Request, response: Response, here: ServicesDep
+) -> None:
     await credentials.sign_out(tx, request.cookies.get(here.cookie, ""))
     response.delete_cookie(here.cookie)
 
 
 @router.post("/welcome")
-async def accept_invitation(request: Request, response: Response, here: Here, body: Welcome) -> Session:
+async def accept_invitation(
+    request: Request, response: Response, here: ServicesDep, body: Welcome
+) -> Session:
     """Set a password with the token of a one-time link, and sign in."""
-    async with here.database.attempt() as tx:
+    async with here.database.transaction() as tx:
         await accounts.invited(tx, body.token)  # before spending time on a hash
     password_hash = await passwords.hashed(body.password)
     zone = body.time_zone if is_zone(body.time_zone) else "UTC"
-    async with here.database.attempt() as tx:
+    async with here.database.transaction() as tx:
         account = await accounts.accept(
             tx, body.token, body.name, password_hash, language=language_of(request), time_zone=zone
         )
@@ -73,26 +85,26 @@ async def accept_invitation(request: Request, response: Response, here: Here, bo
 
 @router.put("/me/password")
 async def change_password(
-    actor: Owner, request: Request, response: Response, here: Here, body: NewPassword
+    actor: Owner, request: Request, response: Response, here: ServicesDep, body: NewPassword
 ) -> Session:
     """Ends the account's other sessions."""
     if await _prove(request, here, actor.account.name, body.current) is None:
         raise ForbiddenError("The current password is wrong.")
     password_hash = await passwords.hashed(body.password)
-    async with here.database.attempt() as tx:
+    async with here.database.transaction() as tx:
         await accounts.set_password(tx, actor, password_hash)
         return await _begin(tx, response, here, actor.account)
 
 
 async def _prove(request: Request, here: Services, name: str, password: str) -> Account | None:
     address = request.client.host if request.client else ""
-    async with here.database.attempt() as tx:
-        await attempts.count(tx, name, address)
+    async with here.database.transaction() as tx:
+        await sign_in_attempts.count(tx, name, address)
         account, password_hash = await accounts.named(tx, name) or (None, None)
     if not await passwords.matches(password_hash, password) or account is None or account.disabled:
         return None
-    async with here.database.attempt() as tx:
-        await attempts.forgive(tx, name, address)
+    async with here.database.transaction() as tx:
+        await sign_in_attempts.forgive(tx, name, address)
     return account
 
 

@@ -8,15 +8,16 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
 from dashboards.api.fields import Body, Remark
-from dashboards.context import Admin, Here, Reader, Transaction
-from storage import audit, deliveries, subscriptions
-from storage.accounts import Name
+from dashboards.context import Admin, Reader, ServicesDep, Transaction
+from storage.accounts import audit
+from storage.accounts.accounts import Name
+from storage.alerts import deliveries, subscriptions
 from storage.paging import Page, Paging, Serial
 from streams.delivery import chat, webhook
-from streams.delivery.courier import Courier
-from upstander.errors import NotFoundError
-from upstander.incident import SEVERITIES, Alert, AlertType, Severity, alert_schema
-from upstander.post import Id
+from streams.delivery.worker import DeliveryWorker
+from upstander.core.errors import NotFoundError
+from upstander.core.incident import SEVERITIES, Alert, AlertType, Severity, alert_schema
+from upstander.core.post import Id
 
 router = APIRouter(tags=["Alerts"])
 # An update only adds to the roles, so it is for those who ask.
@@ -78,7 +79,9 @@ async def list_subscriptions(actor: Admin, tx: Transaction) -> list[subscription
 
 
 @router.post("/subscriptions", status_code=201)
-async def subscribe(actor: Admin, tx: Transaction, here: Here, body: NewSubscription) -> CreatedSubscription:
+async def subscribe(
+    actor: Admin, tx: Transaction, here: ServicesDep, body: NewSubscription
+) -> CreatedSubscription:
     secret = None
     if body.url.partition("://")[0].lower() in webhook.SCHEMES:
         webhook.check(body.url, here.settings.allowed_networks)
@@ -122,9 +125,9 @@ async def replay(actor: Admin, tx: Transaction, subscription_id: Serial, body: R
 
 
 @router.post("/subscriptions/{subscription_id}/test")
-async def send_test(actor: Admin, here: Here, subscription_id: Serial) -> deliveries.Outcome:
+async def send_test(actor: Admin, here: ServicesDep, subscription_id: Serial) -> deliveries.Outcome:
     """Send an alert of the type `subscription.test` now, and say how it went."""
-    async with here.database.attempt() as tx:
+    async with here.database.transaction() as tx:
         subscription = await subscriptions.read(tx, subscription_id)
     alert = Alert(
         event_id=f"test:{uuid.uuid4()}",
@@ -133,7 +136,7 @@ async def send_test(actor: Admin, here: Here, subscription_id: Serial) -> delive
         revision=0,
         timestamp=datetime.now(UTC),
     )
-    outcome = await Courier(here.database, here.settings).send(subscription, alert)
-    async with here.database.attempt() as tx:
+    outcome = await DeliveryWorker(here.database, here.settings).send(subscription, alert)
+    async with here.database.transaction() as tx:
         await deliveries.record_test(tx, subscription_id, alert, outcome)
     return outcome

@@ -10,9 +10,9 @@ from dashboards.api.access import zones
 from dashboards.api.fields import Secret
 from dashboards.context import Admin, Owner, Transaction
 from dashboards.pages.rendering import render
-from storage import accounts, audit, credentials
+from storage.accounts import accounts, audit, credentials
 from storage.paging import Paging
-from upstander.access import Scope
+from upstander.core.access import Scope
 
 router = APIRouter()
 _WITHIN_THE_CONSOLE = re.compile(r"/[a-z][!-~]*")

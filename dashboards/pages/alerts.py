@@ -7,7 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from dashboards.api.subscriptions import USUAL_TYPES
 from dashboards.context import Admin, Transaction
 from dashboards.pages.rendering import render
-from storage import deliveries, subscriptions
+from storage.alerts import deliveries, subscriptions
 from storage.paging import Paging, Serial
 
 router = APIRouter()

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from storage.shape import Link
-from storage.threads import Member
-from upstander.incident import ATTACKERS, Role
+from storage.review.shape import Link
+from storage.review.threads import Member
+from upstander.core.incident import ATTACKERS, Role
 
 WIDTH, NODE_WIDTH, NODE_HEIGHT, _ROW = 440, 112, 26, 34
 _MOST_ROWS = 6

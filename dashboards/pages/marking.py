@@ -8,7 +8,7 @@ import regex
 
 from detectors.text.preparation import prepare
 from detectors.text.words import split
-from upstander.folding import fold, fold_character
+from upstander.core.folding import fold, fold_character
 
 _TOKEN = regex.compile(r"[^\s\p{Han},.?;:，。！？、]{1,40}")
 _MOST_TOKENS = 200

@@ -13,7 +13,7 @@ from starlette.responses import HTMLResponse
 from dashboards.language import language_of, translations
 from dashboards.links import link
 from dashboards.wording import label
-from upstander.access import Language
+from upstander.core.access import Language
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:

@@ -7,15 +7,15 @@ from fastapi.responses import RedirectResponse
 
 from dashboards.api import incidents, insight
 from dashboards.api.fields import QueueQuery
-from dashboards.context import Here, Reader, Transaction
+from dashboards.context import Reader, ServicesDep, Transaction
 from dashboards.language import translate
 from dashboards.pages import diagram
 from dashboards.pages.marking import marked
 from dashboards.pages.rendering import render
-from storage import history, people, queue, threads
-from storage.incidents import person
 from storage.paging import Paging
-from upstander.post import Id
+from storage.review import history, people, queue, threads
+from storage.review.incidents import person
+from upstander.core.post import Id
 
 router = APIRouter()
 _LISTED_IN_A_ROLE = 8
@@ -46,7 +46,7 @@ async def incident_page(
     actor: Reader,
     tx: Transaction,
     request: Request,
-    here: Here,
+    here: ServicesDep,
     incident_id: Id,
     query: Annotated[threads.PostQuery, Query()],
 ) -> Response:

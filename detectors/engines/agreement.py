@@ -11,5 +11,5 @@ MEAN_ERROR, WORST_ERROR = 0.12, 1.0
 def agrees(fast: Floats, plain: Floats) -> bool:
     if fast.shape != plain.shape or not np.isfinite(fast).all():
         return False
-    errors = np.abs(fast - plain)[:, : len(OUTPUTS)]
+    errors = np.abs(fast - plain)[:, :OUTPUTS]
     return bool(errors.mean(0).max() <= MEAN_ERROR and errors.max() <= WORST_ERROR)

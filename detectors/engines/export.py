@@ -22,7 +22,7 @@ from detectors.engines.samples import sample_rows
 from detectors.engines.xlnet import streamline
 from detectors.models.outputs import Floats, Rows
 from detectors.models.plain import PlainModel
-from upstander.errors import UpstanderError
+from upstander.core.errors import UpstanderError
 
 _WORTHWHILE_SPEED_UP = 1.25
 _TUNING_ROWS = 48

@@ -20,10 +20,10 @@ from detectors.models.description import TOKENIZER_FILE, WEIGHTS_FILE, Descripti
 from detectors.models.hardware import choose_device
 from detectors.models.model import Model
 from detectors.models.plain import PlainModel
-from upstander.settings import Settings
+from upstander.core.settings import Settings
 
 log = logging.getLogger(__name__)
-_EXPORTER = 1  # raise it when a change to the exporter calls for new graphs
+_EXPORTER = 2  # raise it when a change to the exporter calls for new graphs
 
 
 def load_model(folder: Path, settings: Settings) -> Model:

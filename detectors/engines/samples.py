@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from detectors import corpora
+from detectors import examples as bundled
 from detectors.models.model import Model
 
 _SHORT, _JOINED = 56, (2, 3, 5, 8, 20)
@@ -10,6 +10,6 @@ _SHORT, _JOINED = 56, (2, 3, 5, 8, 20)
 
 def sample_rows(model: Model, split: Literal["train", "dev"]) -> list[list[int]]:
     """Of every kind, from empty to a whole window."""
-    texts = [row["text"].lower() for row in corpora.written(model.description.language, split)]
+    texts = [row["text"].lower() for row in bundled.written(model.description.language, split)]
     texts = texts[:: len(texts) // _SHORT]
     return model.tokens(["", *texts, *(" ".join(texts[count : 2 * count]) for count in _JOINED)])

@@ -4,10 +4,11 @@ import uuid
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from detectors.incidents import rules
-from detectors.incidents.filing import Sighting
-from upstander.episode import Episode, Reason, Tally
-from upstander.post import ScoredPost
+from detectors.incidents import gate
+from detectors.incidents.filing import PostEvent
+from detectors.roles.chances import is_notable
+from upstander.core.episode import Episode, Reason, Tally
+from upstander.core.post import ScoredPost
 
 _NAMESPACE = uuid.UUID("6f1d0c1e-5b0a-4c58-9d53-7a3f0d2b9e41")
 
@@ -17,20 +18,25 @@ def episode_id(post: ScoredPost) -> str:
     return str(uuid.uuid5(_NAMESPACE, f"{post.platform}\0{post.id}"))
 
 
-def tally_keys(sightings: Iterable[Sighting]) -> set[str]:
-    """The tallies that weighing these sightings reads."""
+def tally_keys(events: Iterable[PostEvent]) -> set[str]:
+    """The tallies that weighing these events reads."""
     keys = set()
-    for sighting in sightings:
-        keys.add(rules.key(rules.THREAD, sighting.post.thread_id))
-        keys.update(key for _, key in rules.tallies_of(sighting))
+    for event in events:
+        keys.add(gate.thread_key(event.post))
+        keys.update(key for _, key in gate.links_of(event))
     return keys
 
 
-def reach(sightings: Collection[Sighting], tallies: Iterable[Tally]) -> tuple[set[str], set[str]]:
-    """The threads and the targets whose episodes weighing these sightings may change."""
-    threads = {thread for s in sightings for thread in (s.post.thread_id, s.moved_from) if thread}
+def reach(events: Collection[PostEvent], tallies: Iterable[Tally]) -> tuple[set[str], set[str]]:
+    """The threads and the targets whose episodes weighing these events may change."""
+    threads = {thread for s in events for thread in (s.post.thread_id, s.moved_from) if thread}
     threads.update(thread for tally in tallies for thread in tally.threads)
-    return threads, {person for s in sightings for person in (s.target, s.post.target_id) if person}
+    people = (person for s in events for person in (s.target, s.post.target_id, _at_risk(s.post)))
+    return threads, set(filter(None, people))
+
+
+def _at_risk(post: ScoredPost) -> str | None:
+    return post.author_id if post.distress else None
 
 
 class Episodes:
@@ -44,9 +50,9 @@ class Episodes:
         for episode in episodes.values():
             self._link(episode, episode.threads, episode.targets)
 
-    def weigh(self, sightings: Iterable[Sighting]) -> None:
-        for sighting in sightings:
-            self._weigh(sighting)
+    def weigh(self, events: Iterable[PostEvent]) -> None:
+        for event in events:
+            self._weigh(event)
 
     def report(self, post: ScoredPost) -> Episode:
         """A user has reported this post. Returns the episode that it opens or raises."""
@@ -59,44 +65,48 @@ class Episodes:
         opened = Episode(episode_id(post), post.platform, moment, moment)
         episode = self._merge(found) if found else self._episodes.setdefault(opened.id, opened)
         episode.reasons.add(Reason.REPORTED)
-        episode.revision += 1
+        _revise(episode, notable=True)
         self._link(episode, [post.thread_id], [])
         return episode
 
-    def _weigh(self, sighting: Sighting) -> None:
-        post, target = sighting.post, sighting.target
-        for episode in self._live(self._by_thread.pop(sighting.moved_from or "", ())):
-            episode.threads.discard(sighting.moved_from)
+    def _weigh(self, event: PostEvent) -> None:
+        post, target = event.post, event.target
+        for episode in self._live(self._by_thread.pop(event.moved_from or "", ())):
+            episode.threads.discard(event.moved_from)
             self._link(episode, [post.thread_id], [])
-            episode.revision += 1
+            _revise(episode, notable=True)
 
-        thread = self._tallies.setdefault(rules.key(rules.THREAD, post.thread_id), Tally())
-        small = thread.posts < rules.SMALL_THREAD
-        reasons = {Reason.THREAT} if rules.is_personal_threat(post, small_thread=small) else set()
-        threads, targets, moments = {post.thread_id}, set(), [post.created_at]
-        for rule, key in rules.tallies_of(sighting):
+        thread = self._tallies.setdefault(gate.thread_key(post), Tally())
+        direct = gate.is_small(thread)
+        passed = gate.passes(thread, post, counts=event.counts_in_thread)
+        threads, targets = {post.thread_id}, set(filter(None, [_at_risk(post)]))
+        moments = [post.created_at, *filter(None, [thread.first_attack] if passed else [])]
+        for link, key in gate.links_of(event):
             tally = self._tallies.setdefault(key, Tally())
-            if rules.count(rule, tally, post, small_thread=small):
-                reasons.add(rule.reason)
+            if link.joins(tally, post, direct=direct):
+                passed = True
                 threads.update(tally.threads)
                 moments += filter(None, (tally.first_attack, tally.last_attack))
-                if target and rule.across_threads:
-                    targets.add(target)
-        # Attacks in one person's inbox are one episode, whichever rule noticed them.
-        if target and post.flagged and small and (target == post.target_id or self._by_target.get(target)):
+                targets.update([target] if target and link is gate.ONE_TARGET else [])
+        # Attacks in one person's inbox are one episode, however the first was noticed.
+        if (
+            target
+            and direct
+            and gate.is_personal(post)
+            and (target == post.target_id or self._by_target.get(target))
+        ):
             targets.add(target)
 
         ids = {i for t in threads for i in self._by_thread.get(t, ())}
         ids.update(i for t in targets for i in self._by_target.get(t, ()))
         episodes = [episode for episode in self._live(ids) if episode.covers(post.created_at)]
-        if reasons and not episodes and episode_id(post) not in self._episodes:
+        if new := (passed and not episodes and episode_id(post) not in self._episodes):
             episodes = [Episode(episode_id(post), post.platform, post.created_at, post.created_at)]
             self._episodes[episodes[0].id] = episodes[0]
         if episodes:
             episode = self._merge(episodes)
-            episode.revision += 1
-            if post.flagged:
-                episode.reasons |= reasons
+            _revise(episode, notable=is_notable(post))
+            if new or post.flagged or post.distress:
                 episode.first_attack = min(episode.first_attack, *moments)
                 episode.last_attack = max(episode.last_attack, *moments)
                 self._link(episode, threads, targets)
@@ -115,7 +125,8 @@ class Episodes:
             kept.reasons |= other.reasons
             kept.last_attack = max(kept.last_attack, other.last_attack)
             other.merged_into = kept.id
-            other.revision += 1
+            _revise(other, notable=True)
+            _revise(kept, notable=True)
         return kept
 
     def _link(self, episode: Episode, threads: Collection[str], targets: Collection[str]) -> None:
@@ -125,3 +136,9 @@ class Episodes:
             self._by_thread[thread].add(episode.id)
         for target in targets:
             self._by_target[target].add(episode.id)
+
+
+def _revise(episode: Episode, *, notable: bool) -> None:
+    episode.revision += 1
+    if notable:
+        episode.notable_revision = episode.revision

@@ -1,23 +1,36 @@
 """How urgently an incident needs a moderator."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
-from upstander.episode import Reason
-from upstander.incident import Severity
+from upstander.core import policy
+from upstander.core.episode import Reason
+from upstander.core.incident import SEVERITIES, Severity
+from upstander.core.policy import Harm, Kind
+from upstander.core.post import ScoredPost
 
-_SOME_ATTACKERS, _MANY_ATTACKERS = 5, 15
-_BY_POINTS: tuple[Severity, ...] = ("low", "medium", "high")
+_MANY_ATTACKERS = 5
+_LOW, _MEDIUM, _HIGH = range(3)
 
 
-def severity(reasons: Collection[Reason], attackers: int) -> Severity:
-    """A threat is critical. A report, each sign of a campaign and each step in numbers add a level."""
-    if Reason.THREAT in reasons:
+def severity(
+    kinds: Collection[Kind],
+    reasons: Collection[Reason],
+    on_victims: Sequence[ScoredPost],
+    on_groups: Sequence[ScoredPost],
+    attackers: int,
+    *,
+    at_risk_attacked: bool,
+) -> Severity:
+    """The worst harm sets the level, and a user's report adds one, short of critical."""
+    severe = [post for post in on_victims if post.hostility == policy.SEVERE]
+    if at_risk_attacked or Reason.THREAT in reasons or any(Harm.EXPOSURE in post.harms for post in severe):
         return "critical"
-    signs = (
-        Reason.REPEATED in reasons,
-        Reason.SUSTAINED in reasons,
-        Reason.REPORTED in reasons,
-        attackers >= _SOME_ATTACKERS,
-        attackers >= _MANY_ATTACKERS,
-    )
-    return _BY_POINTS[min(sum(signs), 2)]
+    levels = [_LOW]
+    if Kind.BULLYING in kinds:
+        campaign = Reason.REPEATED in reasons or Reason.SUSTAINED in reasons or attackers >= _MANY_ATTACKERS
+        levels.append(_HIGH if severe or campaign else _MEDIUM)
+    if Kind.HATE in kinds:
+        levels.append(_HIGH if any(post.hostility == policy.SEVERE for post in on_groups) else _MEDIUM)
+    if Kind.WELFARE in kinds:
+        levels.append(_HIGH)
+    return SEVERITIES[min(max(levels) + (Reason.REPORTED in reasons), _HIGH)]

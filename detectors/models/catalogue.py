@@ -2,18 +2,23 @@
 
 from pathlib import Path
 
-from upstander.errors import UpstanderError
-from upstander.settings import Settings
+from upstander.core.errors import UpstanderError
+from upstander.core.settings import Settings
 
 BUNDLED = Path(__file__).parent.parent / "weights"
-NAMES = tuple(f"{language}-{kind}" for language in ("zh", "en") for kind in ("compact", "base", "roles"))
+NAMES = ("zh-compact", "zh-base", "en-compact", "en-base", "roles")
+_UNBUNDLED = ("zh-roles", "en-roles")
 
 
 def find(name: str, settings: Settings) -> Path:
+    return own(name, settings) or BUNDLED / name
+
+
+def own(name: str, settings: Settings) -> Path | None:
     if settings.models is None:
-        return BUNDLED / name
-    if not any((settings.models / known).is_dir() for known in NAMES):
+        return None
+    if not any((settings.models / known).is_dir() for known in NAMES + _UNBUNDLED):
         raise UpstanderError(
-            f"UPSTANDER_MODELS is {settings.models}, which has no folder named {', '.join(NAMES)}"
+            f"UPSTANDER_MODELS is {settings.models}, which has no folder named {', '.join(NAMES + _UNBUNDLED)}"
         )
-    return settings.models / name if (settings.models / name).is_dir() else BUNDLED / name
+    return settings.models / name if (settings.models / name).is_dir() else None

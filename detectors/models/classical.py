@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-from detectors.models.network import Network, abuse_only
+from detectors.models.network import Network, widened
 
 LINEAR = frozenset({"idf", "coefficients", "intercept"})
 # The trees' nodes are numbered together. A leaf is its own child on both sides.
@@ -39,4 +39,4 @@ class Classical(Network):
                 return stored["share"][nodes].mean(1, keepdim=True).logit(_SUREST)
 
     def logits(self, features: Tensor) -> Tensor:
-        return abuse_only(features)
+        return widened(features)

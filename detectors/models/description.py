@@ -5,7 +5,9 @@ from typing import Literal, Self, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from upstander.errors import UpstanderError, explain
+from detectors.models.outputs import ANSWERED, LEARNT
+from upstander.core.errors import UpstanderError, explain
+from upstander.core.signals import Signal
 
 DESCRIPTION_FILE = "model.json"
 WEIGHTS_FILE = "model.safetensors"
@@ -49,7 +51,7 @@ class Architecture(Strict):
     pooling: Literal["final", "max", "summary"] = "max"
     dropout: float = 0.1
     window: int = Field(128, ge=8)
-    outputs: Literal["signals", "classes"] = "signals"  # see OUTPUTS; or the papers' two classes
+    outputs: Literal["policy", "signals", "classes"] = "signals"  # all signals, four, or the papers' classes
     vote: bool = False  # three such networks
     punctuation: bool = True
 
@@ -63,8 +65,16 @@ class Architecture(Strict):
         return bool(self.adapter_rank or self.frozen_layers)
 
     @property
-    def knows_threats(self) -> bool:
-        return self.outputs == "signals"
+    def two_classes(self) -> bool:
+        return self.outputs == "classes"
+
+    @property
+    def learnt(self) -> int:
+        return LEARNT[self.outputs]
+
+    @property
+    def answered(self) -> int:
+        return ANSWERED[self.outputs]
 
     @model_validator(mode="after")
     def _coherent(self) -> Self:
@@ -76,9 +86,9 @@ class Architecture(Strict):
             raise ValueError("an adapter needs a pretrained encoder, and adapter_layers from 1 to layers")
         if self.frozen_layers and (self.adapter_rank or not self.encoder):
             raise ValueError("frozen_layers needs a pretrained encoder, and no adapter")
-        if self.classical and (self.knows_threats or self.vote or not self.words):
+        if self.classical and (not self.two_classes or self.vote or not self.words):
             raise ValueError(f'the head {self.head} needs words and outputs = "classes", and cannot vote')
-        if self.vote and self.knows_threats:
+        if self.vote and not self.two_classes:
             raise ValueError('a vote needs outputs = "classes"')
         return self
 
@@ -96,19 +106,25 @@ class Referral(Strict):
 
     low: float = 0.05
     high: float = 0.98
-    threat: float = 0.05
+    threat: float = 0.05  # the chance of any severe harm, or of distress
     weight: float = 0.7
 
 
 class Description(Strict):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     version: str
     language: str
     architecture: Architecture
     encoder_digest: str | None = None
     abuse: Calibration = Calibration()
     threat: Calibration = Calibration()
+    others: dict[str, Calibration] = {}  # by the signal's name in lower case
     referral: Referral = Referral()
+
+    def calibrations(self) -> list[Calibration]:
+        """One for each Signal."""
+        others = (self.others.get(signal.name.lower(), Calibration()) for signal in list(Signal)[2:])
+        return [self.abuse, self.threat, *others]
 
 
 D = TypeVar("D", bound=BaseModel)

@@ -12,7 +12,7 @@ from torch import nn
 
 from detectors.models.description import Architecture
 from detectors.models.network import Classifier
-from upstander.errors import UpstanderError
+from upstander.core.errors import UpstanderError
 
 
 class EncoderUnavailableError(UpstanderError):

@@ -5,7 +5,7 @@ from functools import cache
 
 import torch
 
-from upstander.errors import UpstanderError
+from upstander.core.errors import UpstanderError
 
 _WORTHWHILE_SPEED_UP = 1.5
 _TOLERATED_ERROR = 0.02

@@ -9,9 +9,9 @@ import regex
 from tokenizers import Tokenizer
 
 from detectors.models.description import Description
-from detectors.models.outputs import ABUSE, OUTPUTS, THREAT, Engine, Floats
+from detectors.models.outputs import OUTPUTS, Engine, Floats
 from detectors.models.words import cut_into_words
-from upstander.errors import UpstanderError
+from upstander.core.errors import UpstanderError
 
 _CHUNK = 4096  # texts; a batch of the longest posts has a quarter of a million windows
 _PUNCTUATION = regex.compile(r"\p{P}+")
@@ -57,19 +57,21 @@ class Model:
         return [row if len(row) <= window else [*row[: window - 1], row[-1]] for row in rows]
 
     def raw_logits(self, texts: Sequence[str]) -> Floats:
-        return self._run(texts)[:, : len(OUTPUTS)]
+        return self.run(texts)[:, :OUTPUTS]
 
     def logits(self, texts: Sequence[str]) -> Floats:
-        """Log-odds, a column for each of OUTPUTS, with abuse and threat calibrated."""
-        logits = self.raw_logits(texts)
-        for column, calibration in ((ABUSE, self.description.abuse), (THREAT, self.description.threat)):
-            logits[:, column] = logits[:, column] * calibration.scale + calibration.shift
-        return logits
+        """Calibrated log-odds, a column for each Signal."""
+        return self.calibrated(self.raw_logits(texts))
+
+    def calibrated(self, raw_logits: Floats) -> Floats:
+        scales, shifts = np.array([(c.scale, c.shift) for c in self.description.calibrations()]).T
+        return np.asarray(raw_logits * scales + shifts)
 
     def features(self, texts: Sequence[str]) -> Floats:
-        return self._run(texts)[:, len(OUTPUTS) :]
+        return self.run(texts)[:, OUTPUTS:]
 
-    def _run(self, texts: Sequence[str]) -> Floats:
+    def run(self, texts: Sequence[str]) -> Floats:
+        """Each text's raw logits, followed by its features."""
         chunks = [texts[start : start + _CHUNK] for start in range(0, len(texts), _CHUNK)] or [[""]]
         results = np.concatenate([self.engine(self.tokens(chunk)) for chunk in chunks])[: len(texts)]
         if not np.isfinite(results).all():

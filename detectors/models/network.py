@@ -1,4 +1,4 @@
-"""Networks: from right-padded tokens to a vector a row, and from that to a logit for each of OUTPUTS."""
+"""Networks: from right-padded tokens to a vector a row, and from that to a logit for each Signal."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -30,9 +30,9 @@ class Network(nn.Module):
         return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
 
 
-def abuse_only(log_odds: Tensor) -> Tensor:
-    """A column of log-odds as logits. The other outputs mean nothing, and `Architecture` says so."""
-    return torch.cat([log_odds, *[torch.zeros_like(log_odds)] * (len(OUTPUTS) - 1)], dim=1)
+def widened(logits: Tensor) -> Tensor:
+    """The first signals' logits, with zeros for the rest. Those mean nothing, and `Architecture` says so."""
+    return torch.cat([logits, *[torch.zeros_like(logits[:, :1])] * (OUTPUTS - logits.shape[1])], dim=1)
 
 
 class Classifier(Network):
@@ -45,7 +45,7 @@ class Classifier(Network):
         xlnet = getattr(getattr(encoder, "config", None), "model_type", None) == "xlnet"
         head = new_head(encoder_width, architecture, summary_last=xlnet)
         self.add_module(architecture.head, head)  # stored weights are named after the kind of head
-        self.output = nn.Linear(head.width, len(OUTPUTS) if architecture.knows_threats else 2)
+        self.output = nn.Linear(head.width, 2 if architecture.two_classes else architecture.learnt)
 
     def features(self, tokens: Tensor, mask: Tensor) -> Tensor:
         if self.architecture.words:
@@ -58,7 +58,7 @@ class Classifier(Network):
     def logits(self, features: Tensor) -> Tensor:
         logits: Tensor = self.output(features)
         # Cross-entropy over two classes is binary cross-entropy on their difference.
-        return logits if self.architecture.knows_threats else abuse_only(logits[:, 1:] - logits[:, :1])
+        return widened(logits[:, 1:] - logits[:, :1] if self.architecture.two_classes else logits)
 
 
 class Vote(Network):
@@ -73,4 +73,4 @@ class Vote(Network):
 
     def logits(self, features: Tensor) -> Tensor:
         a, b, c = features[:, :1], features[:, 1:2], features[:, 2:]
-        return abuse_only(torch.maximum(torch.minimum(a, b), torch.minimum(torch.maximum(a, b), c)))
+        return widened(torch.maximum(torch.minimum(a, b), torch.minimum(torch.maximum(a, b), c)))

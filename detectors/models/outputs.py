@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-# `threat` includes urging suicide. `support` and `plea` decide nothing: learning them shapes the vector
-# that the role models read.
-OUTPUTS = ("abuse", "threat", "support", "plea")
-ABUSE, THREAT = 0, 1
+from upstander.core.signals import Signal
+
+OUTPUTS = len(Signal)
+ABUSE = Signal.ABUSE
+# How many of the first signals each sort of network learns, and how many of those it is asked for.
+LEARNT = {"classes": 1, "signals": 4, "policy": OUTPUTS}
+ANSWERED = {"classes": 1, "signals": 2, "policy": OUTPUTS}
 
 Floats = NDArray[np.floating[Any]]
 Rows = Sequence[Sequence[int]]
-Engine = Callable[[Rows], Floats]  # for each row of tokens, a logit for each of OUTPUTS and then its features
+Engine = Callable[[Rows], Floats]  # for each row of tokens, a logit for each Signal and then its features

@@ -17,7 +17,7 @@ from detectors.models.description import TOKENIZER_FILE, WEIGHTS_FILE, Descripti
 from detectors.models.model import Model
 from detectors.models.network import Network, Vote
 from detectors.models.outputs import Floats, Rows
-from upstander.errors import UpstanderError
+from upstander.core.errors import UpstanderError
 
 _BATCH_TOKENS = 1024
 

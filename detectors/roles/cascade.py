@@ -1,92 +1,92 @@
-"""The role cascade: small classifiers over a frozen compact encoder's vector and the post's own tokens."""
+"""The role cascade: a series of questions about a conversation, each asked in the light of earlier answers.
 
-import zlib
-from collections.abc import Sequence
-from itertools import pairwise
-from typing import Any
+It only asks. In serving a fitted model answers each question, and in training that model is fitted first,
+so both see the same features.
+"""
+
+from collections.abc import Generator
+from dataclasses import dataclass
 
 import numpy as np
-import torch
-from numpy.typing import NDArray
-from torch import Tensor, nn
 
-from detectors.models.model import Model
 from detectors.models.outputs import Floats
-from detectors.text.preparation import prepare
-from upstander.incident import Role
+from detectors.roles import aims, conduct
+from detectors.roles.conduct import Attacks
+from detectors.roles.conversation import Conversation, Features, Indices
+from upstander.core.policy import Kind
+from upstander.core.signals import Signal
 
-CASCADE_ROLES = (Role.HARASSER, Role.ASSISTANT, Role.VICTIM, Role.DEFENDER)
-# Each classifier's two classes.
-PARTS = {
-    "outer": (CASCADE_ROLES[:2], CASCADE_ROLES[2:]),
-    "bullying": ((Role.HARASSER,), (Role.ASSISTANT,)),
-    "defending": ((Role.VICTIM,), (Role.DEFENDER,)),
-}
-Encoded = NDArray[Any]  # a record for each post: its `vector`, and its `grams` padded with zeros
-_BUCKETS, _MOST_GRAMS = 8192, 96
+KINDS = (Kind.BULLYING, Kind.QUARREL, Kind.HATE, Kind.OUTRAGE)
+_WHOLE = np.zeros(1, np.intp)
 
 
-def encode(encoder: Model, texts: Sequence[str]) -> Encoded:
-    """The encoder learnt what is abusive. Tokens and their pairs say more about whose side a post is on."""
-    prepared = [prepare(text, encoder.description.language) for text in texts]
-    encoded = np.zeros(len(texts), [("vector", "f4", encoder.width), ("grams", "i4", _MOST_GRAMS)])
-    encoded["vector"] = encoder.features(prepared)
-    for row, tokens in zip(encoded["grams"], encoder.tokens(prepared), strict=True):
-        grams = [*dict.fromkeys(gram for pair in pairwise(tokens) for gram in (pair[0], pair))][:_MOST_GRAMS]
-        row[: len(grams)] = [1 + zlib.crc32(repr(gram).encode()) % (_BUCKETS - 1) for gram in grams]
-    return encoded
+@dataclass(frozen=True)
+class Question:
+    name: str
+    features: Features
+    subjects: Indices  # the post, or else the target, that each row is about
+    targets: Indices | None = None  # for a question about pairs
 
 
-class Classifier(nn.Module):
-    """A hidden layer and two classes."""
+@dataclass(frozen=True)
+class Findings:
+    """The answers, as calibrated chances. Those about people have one for each target."""
 
-    def __init__(self, width: int, hidden: int) -> None:
-        super().__init__()
-        self.vector = nn.Linear(width, hidden)
-        self.grams = nn.EmbeddingBag.from_pretrained(
-            torch.zeros(_BUCKETS, hidden), False, mode="sum", padding_idx=0
-        )
-        self.output = nn.Sequential(nn.Tanh(), nn.Dropout(0.2), nn.Linear(hidden, 2))
-
-    def forward(self, posts: Encoded) -> Tensor:
-        vectors, grams = torch.from_numpy(posts["vector"].copy()), torch.from_numpy(posts["grams"].copy())
-        bag = self.grams(grams) / (grams > 0).sum(1, keepdim=True).sqrt()
-        logits: Tensor = self.output(self.vector(vectors) / 4 + bag)
-        return logits
+    attacks: Attacks
+    kinds: dict[Kind, float]
+    victim: Floats
+    provoked: Floats
+    attacking: Floats
+    defending: Floats
+    leading: Floats  # supposing that they attack
 
 
-class Cascade(nn.Module):
-    """`outer` splits bullying from defending, and the other two split each of those into its two roles."""
-
-    def __init__(self, width: int, hidden: int) -> None:
-        super().__init__()
-        self.outer, self.bullying, self.defending = (Classifier(width, hidden) for _ in range(3))
-
-    def predict(self, posts: Encoded) -> Floats:
-        """A probability for each of CASCADE_ROLES, supposing that the post's author has one of them."""
-        self.eval()
-        with torch.inference_mode():
-            return combined(*(self.get_submodule(part)(posts).softmax(1)[:, 1].numpy() for part in PARTS))
+Asking = Generator[Question, Floats, tuple[float, Attacks]]
 
 
-def combined(defends: Floats, assists: Floats, is_defender: Floats) -> Floats:
-    """From the chance of each of PARTS' second class, that of each of CASCADE_ROLES."""
-    bullies = 1 - defends
-    return np.column_stack(
-        [bullies * (1 - assists), bullies * assists, defends * (1 - is_defender), defends * is_defender]
+def screen(talk: Conversation) -> Asking:
+    """The chance that there is an incident of some kind. Later posts can only raise it."""
+    posts = aims.post_features(talk)
+    abusive = talk[Signal.ABUSE].copy()
+    abusive[talk.notable] = yield Question("abuse", posts, talk.notable)
+    pairs = aims.find_pairs(talk)
+    shares = pairs.shares(
+        (yield Question("aim", aims.pair_features(talk, pairs, posts), pairs.post, pairs.target))
     )
+    attacks = Attacks(talk, pairs, shares, abusive)
+    opens = yield Question("incident", conduct.opening_features(attacks), _WHOLE)
+    return float(opens[0]), attacks
 
 
-class Cues(nn.Module):
-    """The cascade supposes that everybody has a part. These tell defence and pleas from ordinary talk."""
+def examine(guessed: Attacks) -> Generator[Question, Floats, Findings]:
+    """With the whole conversation in view: the aims again, the victims, the kinds, and then the roles."""
+    talk, pairs = guessed.talk, guessed.pairs
+    features = aims.pair_features(talk, pairs, aims.post_features(talk))
+    features |= aims.hindsight(talk, pairs, guessed.shares)
+    shares = pairs.shares((yield Question("final_aim", features, pairs.post, pairs.target)))
+    attacks = Attacks(talk, pairs, shares, guessed.abusive)
+    whole, manners = conduct.overview(attacks), conduct.manners(attacks)
 
-    def __init__(self, width: int, hidden: int) -> None:
-        super().__init__()
-        self.support, self.plea = Classifier(width, hidden), Classifier(width, hidden)
+    def about(name: str, features: Features, who: Indices) -> Generator[Question, Floats, Floats]:
+        rows = {name: values[who] for name, values in features.items()}
+        rows |= {f"whole_{name}": np.full(len(who), value) for name, value in whole.items()}
+        chances = np.zeros(talk.targets)
+        chances[who] = yield Question(name, rows, who)
+        return chances
 
-    def predict(self, posts: Encoded) -> Floats:
-        self.eval()
-        with torch.inference_mode():
-            return torch.stack(
-                [model(posts).softmax(1)[:, 1] for model in (self.support, self.plea)], 1
-            ).numpy()
+    features, possible = conduct.victim_features(attacks, manners), conduct.possible_victims(attacks)
+    victim = yield from about("victim", features, possible)
+    provoked = yield from about("provoked", features, possible)
+
+    whole |= {"victim": victim.max(), "any_victim": 1 - (1 - victim).prod()}
+    features, kinds = conduct.opening_features(attacks), {}
+    for kind in KINDS:
+        kinds[kind] = float((yield from about(kind, features, _WHOLE))[0])
+
+    # The paper's cascade: attacking or defending, and then which sort of attacker.
+    whole["bullying"] = kinds[Kind.BULLYING]
+    features, authors = conduct.role_features(attacks, manners, victim), np.unique(talk.author)
+    attacking = yield from about("attacking", features, authors)
+    defending = yield from about("defending", features, authors)
+    leading = yield from about("leading", features, authors)
+    return Findings(attacks, kinds, victim, provoked, attacking, defending, leading)

@@ -1,53 +1,214 @@
-"""How each person behaves in a group chat, measured against the others in it."""
+"""What the cascade knows when it asks about a whole conversation, a possible victim or a person's role."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from detectors.models.outputs import Floats
-from detectors.roles.cascade import CASCADE_ROLES
-from detectors.roles.remarks import Remark
-from detectors.text.patterns import pattern
+from detectors.roles.aims import Pairs, sum_where
+from detectors.roles.conversation import (
+    ANONYMOUS,
+    HABITS,
+    NOBODY,
+    Conversation,
+    Features,
+    Indices,
+    at,
+    highest,
+    total,
+)
+from upstander.core.policy import Aim, Harm
+from upstander.core.signals import Signal
 
-_PRIOR_POSTS = 5  # a person's averages start from the chat's, as if they had this many typical posts
-_HABITS = {
-    "says_i": pattern(r"我(?!们)|\b(i|me|my|myself)\b"),
-    "says_we": pattern(r"我们|咱|\b(we|us|our)\b"),
-    "says_he_or_she": pattern(r"[他她](?![们妈])|\b(he|she|him|her|his)\b"),
-    "says_you_all": pattern(r"[你他她]们|\b(guys|they|them|all|yourselves|everyone)\b"),
-    "asks": pattern(r"\?"),
-    "denies": pattern(r"[不没]|\b(not|no|nothing)\b|n't"),
-    "laughs": pattern(r"哈哈|ha ?ha|ahah|\b(lol|lmao)|[😂🤣]"),
-}
+SORTS = list(Aim)
+_PRIOR_POSTS = 3  # a person's averages start from everybody's, as if they had this many typical posts
+_RANKS = 4
+_STANCES = (Signal.DEFEND, Signal.PROTEST, Signal.CHEER)
+_LEAST_HOSTILITY = 0.1  # somebody who took less is not asked about
 
 
-def conduct(remarks: Sequence[Remark]) -> tuple[list[str], dict[str, Floats]]:
-    """The people in order of first appearance, and each measure with a value for each of them."""
-    people = list(dict.fromkeys(remark.person for remark in remarks))
-    wrote = np.array([[remark.person == person for remark in remarks] for person in people], dtype=float)
-    named = np.array([[person in remark.named for remark in remarks] for person in people], dtype=float)
-    scores = np.array([remark.post.score or 0.0 for remark in remarks])
+@dataclass(frozen=True)
+class Attacks:
+    """For each pair of a post and a target, the chance that the post is of each gravity and aimed there."""
 
-    def leaning(values: ArrayLike) -> Floats:
-        each = np.asarray(values, dtype=float)
-        return np.asarray(wrote @ (each - each.mean()) / (wrote.sum(1) + _PRIOR_POSTS))
+    talk: Conversation
+    pairs: Pairs
+    shares: Floats  # the chance of the aim alone
+    abusive: Floats  # of each post, read in its context
 
-    def share(amounts: Floats, prior: float) -> Floats:
-        return np.asarray(np.log((amounts + prior) / (amounts.mean() + prior)))
+    @property
+    def author(self) -> Indices:
+        return self.talk.author[self.pairs.post]
 
-    first_attacks = scores * np.exp(-np.cumsum(scores) / 3)
-    return people, {
-        "posts": share(wrote.sum(1), 0.0),
-        "attacks": share(wrote @ scores, 0.5),
-        "spoke_early": wrote @ np.exp(-np.arange(len(remarks)) / 8),
-        "attacked_early": wrote @ first_attacks / first_attacks.sum(),
-        "named": share(named.sum(1), 1.0),
-        "named_in_attacks": share(named @ scores, 0.5),
-        "attacks_by_name": leaning(named.any(0) * scores),
-        "score": leaning(scores),
-        "support": leaning([remark.tone.support**0.5 for remark in remarks]),
-        "plea": leaning([remark.tone.plea**0.5 for remark in remarks]),
-        **{role.value: leaning([remark.tone.of(role) for remark in remarks]) for role in CASCADE_ROLES},
-        **{name: leaning([bool(habit.search(r.text)) for r in remarks]) for name, habit in _HABITS.items()},
+    @property
+    def abuse(self) -> Floats:
+        return np.asarray(self.shares * self.abusive[self.pairs.post])
+
+    def of(self, signal: Signal) -> Floats:
+        return np.asarray(self.shares * self.talk[signal][self.pairs.post])
+
+    def taken(self, values: Floats) -> Floats:
+        return total(self.pairs.target, values, self.talk.targets)
+
+    def given(self, values: Floats) -> Floats:
+        return total(self.author, values, self.talk.targets)
+
+    def worst(self, values: Floats, count: int = 1) -> Floats:
+        return highest(self.pairs.target, values, self.talk.targets, count)
+
+    def sent(self, values: Floats) -> Floats:
+        """For each pair, all that its author sent to its target."""
+        return sum_where(self.author, self.pairs.target, values, self.author, self.pairs.target)
+
+    def returned(self, values: Floats) -> Floats:
+        return sum_where(self.author, self.pairs.target, values, self.pairs.target, self.author)
+
+
+def burdens(attacks: Attacks) -> Features:
+    """What each target took. None of these can fall as posts are added."""
+    abuse, hostile = attacks.abuse, attacks.of(Signal.HOSTILE)
+    hateful = abuse * attacks.talk[Signal.IDENTITY][attacks.pairs.post]
+    features = {
+        "abuse": attacks.taken(abuse),
+        "hostility": attacks.taken(hostile),
+        "hate": attacks.taken(hateful),
     }
+    ranked = {"abuse": abuse, "hostility": hostile, "hate": hateful, "other": abuse - hateful}
+    for name, values in ranked.items():
+        features |= {f"{name}_{rank}": row for rank, row in enumerate(attacks.worst(values, _RANKS))}
+    return features | {
+        "severe": attacks.worst(attacks.of(Signal.SEVERE))[0],
+        "all_severe": attacks.taken(attacks.of(Signal.SEVERE)),
+        "threat": attacks.worst(attacks.of(Signal.SEVERE_THREAT))[0],
+        "exposure": attacks.worst(attacks.of(Signal.EXPOSURE))[0],
+        "from_one": attacks.worst(attacks.sent(abuse))[0],
+        "traded": attacks.worst(np.minimum(attacks.sent(abuse), attacks.returned(abuse)))[0],
+    }
+
+
+def opening_features(attacks: Attacks) -> Features:
+    """One row: the heaviest burdens on each sort of target."""
+    taken = burdens(attacks)
+    table, sorts = np.array([*taken.values()]), attacks.talk.sort_of(attacks.talk.every_target)
+    features = {"all_abuse": attacks.abuse.sum(keepdims=True)}
+    for number, sort in enumerate(SORTS):
+        heaviest = table[:, sorts == number].max(1, keepdims=True)
+        features |= {f"{sort}_{name}": value for name, value in zip(taken, heaviest, strict=True)}
+    worst = np.sort(np.append(attacks.abusive[attacks.talk.notable], np.zeros(_RANKS)))[::-1]
+    return features | {f"worst_{rank}": worst[[rank]] for rank in range(_RANKS)}
+
+
+def overview(attacks: Attacks) -> dict[str, float]:
+    talk, hostile = attacks.talk, attacks.of(Signal.HOSTILE)
+    by_sort = total(talk.sort_of(attacks.pairs.target), hostile, len(SORTS)) / (hostile.sum() + 0.5)
+    return {
+        "posts": len(talk.posts),
+        "posts_each": len(talk.posts) / len(talk.people),
+        "replies": float((talk.parent != NOBODY).mean()),
+        "inbox": float((talk.inbox != NOBODY).mean()),
+        "mean_abuse": float(attacks.abusive.mean()),
+        "laughter": float(talk.habits[:, HABITS.index("laughs")].mean()),
+        **{f"share_{sort}": share for sort, share in zip(SORTS, by_sort, strict=True)},
+        **{f"any_{signal.name}": talk[signal].max() for signal in (*_STANCES, Signal.DISTRESS)},
+        **{f"all_{signal.name}": talk[signal].sum() for signal in _STANCES},
+    }
+
+
+def manners(attacks: Attacks) -> Features:
+    """How each target writes, against the others. Nobody outside the thread writes at all."""
+    talk, size = attacks.talk, attacks.talk.targets
+    count = talk.by_author(np.ones(len(talk.posts)))
+    personal = talk.sort_of(attacks.pairs.target) == SORTS.index(Aim.PARTICIPANT)
+
+    def leaning(values: Floats) -> Floats:
+        return talk.by_author(values - values.mean()) / (count + _PRIOR_POSTS)
+
+    features = {
+        "own_posts": count,
+        "post_share": count * len(talk.people) / len(talk.posts),
+        "spoke_early": talk.by_author(np.exp(-np.arange(len(talk.posts)) / 8)),
+        "opened": np.isin(talk.every_target, talk.author_of(talk.opening)),
+        "has_inbox": np.isin(talk.every_target, talk.inbox),
+        "anonymous": np.isin(
+            talk.every_target, [i for i, p in enumerate(talk.people) if p.startswith(ANONYMOUS)]
+        ),
+        "named": total(np.array([who for named in talk.named for who in named], np.intp), None, size),
+        "gave_abuse": attacks.given(attacks.abuse),
+        "gave_personal_abuse": attacks.given(attacks.abuse * personal),
+        "gave_hostility": attacks.given(attacks.of(Signal.HOSTILE)),
+        "own_worst": highest(talk.author, attacks.abusive, size)[0],
+        "leans_abuse": leaning(attacks.abusive),
+        **{f"leans_{name}": leaning(values) for name, values in zip(HABITS, talk.habits.T, strict=True)},
+    }
+    for signal in (*_STANCES, Signal.HOSTILE, Signal.SEVERE, Signal.DISTRESS):
+        features[f"most_{signal.name}"] = highest(talk.author, talk[signal], size)[0]
+        features[f"sum_{signal.name}"] = talk.by_author(talk[signal])
+        features[f"leans_{signal.name}"] = leaning(talk[signal])
+    return features
+
+
+def possible_victims(attacks: Attacks) -> Indices:
+    sorts = attacks.talk.sort_of(attacks.talk.every_target)
+    people = np.isin(sorts, [SORTS.index(Aim.PARTICIPANT), SORTS.index(Aim.PRIVATE)])
+    return np.flatnonzero(people & (attacks.taken(attacks.of(Signal.HOSTILE)) >= _LEAST_HOSTILITY))
+
+
+def victim_features(attacks: Attacks, known: Features) -> Features:
+    """A row for each target. `known` holds their manners."""
+    talk, abuse, post = attacks.talk, attacks.abuse, attacks.pairs.post
+    taken = burdens(attacks)
+    first_taken = len(talk.posts) - attacks.worst((len(talk.posts) - post) * (abuse > 0.2))[0]
+    unprompted = talk[Signal.HOSTILE] * (np.arange(len(talk.posts)) < first_taken[talk.author])
+    return {
+        **taken,
+        **known,
+        **{f"worst_{harm}": attacks.worst(attacks.of(Signal[harm.name]))[0] for harm in Harm},
+        "outside": talk.every_target >= len(talk.people),
+        "abuse_share": taken["abuse"] / (abuse.sum() + 0.2),
+        "hostility_against_most": taken["hostility"] / (taken["hostility"].max() + 0.2),
+        "attackers": attacks.taken(abuse / attacks.sent(abuse).clip(1)),
+        "one_sided": (taken["abuse"] + 0.3) / (known["gave_personal_abuse"] + 0.3),
+        "rude_first": highest(talk.author, unprompted, talk.targets)[0],
+        "abusive_first": highest(talk.author, unprompted * attacks.abusive, talk.targets)[0],
+        "hit_by_protests": attacks.taken(abuse * (talk[Signal.PROTEST] + talk[Signal.DEFEND])[post]),
+    }
+
+
+def role_features(attacks: Attacks, known: Features, victim: Floats) -> Features:
+    """A row for each target. `victim` is each one's chance of being a victim."""
+    talk, post, size = attacks.talk, attacks.pairs.post, attacks.talk.targets
+    victims = victim / victim.max(initial=0.05)
+    on_victim = total(post, attacks.shares * victims[attacks.pairs.target], len(talk.posts))
+    abuse, hostility = on_victim * attacks.abusive, on_victim * talk[Signal.HOSTILE]
+    attacker = talk.by_author(hostility).clip(max=1)
+    on_attacker = total(post, attacks.of(Signal.HOSTILE) * attacker[attacks.pairs.target], len(talk.posts))
+    answers_attack = np.nan_to_num(at(hostility, talk.parent))
+    sums = talk.by_author(abuse)
+    each = {
+        "abuse": abuse,
+        "hostility": hostility,
+        "severe": on_victim * talk[Signal.SEVERE],
+        "first": abuse * np.cumprod(np.append(1, 1 - abuse[:-1])),
+        "on_attacker": on_attacker,
+        "answers_attack": answers_attack,
+        "answers_victim": np.nan_to_num(at(victims, talk.author_of(talk.parent))),
+        "after_attack": np.append(0, hostility[:-1]),
+        "cheers_attack": answers_attack * talk[Signal.CHEER],
+        "rebukes_attack": answers_attack * talk[Signal.DEFEND],
+    }
+    features = known | {
+        "victim": victim,
+        "surest_victim": np.full(size, victim.max()),
+        "outside_victim": np.full(size, victim[len(talk.people) :].max()),
+        "taken": attacks.taken(attacks.of(Signal.HOSTILE)),
+        "against_most": sums / (sums.max() + 0.05),
+        "abuse_share": sums / (sums.sum() + 0.05),
+        "second_abuse": highest(talk.author, abuse, size, 2)[1],
+        "side": (talk.by_author(hostility) + 0.3) / (talk.by_author(on_attacker + talk[Signal.DEFEND]) + 0.3),
+    }
+    for name, values in each.items():
+        features |= {
+            f"sum_{name}": talk.by_author(values),
+            f"most_{name}": highest(talk.author, values, size)[0],
+        }
+    return features

@@ -7,16 +7,15 @@ from functools import cache
 
 import regex
 
-from detectors.text.characters import HAN, plain
+from detectors.text.characters import HAN, plain, visible
 from detectors.text.patterns import pattern
-from detectors.text.preparation import own_words
 from detectors.text.spelling import zipf
-from upstander.post import Post, ScoredPost
+from upstander.core.post import Post, ScoredPost
 
 _HANDLE = pattern(r"@[\w-]+")
 _WORD = pattern(r"@?[^\W\p{Han}]+")
 _LONGEST_HAN_NAME = 12
-_SMALL_GROUP = 40  # among more people than this, some are called "love" or "哈哈", so only an @ names anybody
+SMALL_GROUP = 40  # among more people than this, some are called "love" or "哈哈", so only an @ names anybody
 _EVERYDAY_WORD = 5.0  # on the Zipf scale
 
 
@@ -27,10 +26,10 @@ class Names:
         people = {(post.author_id, post.author_name) for post in posts} | {
             (post.target_id, None) for post in posts
         }
-        self._small = len({person for person, _ in people}) <= _SMALL_GROUP
+        self._small = len({person for person, _ in people}) <= SMALL_GROUP
         owners = defaultdict(set)
         for person, name in people:
-            shown = plain(own_words(name or "")).strip()
+            shown = plain(visible(name or "")).strip()
             spellings = [f"@{plain(person or '')}", f"@{shown}"]
             if self._small:
                 bare = (shown, *_WORD.findall(shown)[:1])

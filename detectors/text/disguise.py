@@ -1,18 +1,33 @@
 """The ways in which people hide words from filters: augmentation in training, a stress test in evaluation."""
 
+import re
+import tomllib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable
 from functools import cache
+from pathlib import Path
 from random import Random
 
 import opencc
 from pypinyin import lazy_pinyin
+from wordfreq import top_n_list
 
 from detectors.text.characters import HAN
 from detectors.text.words import split
 
 Trick = Callable[[str, Random], str]
 _CUE_RATE, _OTHER_RATE = 0.6, 0.08
+_STAND_INS: dict[str, dict[str, list[str]]] = {
+    name: {entry[0]: entry[1:].split("/") for entry in entries.split()}
+    for name, entries in tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")).items()
+}
+_SLURRED = [
+    ("^([zcs])h", r"\1"),
+    ("^([zcs])(?!h)", r"\1h"),
+    ("ng$", "n"),
+    ("n$", "ng"),
+    *((f"^{a}", b) for pair in ("nl", "hf", "rl", "bp", "dt", "gk", "jq") for a, b in (pair, pair[::-1])),
+]
 _DIGITS = str.maketrans("oieast", "013457")
 _CYRILLIC = str.maketrans("aceiopxy", "асеіорху")
 _FULL_WIDTH = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
@@ -35,8 +50,39 @@ def _some_characters(change: Trick) -> Trick:
 
 
 def _homophone(character: str, random: Random) -> str:
-    others = [other for other in _homophones().get(lazy_pinyin(character)[0], []) if other != character]
-    return random.choice(others) if others and HAN.match(character) else character
+    return _sounding(lazy_pinyin(character)[0], character, random)
+
+
+def _near_homophone(character: str, random: Random) -> str:
+    sound = lazy_pinyin(character)[0]
+    slurred = {re.sub(said, heard, sound) for said, heard in _SLURRED} & _homophones().keys() - {sound}
+    return _sounding(random.choice(sorted(slurred) or [sound]), character, random)
+
+
+def _sounding(sound: str, character: str, random: Random) -> str:
+    """Another character with this sound. People mostly take what their keyboard offers first."""
+    others = [other for other in _homophones().get(sound, []) if other != character]
+    if not others or not HAN.match(character):
+        return character
+    return random.choices(others, [(1 + _commonness()[other]) ** 0.5 for other in others])[0]
+
+
+@cache
+def _commonness() -> Counter[str]:
+    return Counter(character for word in top_n_list("zh", 30_000) for character in word)
+
+
+def _stand_in(table: str) -> Trick:
+    """A character as people redraw it, or else a homophone."""
+    return lambda c, random: (
+        random.choice(_STAND_INS[table][c]) if c in _STAND_INS[table] else _homophone(c, random)
+    )
+
+
+def _any_stand_in(character: str, random: Random) -> str:
+    drawn = [form for table in _STAND_INS.values() for form in table.get(character, ())]
+    sound = lazy_pinyin(character)[0]
+    return random.choice([*drawn, *drawn, sound, sound[0], _near_homophone(character, random)])
 
 
 def _typo(word: str, random: Random) -> str:
@@ -74,6 +120,9 @@ TRICKS: dict[str, dict[str, Trick]] = {
         "pinyin": _some_characters(lambda character, _: lazy_pinyin(character)[0]),
         "initials": _some_characters(lambda character, _: lazy_pinyin(character)[0][0]),
         "homophones": _some_characters(_homophone),
+        "near-homophones": _some_characters(_near_homophone),
+        "split": lambda word, random: "".join(_stand_in("split")(character, random) for character in word),
+        "mixed": _some_characters(_any_stand_in),
         "emoji": _between(["😂", "🔥", "🌸", "👍", "🙃", "[doge]", "[吃瓜]", "[微笑]"]),
     },
     "en": _ANY_LANGUAGE

@@ -7,10 +7,10 @@ import re
 import sys
 from urllib.parse import unquote
 
-from storage.deliveries import Outcome
+from storage.alerts.deliveries import Outcome
 from streams.delivery.addresses import Networks
-from upstander.errors import InvalidError
-from upstander.incident import Alert, Role
+from upstander.core.errors import InvalidError
+from upstander.core.incident import Alert, Role
 
 # Only services that are reached over HTTP. Apprise has others that drive the desktop or write local files.
 SCHEMES = (

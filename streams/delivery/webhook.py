@@ -11,10 +11,10 @@ from aiohttp.abc import AbstractResolver
 from standardwebhooks import Webhook
 from yarl import URL
 
-from storage.deliveries import Outcome
+from storage.alerts.deliveries import Outcome
 from streams.delivery.addresses import REFUSED, Networks, PrivateAddressError, is_allowed, require_allowed
-from upstander.errors import InvalidError
-from upstander.incident import Alert
+from upstander.core.errors import InvalidError
+from upstander.core.incident import Alert
 
 SCHEMES = ("http", "https")
 TIMEOUT_SECONDS = 15.0

@@ -6,7 +6,7 @@ import unicodedata
 from dataclasses import dataclass
 from decimal import Decimal
 
-from upstander.post import UnreadablePostError
+from upstander.core.post import UnreadablePostError
 
 SPREADSHEET_DIGITS = 15
 ROUNDED = (

@@ -6,10 +6,10 @@ from typing import IO, Any
 
 import ijson
 
-from upstander.errors import UpstanderError
+from upstander.core.errors import UpstanderError
+from upstander.core.post import MAX_MESSAGE_BYTES
 from upstander.feeds.rows import LISTS, Rows, not_in, rows_in
 from upstander.feeds.text import UNDECODED
-from upstander.post import MAX_MESSAGE_BYTES
 
 MOST_DEPTH = 200
 _ROW_PREFIXES = {"item", *(f"{name}.item" for name in LISTS)}

@@ -6,12 +6,12 @@ from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 
-from upstander.errors import UpstanderError
+from upstander.core.errors import UpstanderError
+from upstander.core.post import Post, UnreadablePostError
+from upstander.core.read_options import ReadOptions
 from upstander.feeds.files import STANDARD_INPUT, read_rows
 from upstander.feeds.mapping import Mapper
-from upstander.feeds.options import Reading
 from upstander.feeds.rows import IN_TABLE, BadRow, Row
-from upstander.post import Post, UnreadablePostError
 
 _NAMED_REJECTS = 100
 
@@ -23,12 +23,12 @@ class Feed:
         self,
         names: Iterable[str],
         report: Callable[[str], None],
-        reading: Reading | None = None,
+        reading: ReadOptions | None = None,
         *,
         rejects: Path | None = None,
         follow: bool = False,
     ) -> None:
-        self._names, self._report, self._reading = list(names), report, reading or Reading()
+        self._names, self._report, self._reading = list(names), report, reading or ReadOptions()
         self._mapper = Mapper(self._reading, report)
         self._follow = follow
         self.rejects = rejects

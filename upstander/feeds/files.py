@@ -16,11 +16,11 @@ from typing import IO, Any
 
 from tqdm import tqdm
 
-from upstander.errors import UpstanderError
+from upstander.core.errors import UpstanderError
+from upstander.core.read_options import Format, ReadOptions
 from upstander.feeds import tables
 from upstander.feeds.documents import document_rows
 from upstander.feeds.mapping import Mapper
-from upstander.feeds.options import Format, Reading
 from upstander.feeds.rows import BadRow, Row, Rows, json_rows, not_in
 from upstander.feeds.text import UNDECODED, Lines
 
@@ -70,7 +70,7 @@ class _Source(io.RawIOBase):
 
 
 def read_rows(
-    name: str, reading: Reading, mapper: Mapper, notice: Callable[[str], None], *, follow: bool = False
+    name: str, reading: ReadOptions, mapper: Mapper, notice: Callable[[str], None], *, follow: bool = False
 ) -> Rows:
     """A fault in one row is a BadRow. One that would spoil the rest is an error."""
     title = "standard input" if name == STANDARD_INPUT else name
@@ -116,7 +116,7 @@ def read_rows(
         ) from error
 
 
-def _text_rows(name: str, file: IO[bytes], head: bytes, reading: Reading, mapper: Mapper) -> Rows:
+def _text_rows(name: str, file: IO[bytes], head: bytes, reading: ReadOptions, mapper: Mapper) -> Rows:
     start = (
         codecs.getincrementaldecoder(reading.encoding)("surrogateescape").decode(head).removeprefix("\ufeff")
     )

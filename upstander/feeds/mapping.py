@@ -10,13 +10,13 @@ from typing import Any
 from cachetools import LRUCache
 from pydantic import ValidationError
 
-from upstander.errors import UpstanderError, explain
+from upstander.core.errors import UpstanderError, explain
+from upstander.core.post import Post, UnreadablePostError
+from upstander.core.read_options import ReadOptions, zone_of
 from upstander.feeds import cells
-from upstander.feeds.options import Reading, zone_of
 from upstander.feeds.rows import Row
 from upstander.feeds.shapes import OWN, QUESTIONS, Shape, column_key, shape_of
-from upstander.feeds.times import Clock
-from upstander.post import Post, UnreadablePostError
+from upstander.feeds.times import TimeParser
 
 NO_TEXT = "no column is known to hold the text; name it with --map text=COLUMN"
 _IDS = ("id", "thread_id", "parent_id", "author_id", "target_id")
@@ -27,7 +27,7 @@ Paths = dict[str, list[tuple[str, ...]]]
 
 
 class Mapper:
-    def __init__(self, reading: Reading, notice: Callable[[str], None] = lambda _: None) -> None:
+    def __init__(self, reading: ReadOptions, notice: Callable[[str], None] = lambda _: None) -> None:
         self._reading = reading
         self._notice = lru_cache(maxsize=100)(notice)  # each is given once
         self._zone = zone_of(reading.time_zone) if reading.time_zone else None
@@ -35,7 +35,7 @@ class Mapper:
         self._maybe_rounded: LRUCache[str, int] = LRUCache(_REMEMBERED_IDS)
         if reading.crawled_at:
             try:
-                Clock(OWN.zone).read(reading.crawled_at)
+                TimeParser(OWN.zone).read(reading.crawled_at)
             except UnreadablePostError as error:
                 raise UpstanderError(f"--crawled-at {error}") from None
 
@@ -133,8 +133,8 @@ class Mapper:
         zone, crawl = self._zone or shape.zone, found.pop("crawled_at", self._reading.crawled_at)
         crawled_at: datetime | None = None
         with suppress(UnreadablePostError):  # it matters only to a relative time, which then asks for it
-            crawled_at = Clock(zone, self._reading.date_order).read(crawl) if crawl else None
-        clock = Clock(zone, self._reading.date_order, crawled_at)
+            crawled_at = TimeParser(zone, self._reading.date_order).read(crawl) if crawl else None
+        clock = TimeParser(zone, self._reading.date_order, crawled_at)
         for field in _TIMES:
             if field in found and not (exact and isinstance(found[field], int | float)):
                 try:

@@ -2,16 +2,16 @@
 
 from collections.abc import Mapping
 
+from upstander.core.post import MAX_MESSAGE_BYTES, Post, UnreadablePostError, parse_post
+from upstander.core.read_options import ReadOptions
+from upstander.core.record import Record
 from upstander.feeds.feed import posts_of
 from upstander.feeds.mapping import Mapper
-from upstander.feeds.options import Reading
 from upstander.feeds.rows import TOO_LONG, Row, json_rows
-from upstander.post import MAX_MESSAGE_BYTES, Post, UnreadablePostError, parse_post
-from upstander.record import Record
 
 
 class Messages:
-    def __init__(self, topics: Mapping[str, Reading]) -> None:
+    def __init__(self, topics: Mapping[str, ReadOptions]) -> None:
         self._topics = {name: (reading, Mapper(reading)) for name, reading in topics.items()}
 
     def read(self, record: Record) -> tuple[list[Post], str | None]:

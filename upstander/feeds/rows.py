@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from upstander.core.post import MAX_MESSAGE_BYTES
 from upstander.feeds.shapes import column_key, shape_of
-from upstander.post import MAX_MESSAGE_BYTES
 
 # Where a page or an export keeps its rows.
 LISTS = ("data", "data.data", "weibo", "posts", "comments", "items", "rows", "records", "results")

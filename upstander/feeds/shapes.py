@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, timedelta, timezone, tzinfo
 from functools import lru_cache
 
-from upstander.post import Post
+from upstander.core.post import Post
 
 _CHINA = timezone(timedelta(hours=8))
 

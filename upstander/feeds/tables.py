@@ -11,7 +11,7 @@ from datetime import date, datetime
 from itertools import islice
 from typing import IO, Any
 
-from upstander.errors import UpstanderError
+from upstander.core.errors import UpstanderError
 from upstander.feeds.cells import SPREADSHEET_DIGITS, Damaged
 from upstander.feeds.mapping import NO_TEXT, Mapper
 from upstander.feeds.rows import BadRow, Row, Rows

@@ -3,8 +3,8 @@
 import re
 from typing import IO, Self
 
+from upstander.core.post import MAX_MESSAGE_BYTES
 from upstander.feeds.rows import TOO_LONG, not_in
-from upstander.post import MAX_MESSAGE_BYTES
 
 UNDECODED = re.compile("[\udc80-\udcff]")
 

@@ -9,8 +9,8 @@ from decimal import Decimal
 
 from dateutil import parser
 
-from upstander.feeds.options import DateOrder
-from upstander.post import UnreadablePostError
+from upstander.core.post import UnreadablePostError
+from upstander.core.read_options import DateOrder
 
 _NUMBER = re.compile(r"\d{1,20}(\.\d{1,20})?", re.ASCII)
 _CLOCK = r"(?:[ T,]+(\d.*))?"
@@ -33,7 +33,7 @@ _UNKNOWN = "is not a time that can be read; write it as 2024-03-05 20:14:07+08:0
 
 
 @dataclass(frozen=True)
-class Clock:
+class TimeParser:
     zone: tzinfo  # of times that give none
     order: DateOrder | None = None
     crawled_at: datetime | None = None

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from alembic import op
 from sqlalchemy.dialects import postgresql
 
-from upstander.folding import fold, grams
+from upstander.core.folding import fold, grams
 
 revision = "0002"
 down_revision = "0001"

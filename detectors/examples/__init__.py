@@ -1,0 +1,67 @@
+"""The model-written examples and the labels that ship with the project. README.md describes the files."""
+
+import json
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from upstander.core.incident import Role
+from upstander.core.policy import ABUSE
+
+Row = dict[str, Any]
+EXAMPLES = Path(__file__).parent
+_INSULT = {"hostility": 2, "aim": "you", "unknown": ["SEXUAL", "EXPOSURE", "EXCLUSION", "RUMOUR", "IDENTITY"]}
+# The policy's labels for each file of examples. The other files are harmless.
+_KINDS: dict[str, Row] = {
+    "threat": {"hostility": 3, "aim": "you", "harms": ["threat"], "unknown": ["EXPOSURE", "SEXUAL"]},
+    "suicide": {"hostility": 3, "aim": "you", "harms": ["death"]},
+    "insult": _INSULT,
+    "no_swearing": _INSULT,
+    "identity_attack": {"hostility": 2, "harms": ["identity"]},
+    "support": {"hostility": 0, "stance": "defend"},
+    "plea": {"hostility": 0, "stance": "protest", "unknown": ["DISTRESS"]},
+    "outrage": {},
+}
+_DEV_SHARE = 10  # one written example in this many is kept for calibration
+
+
+def written(language: str, split: Literal["train", "dev"]) -> Iterator[Row]:
+    """Model-written posts, each with its `kind`, the policy's labels and `label`."""
+    rows = [
+        {"text": text, "kind": path.stem, **_KINDS.get(path.stem, {"hostility": 0})}
+        for path in sorted((EXAMPLES / language).glob("*.txt"))
+        for text in path.read_text("utf-8").splitlines()
+    ]
+    rows += [row | {"kind": "post"} for row in _bundled(Path(language, "posts.jsonl"))]
+    for row in rows:
+        if row["text"] and (zlib.crc32(row["text"].encode()) % _DEV_SHARE == 0) == (split == "dev"):
+            yield row | {"label": int(row["hostility"] >= ABUSE) if "hostility" in row else None}
+
+
+def written_threads(language: str) -> list[Row]:
+    """Model-written threads. Only the cascade learns from them, so it meets scores of unseen posts."""
+    return _bundled(Path(language, "threads.jsonl"))
+
+
+def quotation_frames(language: str) -> list[tuple[str, str]]:
+    """Words to put around a quotation, each with whether they `report` it, `object` to it or `keep` it."""
+    return [(row["kind"], row["frame"]) for row in _bundled(Path(language, "frames.jsonl"))]
+
+
+def with_bundled_labels(rows: list[Row], file: str) -> list[Row]:
+    """Those of a public corpus's rows that we have labelled. The labels are stored by id, without text."""
+    by_id, name = {row["id"]: row for row in rows}, Path(file)
+    labels = _bundled(Path(name.parent.name, "labels", name.name.partition(".")[0] + ".jsonl"))
+    return [by_id[label["id"]] | label for label in labels if label["id"] in by_id]
+
+
+def _bundled(name: Path) -> list[Row]:
+    path = EXAMPLES / name
+    return list(map(json.loads, path.read_text("utf-8").splitlines())) if path.exists() else []
+
+
+def role_lines(language: str) -> list[tuple[str, Role]]:
+    """Model-written lines, each with the role that it is typical of."""
+    paths = sorted((EXAMPLES / language / "roles").glob("*.txt"))
+    return [(line, Role(path.stem)) for path in paths for line in path.read_text("utf-8").splitlines()]

@@ -1,0 +1,136 @@
+"""Reading an episode's posts with the cascade, and making an incident of what it finds."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from detectors.incidents.severity import severity
+from detectors.models.catalogue import find, own
+from detectors.roles import cascade
+from detectors.roles.casting import Casting, cast, serial_attacks
+from detectors.roles.conduct import SORTS
+from detectors.roles.conversation import ANONYMOUS, Conversation, person_of
+from detectors.roles.model import CascadeModel
+from detectors.roles.quotations import without_repeats
+from detectors.roles.text_roles import TextRoleModel, with_text_roles
+from detectors.text.preparation import SCORED_LANGUAGES
+from upstander.core.episode import Episode, Reason
+from upstander.core.incident import ATTACKERS, POST_FIELDS, Evidence, Incident, Participant, Role
+from upstander.core.policy import Aim, Harm, Kind
+from upstander.core.post import ScoredPost
+from upstander.core.settings import Settings
+
+_PILE_ON, _SUSTAINED = 3, 3  # people who attack, and attacks by one of them
+
+
+class IncidentBuilder:
+    def __init__(self, settings: Settings) -> None:
+        self.model = CascadeModel.load(find("roles", settings))
+        folders = {language: own(f"{language}-roles", settings) for language in SCORED_LANGUAGES}
+        self._text_models = {
+            language: TextRoleModel.load(folder, settings) for language, folder in folders.items() if folder
+        }
+
+    def build(
+        self, episode: Episode, context: Sequence[ScoredPost], *, always: bool = False
+    ) -> Incident | None:
+        """The episode's incident, or None if it is of no kind, nobody has reported it and it is not open.
+
+        `context` holds, oldest first, the episode's threads and other recent ones sent to its targets.
+        """
+        current = [p for p in context if not (p.flagged or p.distress) or episode.covers(p.created_at)]
+        posts, repeated = without_repeats(current or context)
+        talk = Conversation(posts)
+        chance, attacks = self.model.answer(cascade.screen(talk))
+        opens = chance >= self.model.threshold("incident") or bool(serial_attacks(attacks))
+        distress = any(post.distress for post in posts)
+        if not (opens or distress or episode.reasons or episode.opened or always):
+            return None
+        opens |= episode.opened and not (distress or Reason.REPORTED in episode.reasons)
+        found = with_text_roles(self.model.answer(cascade.examine(attacks)), self._text_models)
+        return _incident(episode, talk, cast(found, self.model.threshold, opens=opens), repeated)
+
+
+def _incident(episode: Episode, talk: Conversation, casting: Casting, repeated: dict[str, str]) -> Incident:
+    posts, people = talk.posts, talk.people
+    roles = [casting.parts[author].role for author in talk.author]
+    sorts = [SORTS[sort] for sort in talk.sort_of(talk.every_target)]
+    at_risk = {author for author, post in zip(talk.author.tolist(), posts, strict=True) if post.distress}
+    kinds = casting.kinds | ({Kind.WELFARE} if at_risk else set())
+
+    taken = defaultdict(list)
+    for i, target in casting.aims.items():
+        if posts[i].flagged and roles[i] != Role.VICTIM:
+            taken[target].append(posts[i])
+    on_victims = [post for victim in sorted(casting.victims) for post in taken[victim]]
+    on_groups = [post for target, some in taken.items() if sorts[target] == Aim.GROUP for post in some]
+    attacks = (
+        on_victims if casting.victims else [post for some in taken.values() for post in some if casting.kinds]
+    )
+
+    # A target's other threads belong to the incident only if somebody in them has a part.
+    threads = episode.threads | {
+        p.thread_id for p, role in zip(posts, roles, strict=True) if role != Role.BYSTANDER
+    }
+    threads |= {post.thread_id for post in posts if post.distress}
+    shown = [i for i, post in enumerate(posts) if post.thread_id in threads]
+    names = {int(talk.author[i]): posts[i].author_name for i in shown}
+    names |= {who: None for who in sorted(casting.victims) if who < len(people) and who not in names}
+    participants = [
+        Participant(
+            author_id=None if people[who].startswith(ANONYMOUS) else people[who],
+            author_name=name,
+            post_id=people[who].removeprefix(ANONYMOUS) if people[who].startswith(ANONYMOUS) else None,
+            at_risk=who in at_risk,
+            **vars(casting.parts[who]) | {"confidence": round(casting.parts[who].confidence, 2)},
+        )
+        for who, name in names.items()
+    ]
+    participants.sort(key=lambda participant: list(Role).index(participant.role))
+    # Anonymous posts may all be one person's, so together they count as one attacker.
+    attackers = {participant.author_id for participant in participants if participant.role in ATTACKERS}
+    reasons = episode.reasons | set(_reasons(attacks, [taken[victim] for victim in casting.victims], casting))
+    attacked = any(who in casting.victims or taken[who] for who in at_risk)
+
+    def evidence(i: int) -> Evidence:
+        target = casting.aims.get(i)
+        person = people[target] if target is not None and target < len(people) else ANONYMOUS
+        return Evidence(
+            **{name: getattr(posts[i], name) for name in POST_FIELDS},
+            role=roles[i],
+            aim=None if target is None else sorts[target],
+            aimed_at=None if person.startswith(ANONYMOUS) else person,
+            quotes=repeated.get(posts[i].id),
+        )
+
+    return Incident(
+        id=episode.id,
+        platform=episode.platform,
+        thread_ids=sorted(threads),
+        severity=severity(kinds, reasons, on_victims, on_groups, len(attackers), at_risk_attacked=attacked),
+        kinds=[kind for kind in Kind if kind in kinds],
+        reasons=sorted(reasons),
+        harms=[
+            harm
+            for harm in Harm
+            if any(harm in post.harms for post in attacks + on_groups * (Kind.HATE in kinds))
+        ],
+        outside_victim=any(victim >= len(people) for victim in casting.victims),
+        first_attack=episode.first_attack,
+        last_attack=episode.last_attack,
+        participants=participants,
+        posts=[*map(evidence, shown)],
+    )
+
+
+def _reasons(
+    attacks: list[ScoredPost], by_victim: list[list[ScoredPost]], casting: Casting
+) -> Iterator[Reason]:
+    """What happened, in the words that alerts have always used. None of these opens an incident."""
+    if len(set(map(person_of, attacks))) >= _PILE_ON:
+        yield Reason.PILE_ON
+    if max(Counter(map(person_of, attacks)).values(), default=0) >= _SUSTAINED:
+        yield Reason.SUSTAINED
+    if casting.serial or any(len({post.thread_id for post in some}) > 1 for some in by_victim):
+        yield Reason.REPEATED
+    if any(post.threat for some in by_victim for post in some):
+        yield Reason.THREAT

@@ -1,0 +1,1 @@
+"""Training from corpora, evaluation, and the papers' tables. Serving code never imports it."""

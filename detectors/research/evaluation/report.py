@@ -1,0 +1,58 @@
+"""Running the evaluation's parts and writing them up."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from detectors.detector import Detector
+from detectors.research.evaluation import detection, roles, threads
+from detectors.research.evaluation.bench import Bench
+from detectors.research.evaluation.figures import Findings, table
+from detectors.research.evaluation.plots import plot
+from detectors.text.preparation import SCORED_LANGUAGES
+from upstander.core.errors import UpstanderError
+from upstander.core.read_options import ReadOptions
+from upstander.core.settings import Settings
+
+PARTS: dict[str, Callable[[Bench], Findings]] = {
+    "sccd": detection.sccd_comments,
+    "threads": threads.sccd_threads,
+    "cold": detection.cold,
+    "askfm": detection.askfm,
+    "roles": roles.english_roles,
+    "chinese-roles": roles.chinese_roles,
+    "behaviour": detection.behaviour,
+    "ordinary": threads.ordinary,
+    "disguise": detection.disguises,
+    "hatecheck": detection.hatecheck,
+}
+REPORT_FILE, PLOT_FILE = "evaluation.md", "curves.png"
+
+
+def write_report(
+    settings: Settings, data: Path, cases: Path, out: Path, only: Sequence[str], reading: ReadOptions
+) -> str:
+    if unknown := set(only) - PARTS.keys():
+        raise UpstanderError(
+            f"There is no part called {', '.join(sorted(unknown))}. The parts: {', '.join(PARTS)}"
+        )
+    names = [name for name in PARTS if name in (only or PARTS)]
+    if "behaviour" in names and not cases.is_file():
+        raise UpstanderError(
+            f"There are no behaviour probes at {cases}. Pass --cases, or choose parts with --only."
+        )
+    out.mkdir(parents=True, exist_ok=True)
+    bench = Bench(settings, Detector(settings), data, cases, reading)
+    findings = [PARTS[name](bench) for name in names]
+
+    stages = [bench.detector.stages(language) for language in SCORED_LANGUAGES]
+    versions = [model.description.version for pair in stages for model in (pair.first, pair.second) if model]
+    sections = ["# Evaluation", f"Written by `upstander evaluate` for {', '.join(versions)}."]
+    if rows := [figure.row() for found in findings for figure in found.figures]:
+        sections.append(table(["Measure", "Figure", "95% interval", "Size", "Target", "Met"], rows))
+    if curves := {name: curve for found in findings for name, curve in found.curves.items()}:
+        plot(curves, out / PLOT_FILE)
+        sections.append(f"![Precision-recall and calibration plots]({PLOT_FILE})")
+    sections += [f"## {title}\n\n{body}" for found in findings for title, body in found.tables.items()]
+    report = "\n\n".join(sections)
+    (out / REPORT_FILE).write_text(report + "\n", "utf-8")
+    return report

@@ -1,0 +1,96 @@
+"""Threads that are labelled by the policy, with their posts scored."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from detectors.research.corpora import Row
+from detectors.roles.conversation import ANONYMOUS, person_of
+from upstander.core.incident import Role
+from upstander.core.policy import ABUSE, Aim, Stance
+from upstander.core.post import ScoredPost
+
+PRIVATE = Aim.PRIVATE.value  # among a thread's victims, somebody outside it
+
+
+@dataclass(frozen=True)
+class LabelledThread:
+    """People are named as `person_of` names them."""
+
+    corpus: str
+    rows: list[Row]
+    posts: list[ScoredPost]
+
+    @property
+    def id(self) -> str:
+        return self.posts[0].thread_id
+
+    @cached_property
+    def labels(self) -> Row:
+        return next((row for row in self.rows if "kinds" in row), {})
+
+    @property
+    def kinds(self) -> set[str]:
+        return set(self.labels.get("kinds") or ())
+
+    @property
+    def victims(self) -> set[str]:
+        return set(map(_person, self.labels.get("victims") or ()))
+
+    @property
+    def provoked(self) -> set[str]:
+        return set(map(_person, self.labels.get("provoked") or ()))
+
+    @cached_property
+    def aims(self) -> list[str | None]:
+        """For each hostile post, a person or the kind of aim."""
+        return [_person(row.get("aim_id") or row.get("aim") or "") or None for row in self.rows]
+
+    @cached_property
+    def roles(self) -> dict[str, Role]:
+        """Those that the rows give, or else those that follow from the posts' labels by the policy."""
+        if any(row.get("role") for row in self.rows):
+            given = {
+                person_of(post): Role(r["role"])
+                for r, post in zip(self.rows, self.posts, strict=True)
+                if r.get("role")
+            }
+            return dict.fromkeys(self.victims, Role.VICTIM) | given
+        victims = self.victims
+        on_victim = {post.id for post, aim in zip(self.posts, self.aims, strict=True) if aim in victims}
+        known, roles, abuse = {post.id for post in self.posts[1:]}, dict[str, Role](), Counter[str]()
+        for row, post in zip(self.rows, self.posts, strict=True) if victims else ():
+            who, stance = person_of(post), row.get("stance")
+            cheers = (
+                stance == Stance.CHEER and not row["hostility"] and post.parent_id not in known - on_victim
+            )
+            if post.id in on_victim or cheers:
+                roles[who] = Role.ASSISTANT
+                if row["hostility"] >= ABUSE and who not in victims:
+                    abuse[who] += 1
+            elif stance == Stance.DEFEND:
+                roles.setdefault(who, Role.DEFENDER)
+        leaders = [*list(abuse)[:1], *(who for who, n in abuse.items() if n == max(abuse.values()) > 1)]
+        return roles | dict.fromkeys(leaders, Role.HARASSER) | dict.fromkeys(victims, Role.VICTIM)
+
+
+def threads_of(corpus: str, rows: Sequence[Row], posts: Iterable[ScoredPost]) -> list[LabelledThread]:
+    """Those that have labels of their own, each in the order of its rows."""
+    grouped = defaultdict(list)
+    for row, post in zip(rows, posts, strict=True):
+        grouped[post.thread_id].append((row, post))
+    threads = [
+        LabelledThread(corpus, [r for r, _ in pairs], [p for _, p in pairs]) for pairs in grouped.values()
+    ]
+    return [thread for thread in threads if thread.labels]
+
+
+def with_peoples_roles(rows: Sequence[Row], acted: Sequence[Row]) -> list[Row]:
+    """The role-play chats' rows, with the roles that people gave in place of the model's."""
+    roles = {row["id"]: row.get("role") for row in acted}
+    return [row | {"role": roles[row["id"]]} if row["id"] in roles else row for row in rows]
+
+
+def _person(name: str) -> str:
+    return ANONYMOUS + name.removeprefix("anonymous ") if name.startswith("anonymous ") else name

@@ -1,0 +1,121 @@
+"""Turning a recipe's corpora into training examples."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import cycle, islice
+from pathlib import Path
+from random import Random
+from typing import Self
+
+from scipy.special import expit
+from tqdm import tqdm
+
+from detectors import examples as bundled
+from detectors.models.outputs import ABUSE, OUTPUTS, Floats
+from detectors.research import corpora
+from detectors.research.corpora import Row
+from detectors.research.training.augmentation import Augmenter
+from detectors.research.training.labels import NO_THREAT, Labels, labels_of, rudeness_of
+from detectors.research.training.recipe import WRITTEN, Recipe, Source
+from detectors.text.preparation import prepare
+from upstander.core.errors import UpstanderError
+from upstander.core.signals import AIMS, Signal
+
+Teacher = Callable[[Sequence[str]], Floats]  # for each text, its logits and then its features
+# What decides a flag or a critical incident counts for more than what only describes one.
+_IMPORTANCE = {
+    **dict.fromkeys(Signal, 0.5),
+    **dict.fromkeys(AIMS, 0.3),
+    **dict.fromkeys((Signal.ABUSE, Signal.THREAT, Signal.DEATH, Signal.DISTRESS), 1.0),
+}
+
+
+@dataclass(frozen=True)
+class Example:
+    text: str
+    targets: Sequence[float]  # one for each Signal
+    weights: Sequence[float]
+    features: Floats | None = field(default=None, repr=False, compare=False)  # a teacher's
+
+    @classmethod
+    def of(cls, text: str, labels: Labels, weight: float = 1.0, features: Floats | None = None) -> Self:
+        weights = [weight * _IMPORTANCE[signal] * (signal in labels) for signal in Signal]
+        for aim in AIMS:  # a teacher names an aim even for a harmless post
+            weights[aim] *= labels.get(Signal.HOSTILE, 1.0)
+        return cls(text, [labels.get(signal, 0.0) for signal in Signal], weights, features)
+
+    @classmethod
+    def of_class(cls, text: str, label: int) -> Self:
+        return cls.of(text, {ABUSE: float(label)})
+
+    @property
+    def label(self) -> int:
+        return round(self.targets[ABUSE])
+
+
+def build_examples(recipe: Recipe, data: Path, teacher: Teacher | None) -> list[Example]:
+    """Every example of an epoch, repeats included. The same recipe and data give the same list."""
+    random = Random(recipe.seed)
+    sampled = [(source, _sample(source, recipe, data, random)) for source in recipe.sources]
+    labelled = [(source, _label(source, rows, recipe.language, teacher)) for source, rows in sampled]
+    known = [(text, labels) for source, some in labelled if source.has_labels for text, labels, _ in some]
+    augment = Augmenter(recipe, known, random)
+
+    examples = []
+    for source, originals in labelled:
+        count = round(len(originals) * source.passes)
+        shown = tqdm(islice(cycle(originals), count), f"Preparing {source.file}", count, unit="post")
+        for text, labels, features in shown:
+            if not any(labels.values()) and random.random() >= source.harmless:
+                continue
+            new_text, new_labels = augment(text, labels, source)
+            weight = source.weight * (source.positive_weight if new_labels.get(ABUSE) == 1 else 1.0)
+            kept = features if new_labels is labels else None
+            examples.append(Example.of(prepare(new_text, recipe.language), new_labels, weight, kept))
+    return examples
+
+
+def _sample(source: Source, recipe: Recipe, data: Path, random: Random) -> list[Row]:
+    language = recipe.language
+    if source.file == WRITTEN:
+        rows = list(bundled.written(language, "train"))
+    else:
+        rows = corpora.read_matching(data, source.file, source.reading or recipe.reading)
+        rows = corpora.in_language(rows, language)
+    if source.labels == "bundled":
+        rows = bundled.with_bundled_labels(rows, source.file)
+    if source.has_labels:
+        rows = [row for row in rows if labels_of(row)]
+    else:
+        rows = list({row["text"]: row for row in rows}.values())
+    rows = [row for row in rows if source.longest is None or len(row["text"]) <= source.longest]
+    if source.containing:
+        rows = [row for row in rows if any(word in row["text"] for word in source.containing)]
+    if not rows:
+        raise UpstanderError(
+            f"{source.file} has no usable rows in {language}: each needs `text`, and a `label` of 0 or 1 "
+            "or a `hostility` of 0 to 3"
+        )
+    random.shuffle(rows)
+    return rows[: source.rows]
+
+
+def _label(
+    source: Source, rows: list[Row], language: str, teacher: Teacher | None
+) -> list[tuple[str, Labels, Floats | None]]:
+    texts = [row["text"] for row in rows]
+    if source.labels == "no-threat":
+        return [(text, NO_THREAT, None) for text in texts]
+    if source.labels != "teacher":
+        return [
+            (row["text"], (rudeness_of if source.labels == "rude" else labels_of)(row), None) for row in rows
+        ]
+    if teacher is None:
+        raise UpstanderError(
+            f"The recipe takes labels for {source.file} from a teacher: pass --teacher FOLDER"
+        )
+    results = teacher([prepare(text, language) for text in texts])
+    return [
+        (text, dict(zip(Signal, expit(result[:OUTPUTS]).round(4).tolist(), strict=True)), result[OUTPUTS:])
+        for text, result in zip(texts, results, strict=True)
+    ]

@@ -1,0 +1,144 @@
+"""Training the role cascade: boosted trees for each of its questions, one question after another."""
+
+import hashlib
+import logging
+import zlib
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xgboost
+from sklearn.metrics import average_precision_score
+
+from detectors import examples as bundled
+from detectors.detector import Detector
+from detectors.models.description import Calibration, write_description
+from detectors.models.outputs import Floats
+from detectors.research import corpora
+from detectors.research.corpora import Row
+from detectors.research.threads import LabelledThread, threads_of, with_peoples_roles
+from detectors.research.training.answers import answers
+from detectors.research.training.calibration import calibration_of
+from detectors.roles import cascade
+from detectors.roles.cascade import Question
+from detectors.roles.conversation import Conversation
+from detectors.roles.model import CascadeDescription, calibrated, table, trees_file
+from detectors.text.preparation import SCORED_LANGUAGES
+from upstander.core.errors import UpstanderError
+from upstander.core.post import Post
+
+log = logging.getLogger(__name__)
+FOLDS = 3
+_TREES: dict[str, Any] = {
+    "objective": "binary:logistic",
+    "max_bin": 64,
+    "subsample": 0.8,
+    "colsample_bynode": 0.3,
+    "min_child_weight": 3,
+    "lambda": 5,
+}
+# Depth, rate and rounds. There are far more posts to learn from than people, and more people than threads.
+_SIZES = {"aim": (6, 0.15, 130), "final_aim": (6, 0.15, 130), "abuse": (4, 0.08, 120)}
+_USUAL_SIZE = (4, 0.05, 200)
+_UNSEEN_WEIGHT = 2.0
+
+
+@dataclass(frozen=True)
+class Sample:
+    thread: LabelledThread
+    fitted: bool = True  # dev threads only calibrate
+    unseen: bool = False  # the post models did not learn from it, so its scores are like a user's
+
+
+def train_roles(data: Path, out: Path, detector: Detector) -> CascadeDescription:
+    return fit(samples_of(data, detector), out)
+
+
+def samples_of(data: Path, detector: Detector) -> list[Sample]:
+    def scored(name: str, rows: list[Row]) -> list[LabelledThread]:
+        rows = rows if any("kinds" in row for row in rows) else []
+        posts = detector.score([*map(Post.model_validate, rows)], f"Scoring {name}", explain=False)
+        return threads_of(name, rows, posts)
+
+    samples = []
+    for split in ("train", "dev"):
+        if not (paths := sorted(data.glob(f"threads/*/*.{split}.jsonl"))):
+            raise UpstanderError(f"{data} has no threads/LANGUAGE/CORPUS.{split}.jsonl to learn from")
+        for path in paths:
+            rows, name = corpora.read_rows(path), path.name.partition(".")[0]
+            if name == "roleplay" and corpora.exists(acted := data / "en" / path.name):
+                rows = with_peoples_roles(rows, corpora.read_rows(acted))
+            threads = scored(f"{path.parent.name}/{name}", rows)
+            samples += [Sample(thread, split == "train", split == "dev") for thread in threads]
+    for language in SCORED_LANGUAGES:
+        threads = scored(f"{language}/written", bundled.written_threads(language))
+        if corpora.exists(data / (pool := f"{language}/pool.train.jsonl.gz")):
+            threads += scored(
+                f"{language}/pool", bundled.with_bundled_labels(corpora.read_rows(data / pool), pool)
+            )
+        samples += [Sample(thread, unseen=True) for thread in threads]
+    return samples
+
+
+def fit(samples: Sequence[Sample], out: Path) -> CascadeDescription:
+    """Each question is fitted on earlier answers from trees that never saw the thread, as in serving."""
+    talks = [Conversation(sample.thread.posts) for sample in samples]
+    asking = [_questions(talk) for talk in talks]
+    folds = np.array([zlib.crc32(s.thread.id.encode()) % FOLDS if s.fitted else -1 for s in samples])
+    unseen = np.array([sample.unseen for sample in samples])
+    out.mkdir(parents=True, exist_ok=True)
+    calibrations, digest = {}, hashlib.sha256()
+    questions = [next(each) for each in asking]
+    while name := questions[0].name:
+        sizes = [len(question.subjects) for question in questions]
+        truth = np.concatenate(
+            [answers(q, s.thread, t) for q, s, t in zip(questions, samples, talks, strict=True)]
+        )
+        rows = np.concatenate([*map(table, questions)])
+        trees, calibrations[name], chances = _fit(
+            name, rows, truth, np.repeat(folds, sizes), np.repeat(unseen, sizes)
+        )
+        trees.set_attr(features=" ".join(questions[0].features))
+        trees_file(out, name).write_bytes(stored := trees.save_raw("ubj"))
+        digest.update(stored)
+        replies = np.split(chances, np.cumsum(sizes)[:-1])
+        questions = [each.send(reply) for each, reply in zip(asking, replies, strict=True)]
+    description = CascadeDescription(version=f"roles-{digest.hexdigest()[:8]}", questions=calibrations)
+    write_description(out, description)
+    return description
+
+
+def _questions(talk: Conversation) -> Generator[Question, Floats, None]:
+    """Every question, whether or not the thread would open, and then one with no name."""
+    _, attacks = yield from cascade.screen(talk)
+    yield from cascade.examine(attacks)
+    yield Question("", {}, np.zeros(0, np.intp))
+
+
+def _fit(
+    name: str, rows: Floats, truth: Floats, folds: Floats, unseen: Any
+) -> tuple[xgboost.Booster, Calibration, Floats]:
+    known, (depth, rate, rounds) = ~np.isnan(truth), _SIZES.get(name, _USUAL_SIZE)
+    settings = _TREES | {"max_depth": depth, "eta": rate}
+    if name == "incident":  # more evidence must never close an incident
+        settings["monotone_constraints"] = (1,) * rows.shape[1]
+
+    def learn(chosen: Any) -> xgboost.Booster:
+        weights = np.where(unseen[chosen], _UNSEEN_WEIGHT, 1.0)
+        matrix = xgboost.QuantileDMatrix(
+            rows[chosen], truth[chosen], weight=weights, max_bin=_TREES["max_bin"]
+        )
+        return xgboost.train(settings, matrix, rounds)
+
+    log_odds = np.zeros(len(rows))
+    for fold in (*range(FOLDS), -1):  # the last learns from every fold
+        trees = learn(known & (folds >= 0) & (folds != fold))
+        if (held := folds == fold).any():
+            log_odds[held] = trees.inplace_predict(rows[held], predict_type="margin")
+    checked = known & unseen
+    calibration = calibration_of(log_odds[checked], truth[checked] == 1)
+    precision = average_precision_score(truth[checked], log_odds[checked])
+    log.info("%s: average precision %.3f on %d unseen rows", name, precision, checked.sum())
+    return trees, calibration, calibrated(log_odds, calibration)

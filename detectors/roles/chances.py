@@ -1,0 +1,28 @@
+"""A stored post's signals, as the gate and the cascade read them."""
+
+from upstander.core.post import ScoredPost
+from upstander.core.signals import CERTAIN, Signal, Signals
+
+_NOTABLE_HOSTILITY, _NOTABLE_ABUSE = 0.3, 0.12
+_USUAL_AIMS = {Signal.AT_ADDRESSEE: 0.7, Signal.AT_PRIVATE: 0.1, Signal.AT_FIGURE: 0.1, Signal.AT_GROUP: 0.1}
+
+
+def signals_of(post: ScoredPost) -> Signals:
+    """An unread post has none, and one stored before there were signals has only its score and `threat`."""
+    if post.signals:
+        return post.signals
+    score = max(post.score or 0.0, 0.6 * bool(post.flagged))
+    known = {Signal.ABUSE: score, Signal.HOSTILE: score, **_USUAL_AIMS}
+    known |= dict.fromkeys((Signal.SEVERE_THREAT, Signal.SEVERE, Signal.THREAT), score * post.threat)
+    return tuple(round(CERTAIN * known.get(signal, 0.0)) for signal in Signal)
+
+
+def chance(post: ScoredPost, signal: Signal) -> float:
+    return signals_of(post)[signal] / CERTAIN
+
+
+def is_notable(post: ScoredPost) -> bool:
+    """Whether a post might help to open an incident. The others are only context."""
+    if post.flagged or post.distress or post.hostility:
+        return True
+    return chance(post, Signal.HOSTILE) >= _NOTABLE_HOSTILITY or chance(post, Signal.ABUSE) >= _NOTABLE_ABUSE

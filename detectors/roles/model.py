@@ -1,0 +1,77 @@
+"""A cascade's folder: boosted trees for each of its questions, and how their answers become decisions."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self, TypeVar
+
+import numpy as np
+import xgboost
+from scipy.special import expit
+
+from detectors.models.description import Calibration, Strict, read_description
+from detectors.models.outputs import Floats
+from detectors.roles.cascade import Question
+from upstander.core.errors import UpstanderError
+
+T = TypeVar("T")
+
+
+class CascadeDescription(Strict):
+    format: Literal[2] = 2
+    version: str
+    questions: dict[str, Calibration]
+
+
+def trees_file(folder: Path, question: str) -> Path:
+    return folder / f"{question}.ubj"
+
+
+def table(question: Question) -> Floats:
+    return np.array([*question.features.values()], np.float32).T
+
+
+def calibrated(log_odds: Floats, calibration: Calibration) -> Floats:
+    return np.asarray(expit(log_odds.astype(float) * calibration.scale + calibration.shift))
+
+
+@dataclass(frozen=True)
+class CascadeModel:
+    description: CascadeDescription
+    trees: dict[str, xgboost.Booster]
+    features: dict[str, list[str]]
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        description = read_description(folder, CascadeDescription)
+        trees = {}
+        for name in description.questions:
+            try:
+                trees[name] = xgboost.Booster({"nthread": 1}, model_file=trees_file(folder, name))
+            except xgboost.core.XGBoostError as error:
+                raise UpstanderError(f"{trees_file(folder, name)} is missing or damaged") from error
+        return cls(
+            description, trees, {name: (t.attr("features") or "").split() for name, t in trees.items()}
+        )
+
+    def threshold(self, question: str) -> float:
+        return self.description.questions[question].threshold
+
+    def answer(self, asking: Generator[Question, Floats, T]) -> T:
+        question = next(asking)
+        while True:
+            try:
+                question = asking.send(self._chances(question))
+            except StopIteration as end:
+                result: T = end.value
+                return result
+
+    def _chances(self, question: Question) -> Floats:
+        if self.features.get(question.name) != list(question.features):
+            raise UpstanderError(
+                f"{self.description.version} was trained on other features; run `upstander train roles` again"
+            )
+        if not len(question.subjects):
+            return np.zeros(0)
+        log_odds = self.trees[question.name].inplace_predict(table(question), predict_type="margin")
+        return calibrated(log_odds, self.description.questions[question.name])

@@ -1,0 +1,1 @@
+"""Accounts, their credentials and the audit log."""

@@ -1,0 +1,172 @@
+"""Each alert's way to each subscription: queued with its cause, retried, and logged."""
+
+import random
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, exists, func, insert, literal, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from storage.database import among
+from storage.paging import Page, Paging, fetch_page
+from storage.tables import deliveries, posts, subscriptions
+from upstander.core.incident import Alert, Severity
+
+State = Literal["pending", "delivered", "failed"]
+PATIENCE = timedelta(days=3)
+RETRY_SECONDS = (5, 15, 60, 300, 900, 1800, 3600, 2 * 3600, 4 * 3600, 8 * 3600)
+SENDING_TIME = timedelta(seconds=60)  # after this, another worker may take up a delivery that was begun
+_LOGGED_ATTEMPTS = 50
+_PENDING = deliveries.c.state == literal("pending", literal_execute=True)
+
+
+class Outcome(BaseModel):
+    delivered: bool
+    result: str  # never the receiver's own words, which could be anything
+
+
+class Attempt(Outcome):
+    at: datetime
+
+
+class Delivery(BaseModel):
+    id: int
+    event_id: str
+    type: str
+    incident_id: str
+    state: State
+    created_at: datetime
+    due_at: datetime
+    attempts: list[Attempt]
+
+
+@dataclass(frozen=True)
+class PendingDelivery:
+    id: int
+    alert: Alert
+
+
+async def fan_out(connection: AsyncConnection, alert: Alert, platform: str, severity: Severity) -> None:
+    values = _values(alert)
+    wanted = select(
+        subscriptions.c.id, *(literal(value, deliveries.c[name].type) for name, value in values.items())
+    ).where(
+        subscriptions.c.types.contains([alert.type]),
+        subscriptions.c.severities.contains([severity]),
+        (func.cardinality(subscriptions.c.platforms) == 0) | subscriptions.c.platforms.contains([platform]),
+    )
+    # Locked, so that one which is being deleted is passed over instead of failing the transaction.
+    chosen = wanted.with_for_update(read=True, key_share=True)
+    await connection.execute(insert(deliveries).from_select(["subscription_id", *values], chosen))
+
+
+async def waiting_subscriptions(connection: AsyncConnection) -> list[int]:
+    due = exists().where(
+        deliveries.c.subscription_id == subscriptions.c.id, _PENDING, deliveries.c.due_at <= func.now()
+    )
+    return list(await connection.scalars(select(subscriptions.c.id).where(~subscriptions.c.paused, due)))
+
+
+async def take(connection: AsyncConnection, subscription_id: int) -> PendingDelivery | None:
+    """The next that is due. An incident's alerts go in order, since an undo must follow its decision."""
+    earlier = deliveries.alias()
+    behind = exists().where(
+        earlier.c.incident_id == deliveries.c.incident_id,
+        earlier.c.subscription_id == subscription_id,
+        earlier.c.id < deliveries.c.id,
+        earlier.c.state == "pending",
+    )
+    first = (
+        select(deliveries.c.id)
+        .where(
+            deliveries.c.subscription_id == subscription_id,
+            _PENDING,
+            deliveries.c.due_at <= func.now(),
+            ~behind,
+        )
+        .order_by(deliveries.c.due_at)
+        .limit(1)
+        .with_for_update(skip_locked=True)
+    )
+    if (delivery_id := await connection.scalar(first)) is None:
+        return None
+    begun = update(deliveries).where(deliveries.c.id == delivery_id).values(due_at=func.now() + SENDING_TIME)
+    value = (await connection.execute(begun.returning(deliveries.c.value))).scalar_one()
+    return PendingDelivery(delivery_id, Alert.model_validate_json(value))
+
+
+async def texts(connection: AsyncConnection, alert: Alert) -> dict[str, str]:
+    """Read at each attempt and never queued, so that what has been erased or has expired is not sent."""
+    if alert.incident is None:
+        return {}
+    ids = [post.id for post in alert.incident.posts]
+    rows = await connection.execute(
+        select(posts.c.id, posts.c.text).where(
+            posts.c.platform == alert.incident.platform, among(posts.c.id, ids)
+        )
+    )
+    return {row.id: row.text for row in rows}
+
+
+async def record(connection: AsyncConnection, delivery_id: int, outcome: Outcome) -> None:
+    this = deliveries.c.id == delivery_id
+    result = await connection.execute(
+        select(deliveries, func.now().label("now")).where(this).with_for_update()
+    )
+    if (row := result.first()) is None:
+        return
+    attempt = Attempt(at=row.now, **dict(outcome)).model_dump(mode="json")
+    values: dict[str, object] = {"attempts": [*row.attempts, attempt][-_LOGGED_ATTEMPTS:]}
+    if outcome.delivered:
+        values["state"] = "delivered"
+    elif row.state == "pending":
+        since = row.failing_since or row.now
+        wait = RETRY_SECONDS[min(row.failures, len(RETRY_SECONDS) - 1)] * random.uniform(0.9, 1.1)
+        values |= {
+            "state": "failed" if row.now - since >= PATIENCE else "pending",
+            "failures": row.failures + 1,
+            "failing_since": since,
+            "due_at": row.now + timedelta(seconds=wait),
+        }
+    await connection.execute(update(deliveries).where(this).values(values))
+
+
+async def record_test(
+    connection: AsyncConnection, subscription_id: int, alert: Alert, outcome: Outcome
+) -> None:
+    """A test is tried once."""
+    logged = insert(deliveries).values(subscription_id=subscription_id, state="failed", **_values(alert))
+    await record(
+        connection, (await connection.execute(logged.returning(deliveries.c.id))).scalar_one(), outcome
+    )
+
+
+async def replay(connection: AsyncConnection, subscription_id: int, delivery_id: int | None) -> int:
+    """Send one again, or with no id all that have not arrived, starting now. Returns how many."""
+    chosen: ColumnElement[bool] = (
+        deliveries.c.state != "delivered" if delivery_id is None else deliveries.c.id == delivery_id
+    )
+    result = await connection.execute(
+        update(deliveries)
+        .where(deliveries.c.subscription_id == subscription_id, chosen)
+        .values(state="pending", due_at=func.now(), failures=0, failing_since=None)
+    )
+    return result.rowcount
+
+
+async def log(connection: AsyncConnection, subscription_id: int, paging: Paging) -> Page[Delivery]:
+    query = select(*(deliveries.c[name] for name in Delivery.model_fields)).where(
+        deliveries.c.subscription_id == subscription_id
+    )
+    return await fetch_page(connection, query, [deliveries.c.id], paging, Delivery, descending=True)
+
+
+def _values(alert: Alert) -> dict[str, str | bytes]:
+    return {
+        "incident_id": alert.incident_id,
+        "event_id": alert.event_id,
+        "type": alert.type,
+        "value": alert.model_dump_json().encode(),
+    }

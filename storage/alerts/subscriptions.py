@@ -1,0 +1,82 @@
+"""Who hears of incidents, beyond the topic."""
+
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, Field, computed_field
+from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from storage.accounts import audit
+from storage.tables import deliveries, subscriptions
+from upstander.core.access import Actor
+from upstander.core.errors import NotFoundError
+from upstander.core.incident import AlertType, Severity
+
+
+class Subscription(BaseModel):
+    id: int
+    name: str
+    url: str = Field(exclude=True, repr=False)  # it may hold a chat's token
+    secret: str | None = Field(exclude=True, repr=False)
+    types: list[AlertType]
+    severities: list[Severity]
+    platforms: list[str]
+    include_text: bool
+    paused: bool
+    pending: int = 0
+    failed: int = 0
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def destination(self) -> str:
+        """As much of the address as holds no secret."""
+        scheme = self.url.partition(":")[0]
+        return f"{scheme}://{urlsplit(self.url).hostname}" if self.secret else f"{scheme}://"
+
+
+async def everything(connection: AsyncConnection) -> list[Subscription]:
+    counts = [
+        select(func.count())
+        .where(deliveries.c.subscription_id == subscriptions.c.id, deliveries.c.state == state)
+        .scalar_subquery()
+        .label(state)
+        for state in ("pending", "failed")
+    ]
+    rows = await connection.execute(select(subscriptions, *counts).order_by(subscriptions.c.id))
+    return [Subscription(**row._asdict()) for row in rows]
+
+
+async def read(connection: AsyncConnection, subscription_id: int) -> Subscription:
+    result = await connection.execute(select(subscriptions).where(subscriptions.c.id == subscription_id))
+    if (row := result.first()) is None:
+        raise NotFoundError("There is no such subscription.")
+    return Subscription(**row._asdict())
+
+
+async def create(connection: AsyncConnection, actor: Actor | None, **values: Any) -> Subscription:
+    result = await connection.execute(insert(subscriptions).values(values).returning(subscriptions))
+    return await _audited(connection, actor, "created", Subscription(**result.one()._asdict()))
+
+
+async def change(
+    connection: AsyncConnection, actor: Actor | None, subscription_id: int, **values: Any
+) -> Subscription:
+    if values:
+        await connection.execute(
+            update(subscriptions).where(subscriptions.c.id == subscription_id).values(values)
+        )
+    return await _audited(connection, actor, "changed", await read(connection, subscription_id))
+
+
+async def remove(connection: AsyncConnection, actor: Actor, subscription_id: int) -> None:
+    await _audited(connection, actor, "deleted", await read(connection, subscription_id))
+    await connection.execute(delete(subscriptions).where(subscriptions.c.id == subscription_id))
+
+
+async def _audited(
+    connection: AsyncConnection, actor: Actor | None, what: str, subscription: Subscription
+) -> Subscription:
+    detail = subscription.model_dump(include={"id", "name", "destination", "include_text", "paused"})
+    await audit.record(connection, actor, f"subscription.{what}", None, **detail)
+    return subscription

@@ -1,0 +1,1 @@
+"""Counts and histograms for the overview, `status` and monitoring."""

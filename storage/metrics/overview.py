@@ -1,0 +1,99 @@
+"""The figures that a team's lead watches."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from pydantic import BaseModel, Field
+from sqlalchemy import ColumnElement, Integer, func, literal, select
+from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from storage.tables import Moment, decisions, incidents, volumes
+from upstander.core.review import CLOSED, WAITING, Status
+
+_CLOSINGS = (
+    decisions.c.undone_at.is_(None) & decisions.c.outcome.in_(CLOSED) & decisions.c.previous.in_(WAITING)
+)
+
+
+class Period(BaseModel):
+    """A ratio or a time is null where there is nothing to measure."""
+
+    start: datetime
+    posts: int = Field(0, description="By their arrival.")
+    flag_rate: float | None = Field(None, description="Of the posts that were scored.")
+    backlog: int = Field(0, description="Incidents open or escalated at the period's end.")
+    oldest_wait_seconds: float | None = None
+    decisions: int = Field(0, description="Confirmations and dismissals that ended a wait.")
+    median_decision_seconds: float | None = None
+    share_dismissed: float | None = None
+
+
+class Overview(BaseModel):
+    total: Period
+    periods: list[Period] = Field(description="Hours for one day, else days, in your time zone.")
+
+
+async def overview(connection: AsyncConnection, days: int, zone: ZoneInfo) -> Overview:
+    now = (await connection.execute(select(func.now()))).scalar_one()
+    if days == 1:
+        hour = now.replace(minute=0, second=0, microsecond=0)
+        starts = [hour - timedelta(hours=back) for back in reversed(range(24))]
+    else:
+        today = now.astimezone(zone).replace(hour=0, minute=0, second=0, microsecond=0)
+        starts = [(today - timedelta(days=back)).astimezone(UTC) for back in reversed(range(days))]
+    periods, total = [Period(start=start) for start in starts], Period(start=starts[0])
+
+    def bucket(moment: ColumnElement[Any]) -> ColumnElement[int]:
+        """1 for the first period, and 0 for any time before it."""
+        return func.width_bucket(moment, literal(starts, ARRAY(Moment)), type_=Integer)
+
+    async def fill(
+        moment: ColumnElement[Any], condition: ColumnElement[bool], **figures: ColumnElement[Any]
+    ) -> None:
+        place = bucket(moment)
+        query = (
+            select(place, *figures.values())
+            .where(moment >= starts[0], condition)
+            .group_by(func.rollup(place))
+        )
+        for number, *values in await connection.execute(query):
+            for name, value in zip(figures, values, strict=True):
+                if value is not None:
+                    setattr(total if number is None else periods[number - 1], name, value)
+
+    await fill(
+        volumes.c.hour,
+        literal(True),
+        posts=func.sum(volumes.c.posts).cast(volumes.c.posts.type),
+        flag_rate=func.float8(func.sum(volumes.c.flagged) / func.nullif(func.sum(volumes.c.scored), 0)),
+    )
+    waited = func.date_part("epoch", decisions.c.at - decisions.c.waiting_since)
+    await fill(
+        decisions.c.at,
+        _CLOSINGS,
+        decisions=func.count(),
+        median_decision_seconds=func.percentile_cont(0.5).within_group(waited),
+        share_dismissed=func.float8(func.avg((decisions.c.outcome == Status.DISMISSED).cast(Integer))),
+    )
+
+    ended = select(decisions.c.waiting_since, bucket(decisions.c.at).label("ended")).where(
+        _CLOSINGS, decisions.c.at >= starts[0]
+    )
+    going_on = select(incidents.c.waiting_since, literal(len(starts) + 1)).where(
+        incidents.c.status.in_(WAITING)
+    )
+    waits = ended.union_all(going_on).subquery()
+    span = (bucket(waits.c.waiting_since), waits.c.ended)
+    ends = [*starts[1:], now]
+    for began, over, count, since in await connection.execute(
+        select(*span, func.count(), func.min(waits.c.waiting_since)).group_by(*span)
+    ):
+        for i in range(max(began, 1) - 1, over - 1):
+            periods[i].backlog += count
+            periods[i].oldest_wait_seconds = max(
+                periods[i].oldest_wait_seconds or 0, (ends[i] - since).total_seconds()
+            )
+    total.backlog, total.oldest_wait_seconds = periods[-1].backlog, periods[-1].oldest_wait_seconds
+    return Overview(total=total, periods=periods)

@@ -1,0 +1,1 @@
+"""What the agents read and write: posts, episodes, assessments and the outbox."""

@@ -1,0 +1,72 @@
+"""Storing the detect agent's state: tallies and episodes."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any
+
+from sqlalchemy import ColumnElement, Table, func, select
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from storage.bulk import insert_all
+from storage.database import among
+from storage.tables import episodes, incidents, tallies
+from upstander.core.episode import Episode, Reason, Tally
+
+UNASSESSED = episodes.c.revision > func.coalesce(incidents.c.revision, 0)
+
+
+async def load_tallies(connection: AsyncConnection, platform: str, keys: Iterable[str]) -> dict[str, Tally]:
+    rows = await connection.execute(
+        select(tallies).where(tallies.c.platform == platform, among(tallies.c.key, keys))
+    )
+    return {
+        row.key: Tally(row.level, row.posts, row.first_attack, row.last_attack, row.threads) for row in rows
+    }
+
+
+async def save_tallies(connection: AsyncConnection, platform: str, changed: Mapping[str, Tally]) -> None:
+    await _upsert(
+        connection, tallies, [vars(t) | {"platform": platform, "key": key} for key, t in changed.items()]
+    )
+
+
+async def involving(
+    connection: AsyncConnection, platform: str, threads: Collection[str], targets: Collection[str]
+) -> dict[str, Episode]:
+    linked = episodes.c.threads.overlap(list(threads)) | episodes.c.targets.overlap(list(targets))
+    return {
+        episode.id: episode for episode in await _find(connection, (episodes.c.platform == platform) & linked)
+    }
+
+
+async def unassessed(connection: AsyncConnection, ids: Collection[str] | None = None) -> list[Episode]:
+    """Episodes that have changed since their roles were last decided: all of them, or those among `ids`.
+
+    The smallest come first, and so the new ones, whose first alert is waiting.
+    """
+    return await _find(connection, UNASSESSED if ids is None else UNASSESSED & among(episodes.c.id, ids))
+
+
+async def save(connection: AsyncConnection, changed: Iterable[Episode]) -> None:
+    sets = ("threads", "targets", "reasons")
+    await _upsert(
+        connection, episodes, [vars(e) | {name: sorted(getattr(e, name)) for name in sets} for e in changed]
+    )
+
+
+async def _find(connection: AsyncConnection, condition: ColumnElement[bool]) -> list[Episode]:
+    rows = await connection.execute(
+        select(episodes).outerjoin(incidents).where(condition).order_by(incidents.c.size.nulls_first())
+    )
+    return [_episode(**row._asdict()) for row in rows]
+
+
+def _episode(threads: list[str], targets: list[str], reasons: list[str], **others: Any) -> Episode:
+    return Episode(threads=set(threads), targets=set(targets), reasons=set(map(Reason, reasons)), **others)
+
+
+async def _upsert(connection: AsyncConnection, table: Table, rows: list[dict[str, Any]]) -> None:
+    if rows:
+        statement = insert_all(table, list(rows[0]), rows)
+        await connection.execute(
+            statement.on_conflict_do_update(index_elements=table.primary_key, set_=dict(statement.excluded))
+        )

@@ -1,0 +1,74 @@
+"""Messages that are written in the transaction that caused them, and published afterwards."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import delete, func, select, text
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from storage.database import among, lock
+from storage.tables import incidents, outbox
+from upstander.core.incident import Alert
+
+FLAGGED, ALERTS = "flagged", "alerts"
+# Deciding roles reads a whole incident, so a larger one waits longer and its new posts share the pass. That
+# keeps the share of a worker's time that any one incident can take the same at every size.
+WAIT_PER_POST = timedelta(milliseconds=1)
+_BATCH = 200
+
+
+@dataclass(frozen=True)
+class Message:
+    channel: str
+    key: str
+    value: bytes
+    caused_at: datetime | None
+
+
+async def request_roles(connection: AsyncConnection, episode_ids: Collection[str]) -> None:
+    """Ask the roles agent to look at these episodes. Requests for one episode share a message."""
+    if not episode_ids:
+        return
+    rows = await connection.execute(
+        select(incidents.c.id, incidents.c.size).where(among(incidents.c.id, episode_ids))
+    )
+    sizes = {row.id: row.size for row in rows}
+    now = (await connection.execute(select(func.now()))).scalar_one()
+    # Updating locks a waiting message, so it cannot go out before this transaction's posts are visible.
+    statement = insert(outbox).on_conflict_do_update(
+        index_elements=["key"], index_where=text("channel = 'flagged'"), set_={"channel": FLAGGED}
+    )
+    await connection.execute(
+        statement,
+        [
+            {
+                "channel": FLAGGED,
+                "key": i,
+                "value": i.encode(),
+                "due_at": now + sizes.get(i, 0) * WAIT_PER_POST,
+            }
+            for i in sorted(episode_ids)
+        ],
+    )
+
+
+async def announce(connection: AsyncConnection, alert: Alert, caused_at: datetime | None) -> None:
+    value = alert.model_dump_json().encode()
+    await connection.execute(
+        insert(outbox).values(channel=ALERTS, key=alert.incident_id, value=value, caused_at=caused_at)
+    )
+
+
+async def take(connection: AsyncConnection) -> Sequence[Message]:
+    """Remove the oldest due messages. Commit only once they are published: a rollback puts them back."""
+    await lock(connection, "outbox")  # one publisher at a time keeps each incident's alerts in order
+    due = select(outbox.c.id).where(outbox.c.due_at <= func.now()).order_by(outbox.c.id).limit(_BATCH)
+    rows = await connection.execute(
+        delete(outbox).where(outbox.c.id.in_(due.with_for_update(skip_locked=True))).returning(outbox)
+    )
+    return [
+        Message(row.channel, row.key, row.value, row.caused_at)
+        for row in sorted(rows, key=lambda row: row.id)
+    ]

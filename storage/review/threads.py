@@ -1,0 +1,180 @@
+"""An incident's posts and participants, a page at a time."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field
+from sqlalchemy import ColumnElement, Select, case, exists, func, select, tuple_, union_all
+from sqlalchemy.dialects.postgresql import JSONB, aggregate_order_by
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from storage.database import among
+from storage.paging import Page, Paging, fetch_page
+from storage.review.incidents import IN_ORDER, IS_ATTACK, ROLE, Person, person
+from storage.tables import evidence, participants, posts, user_reports, versions
+from upstander.core.incident import Role
+from upstander.core.post import Id
+
+_ROLE_ORDER = case({role.value: i for i, role in enumerate(Role)}, value=ROLE)
+_REPORTS = (user_reports.c.platform == evidence.c.platform) & (user_reports.c.post_id == evidence.c.post_id)
+
+
+class Member(BaseModel):
+    """A participant, with the model's suggestion beside the role that stands."""
+
+    author_id: str | None
+    post_id: str | None = Field(description="For the author of an anonymous post.")
+    author_name: str | None
+    role: Role
+    corrected: bool
+    suggested_role: Role
+    confidence: float = Field(description="In the suggested role.")
+
+
+class Version(BaseModel):
+    written_at: datetime
+    text: str
+    score: float | None
+    flagged: bool | None
+
+
+class ThreadPost(BaseModel):
+    id: str
+    thread_id: str
+    parent_id: str | None
+    author_id: str | None
+    author_name: str | None
+    target_id: str | None
+    text: str
+    created_at: datetime
+    edited_at: datetime | None
+    edited: bool
+    deleted: bool
+    erased: bool
+    language: str
+    score: float | None
+    flagged: bool | None
+    threat: bool
+    words: tuple[str, ...]
+    model: str | None
+    aimed_at: str | None
+    abusive: bool | None = Field(description="A moderator's correction of the flag.")
+    reports: int = Field(description="By the platform's users.")
+    role: Role = Role.BYSTANDER
+    versions: list[Version] = Field(description="Of a flagged post, those other than `text`.")
+
+    @property
+    def is_attack(self) -> bool:
+        return bool(self.flagged if self.abusive is None else self.abusive)
+
+
+class PostQuery(Paging):
+    limit: int = Field(100, ge=1, le=500)
+    flagged: bool = Field(False, description="Only posts that are flagged, as corrected, or reported.")
+    author_id: Id | None = None
+    start: Id | None = Field(None, description="Begin at the post with this id.")
+
+
+async def page_of_posts(connection: AsyncConnection, incident_id: str, query: PostQuery) -> Page[ThreadPost]:
+    found = _posts(incident_id)
+    if query.flagged:
+        found = found.where(IS_ATTACK | exists().where(_REPORTS))
+    if query.author_id:
+        found = found.where(evidence.c.author_id == query.author_id)
+    if query.start:
+        place = select(*IN_ORDER).where(
+            evidence.c.incident_id == incident_id, evidence.c.post_id == query.start
+        )
+        if first := (await connection.execute(place)).first():
+            found = found.where(tuple_(*IN_ORDER) >= tuple(first))
+    page = await fetch_page(connection, found, IN_ORDER, query, ThreadPost)
+    await _cast(connection, incident_id, page.items)
+    return page
+
+
+async def posts_by_id(
+    connection: AsyncConnection, incident_id: str, ids: Collection[str]
+) -> list[ThreadPost]:
+    return await all_posts(connection, incident_id, among(evidence.c.post_id, ids))
+
+
+async def all_posts(
+    connection: AsyncConnection, incident_id: str, *conditions: ColumnElement[bool]
+) -> list[ThreadPost]:
+    rows = await connection.execute(_posts(incident_id).where(*conditions).order_by(*IN_ORDER))
+    found = [ThreadPost(**row._asdict()) for row in rows]
+    await _cast(connection, incident_id, found)
+    return found
+
+
+async def page_of_members(connection: AsyncConnection, incident_id: str, paging: Paging) -> Page[Member]:
+    """Victims first, and bystanders last."""
+    return await fetch_page(
+        connection, _members(incident_id), [_ROLE_ORDER, participants.c.position], paging, Member
+    )
+
+
+async def members(
+    connection: AsyncConnection, incident_id: str, people: Collection[Person]
+) -> dict[Person, Member]:
+    chosen: ColumnElement[bool] = among(participants.c.author_id, [author for author, _ in people if author])
+    if anonymous := [post for _, post in people if post]:
+        chosen |= among(participants.c.post_id, anonymous)
+    rows = await connection.execute(_members(incident_id).where(chosen))
+    return {(row.author_id, row.post_id): Member(**row._asdict()) for row in rows}
+
+
+async def leading(connection: AsyncConnection, incident_id: str, each: int) -> list[Member]:
+    """The first few in each role but bystander."""
+    firsts = [
+        _members(incident_id).where(ROLE.in_([role])).order_by(participants.c.position).limit(each)
+        for role in Role
+        if role != Role.BYSTANDER
+    ]
+    return [Member(**row._asdict()) for row in await connection.execute(union_all(*firsts))]
+
+
+async def role_counts(connection: AsyncConnection, incident_id: str) -> dict[Role, int]:
+    rows = await connection.execute(
+        select(ROLE, func.count()).where(participants.c.incident_id == incident_id).group_by(ROLE)
+    )
+    return dict.fromkeys(Role, 0) | {Role(role): count for role, count in rows}
+
+
+async def _cast(connection: AsyncConnection, incident_id: str, found: list[ThreadPost]) -> None:
+    authors = await members(connection, incident_id, {person(post.author_id, post.id) for post in found})
+    for post in found:
+        post.role = authors[person(post.author_id, post.id)].role
+
+
+def _posts(incident_id: str) -> Select[*tuple[Any, ...]]:
+    own = [column for column in posts.c if column.name in ThreadPost.model_fields]
+    version = func.to_jsonb(versions.table_valued())
+    others = select(func.jsonb_agg(aggregate_order_by(version, versions.c.written_at))).where(
+        posts.c.edited, versions.c.platform == posts.c.platform, versions.c.post_id == posts.c.id
+    )
+    listed = func.coalesce(others.scalar_subquery(), func.jsonb_build_array(), type_=JSONB).label("versions")
+    return (
+        select(
+            *own,
+            evidence.c.aimed_at,
+            evidence.c.abusive,
+            listed,
+            select(func.count()).where(_REPORTS).scalar_subquery().label("reports"),
+        )
+        .join_from(evidence, posts)
+        .where(evidence.c.incident_id == incident_id)
+    )
+
+
+def _members(incident_id: str) -> Select[*tuple[Any, ...]]:
+    return select(
+        participants.c.author_id,
+        participants.c.post_id,
+        participants.c.author_name,
+        participants.c.confidence,
+        ROLE.label("role"),
+        participants.c.role.label("suggested_role"),
+        participants.c.correction.is_not(None).label("corrected"),
+    ).where(participants.c.incident_id == incident_id)

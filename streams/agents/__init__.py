@@ -1,0 +1,1 @@
+"""The two Faust agents, and what keeps their batches safe."""

@@ -1,0 +1,123 @@
+"""The detect agent's work: score a batch of posts and make its effects durable."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from detectors.detector import Detector
+from detectors.incidents.episodes import Episodes, episode_id, reach, tally_keys
+from detectors.incidents.filing import ThreadIndex
+from storage.database import Database
+from storage.metrics import measurements, volumes
+from storage.pipeline import dead_letters, episodes, outbox, posts
+from storage.privacy import tombstones
+from storage.privacy.tombstones import Sent
+from streams.agents.batching import Finish
+from upstander.core.episode import Tally
+from upstander.core.post import Post, ScoredPost, with_verdict
+from upstander.core.record import Record
+from upstander.feeds.messages import Messages
+
+log = logging.getLogger(__name__)
+Reject = tuple[Record, str]
+
+
+@dataclass(frozen=True)
+class Detect:
+    database: Database
+    detector: Detector
+    messages: Messages
+    on_commit: Callable[[], None] = lambda: None
+
+    async def __call__(self, records: Sequence[Record]) -> Finish:
+        """Score a batch, and return its commit. Safe to run twice, even in two workers at once."""
+        readable: list[tuple[Record, Post]] = []
+        rejects: list[Reject] = []
+        for record in records:
+            found, fault = self.messages.read(record)
+            readable += [(record, post) for post in found]
+            rejects += [(record, fault)] if fault else []
+
+        unseen = await self.database.run_with_retry(
+            partial(posts.unseen, batch=[post for _, post in readable])
+        )
+        fresh = [pair for pair, is_unseen in zip(readable, unseen, strict=True) if is_unseen]
+        scored, unscorable = await asyncio.to_thread(self._score, fresh)
+        rejects += unscorable
+        sent = {(post.platform, post.id): record.sent_at for record, post in fresh}
+
+        async def write(connection: AsyncConnection) -> None:
+            await commit(connection, scored, rejects, sent)
+            await measurements.observe(connection, measurements.BATCH_SIZE, [len(records)])
+
+        async def finish() -> None:
+            await self.database.run_with_retry(write)
+            self.on_commit()
+            if rejects:
+                log.warning("%d of %d messages went to the dead_letters table", len(rejects), len(records))
+
+        return finish
+
+    def _score(self, batch: list[tuple[Record, Post]]) -> tuple[list[ScoredPost], list[Reject]]:
+        """Halves a batch that fails, so that one post cannot stop the stream."""
+        try:
+            verdicts = self.detector.judge([post for _, post in batch])
+        except Exception as error:
+            self.detector.check()  # if this fails too, the posts are not to blame: the worker ends
+            if len(batch) == 1:
+                return [], [(batch[0][0], f"could not be scored ({type(error).__name__})")]
+            first, second = self._score(batch[: len(batch) // 2]), self._score(batch[len(batch) // 2 :])
+            return first[0] + second[0], first[1] + second[1]
+        return [
+            with_verdict(post, v, record.sent_at) for (record, post), v in zip(batch, verdicts, strict=True)
+        ], []
+
+
+async def commit(
+    connection: AsyncConnection, scored: Sequence[ScoredPost], rejects: Sequence[Reject], sent: Sent
+) -> None:
+    platforms = defaultdict(list)
+    for post in scored:
+        platforms[post.platform].append(post)
+    for platform in sorted(platforms):  # in one order everywhere, so that the locks cannot deadlock
+        await _absorb(connection, platform, platforms[platform], sent)
+    await dead_letters.add(connection, rejects)
+
+
+async def _absorb(connection: AsyncConnection, platform: str, batch: list[ScoredPost], sent: Sent) -> None:
+    # 1. Take turns. Messages may have any key, so another worker may hold posts of the same thread or target.
+    await posts.lock_platform(connection, platform)
+    batch = await tombstones.apply_erasures(connection, batch, sent)
+
+    # 2. File the posts. Replays give no events, so nothing below repeats.
+    before = await posts.around(connection, platform, batch)
+    filed = dict(before)
+    events = ThreadIndex(filed).add(batch)
+    await posts.save(connection, [post for post in filed.values() if post is not before.get(post.id)])
+    await posts.keep_versions(connection, [*before.values(), *batch], filed)
+    await volumes.add(connection, platform, before.values(), filed.values())
+
+    # 3. Weigh what is new.
+    tallies = await episodes.load_tallies(connection, platform, tally_keys(events))
+    known = await episodes.involving(connection, platform, *reach(events, tallies.values()))
+    weighed = {key: replace(tally) for key, tally in tallies.items()}
+    revisions = {episode.id: episode.revision for episode in known.values()}
+    Episodes(tallies, known).weigh(events)
+    changed = [episode for episode in known.values() if episode.revision != revisions.get(episode.id)]
+    if opened := known.keys() - revisions.keys():
+        openers = {episode_id(post): sent.get((platform, post.id)) for post in batch}
+        for name in opened:
+            known[name].sent_at = openers.get(name)
+    blank = Tally()
+    await episodes.save_tallies(
+        connection, platform, {key: t for key, t in tallies.items() if t != weighed.get(key, blank)}
+    )
+    await episodes.save(connection, changed)
+
+    # 4. Tell the roles agent, in the same transaction.
+    await outbox.request_roles(connection, [episode.id for episode in changed])

@@ -1,0 +1,47 @@
+"""A worker's periodic chores."""
+
+import asyncio
+from datetime import timedelta
+from functools import partial
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from storage.alerts import announcements
+from storage.database import Database
+from storage.pipeline import assessments, episodes, outbox
+from storage.privacy import retention
+from upstander.core.settings import Settings
+
+_SECONDS, _UPDATE_SECONDS = 60.0, 2.0
+
+
+async def keep_house(database: Database, settings: Settings) -> None:
+    while True:
+        await database.run_with_retry(_flag_again)
+        await database.run_with_retry(assessments.cool_down)
+        await enforce_retention(database, settings)
+        await asyncio.sleep(_SECONDS)
+
+
+async def enforce_retention(database: Database, settings: Settings) -> None:
+    for step, age in (
+        (retention.expire_context, timedelta(hours=settings.context_hours)),
+        (retention.expire_incident, timedelta(days=settings.incident_days)),
+        (retention.expire_flagged, timedelta(days=settings.incident_days)),
+        (retention.expire_dead_letters, timedelta(days=settings.dead_letter_days)),
+        (retention.expire_reports, timedelta(days=settings.dead_letter_days)),
+        (retention.expire_deliveries, retention.DELIVERY_LOG_LIFE),
+    ):
+        while await database.run_with_retry(partial(step, age=age)):
+            pass
+
+
+async def announce_updates(database: Database) -> None:
+    while True:
+        if not await database.run_with_retry(announcements.announce_one_due):
+            await asyncio.sleep(_UPDATE_SECONDS)
+
+
+async def _flag_again(connection: AsyncConnection) -> None:
+    """Kafka may have expired or lost a request for roles, and Postgres knows which are still owed."""
+    await outbox.request_roles(connection, [episode.id for episode in await episodes.unassessed(connection)])

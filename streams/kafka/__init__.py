@@ -1,0 +1,1 @@
+"""Reaching Kafka: topics, producers, consumers and lag."""

@@ -1,0 +1,54 @@
+"""The `upstander` command. Each subcommand imports what it needs when it runs, so that help is instant."""
+
+import gc
+import io
+import sys
+
+import typer
+
+from upstander.cli import care, console, dead_letters, logs, modelling, offline, reproduce, services
+from upstander.cli.output import warn
+from upstander.core.errors import UpstanderError
+
+# Python would otherwise search for cycles many times in each batch, and all through importing.
+_YOUNG_OBJECTS = 50_000
+
+app = typer.Typer(
+    help="A streaming cyberbullying monitor. Settings come from UPSTANDER_* variables or upstander.toml.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    services.up,
+    services.worker,
+    console.serve,
+    console.invite,
+    services.migrate,
+    services.ingest,
+    offline.score,
+    offline.scan,
+    services.incidents,
+    services.status,
+    care.erase,
+    care.backtest,
+    modelling.fetch,
+    modelling.train,
+    modelling.evaluate,
+    reproduce.reproduce,
+):
+    app.command()(command)
+app.add_typer(dead_letters.app, name="dead-letters")
+app.callback()(logs.set_up)
+
+
+def main() -> None:
+    gc.set_threshold(_YOUNG_OBJECTS)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
+    try:
+        app(prog_name="upstander")
+    except UpstanderError as error:
+        warn(str(error))
+        sys.exit(1)

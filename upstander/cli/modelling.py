@@ -1,0 +1,120 @@
+"""Commands that fetch, train and evaluate models."""
+
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from upstander.cli.output import warn
+from upstander.cli.reading import reads_files
+from upstander.core.errors import UpstanderError
+from upstander.core.read_options import ReadOptions
+from upstander.core.settings import load_settings
+
+Data = Annotated[Path, typer.Option(help="The folder that holds the corpora, in zh/ and en/.")]
+Changes = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe's key; repeatable.")
+]
+Vectors = Annotated[Path | None, typer.Option(help="word2vec vectors. [default: trained on the corpus]")]
+DEFAULT_DATA = Path("../shared/data")
+
+
+def fetch() -> None:
+    """Download the second stage's encoders now, to prepare an offline machine."""
+    from detectors.detector import Detector
+
+    Detector(load_settings().model_copy(update={"compact_only": False, "engine": "plain"})).check()
+    warn("The encoders are in the Hugging Face cache.")
+
+
+@reads_files
+def train(
+    recipe: Annotated[
+        str,
+        typer.Argument(help="A TOML file, or a preset such as zh-base, zh-compact or roles."),
+    ],
+    reading: ReadOptions,
+    data: Data = DEFAULT_DATA,
+    out: Annotated[
+        Path | None, typer.Option(help="The model folder to write. [default: runs/RECIPE]")
+    ] = None,
+    teacher: Annotated[Path | None, typer.Option(help="The model folder to distil from.")] = None,
+    start_from: Annotated[Path | None, typer.Option(help="The model folder to go on training.")] = None,
+    corrections: Annotated[
+        Path | None,
+        typer.Option(help="Moderators' corrections, exported from the console, to learn from too."),
+    ] = None,
+    changes: Changes = None,
+    vectors: Vectors = None,
+) -> None:
+    """Train a model. After an interruption, the same command goes on from its last checkpoint."""
+    settings = load_settings()
+    require_folder(data)
+    out = out or Path("runs", Path(recipe).stem)
+    from detectors.detector import Detector
+    from detectors.research.training.card import write_card
+    from detectors.research.training.classifier import train_classifier
+    from detectors.research.training.presets import load_recipe
+    from detectors.research.training.roles import train_roles
+    from detectors.research.training.text_cascade import train_text_cascade
+
+    if recipe in ("zh-roles", "en-roles"):
+        raise UpstanderError("One cascade now serves both languages: run `upstander train roles`")
+    if recipe == "roles":
+        if changes or corrections:
+            raise UpstanderError(
+                "roles learns from whole labelled threads, and takes no --set or --corrections"
+            )
+        version = train_roles(data, out, Detector(settings)).version
+        sources = ["threads/*/*.train.jsonl", "written"]
+    else:
+        loaded = load_recipe(recipe, *changes_of(changes, vectors))
+        if reading != ReadOptions():
+            loaded = loaded.model_copy(update={"reading": reading})
+        if corrections:
+            loaded = loaded.with_corrections(corrections)
+        if loaded.is_cascade:
+            version = train_text_cascade(loaded, data, out, settings).version
+        else:
+            version = train_classifier(loaded, data, out, teacher, settings, start_from).version
+        sources = [source.file for source in loaded.sources]
+    write_card(out, version, sources, as_typed())
+    print(f"{version} is in {out}")
+
+
+@reads_files
+def evaluate(
+    reading: ReadOptions,
+    data: Data = DEFAULT_DATA,
+    cases: Annotated[
+        Path | None, typer.Option(help="Behaviour probes. [default: DATA/../cases/behaviour.jsonl]")
+    ] = None,
+    out: Annotated[Path, typer.Option(help="The folder for the plots and the report.")] = Path("report"),
+    only: Annotated[
+        list[str] | None, typer.Option(help="Run just this part; repeatable. See docs/models.md.")
+    ] = None,
+) -> None:
+    """Measure the models on test splits: a Markdown report, and plots."""
+    settings = load_settings()
+    require_folder(data)
+    from detectors.research.evaluation.report import write_report
+
+    print(write_report(settings, data, cases or data / "../cases/behaviour.jsonl", out, only or [], reading))
+
+
+def require_folder(data: Path) -> None:
+    if not data.is_dir():
+        raise UpstanderError(f"There is no folder {data}. Pass --data; docs/models.md lists the corpora.")
+
+
+def changes_of(assignments: list[str] | None, vectors: Path | None) -> list[Mapping[str, Any]]:
+    from detectors.research.training.presets import parse_changes
+
+    return [*parse_changes(assignments or []), *([{"vectors": vectors.absolute()}] if vectors else [])]
+
+
+def as_typed() -> str:
+    return shlex.join(["upstander", *sys.argv[1:]])

@@ -1,0 +1,121 @@
+"""Commands that run or use Kafka and Postgres."""
+
+import asyncio
+import json
+import os
+import signal
+from typing import Annotated
+
+import typer
+
+from upstander.cli.output import describe, warn
+from upstander.cli.reading import Files, Rejects, conclude, reads_files
+from upstander.core.errors import UpstanderError
+from upstander.core.read_options import ReadOptions
+from upstander.core.settings import load_settings
+from upstander.feeds.feed import Feed
+from upstander.local.sockets import LOOPBACK, listen
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
+
+
+def up(
+    demo: Annotated[
+        bool, typer.Option("--demo", help="Stream an invented feed in Chinese and English.")
+    ] = False,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="The console's. [default: 8000, or a free one]")
+    ] = None,
+) -> None:
+    """Run everything on this machine, the console included. Ctrl-C stops it all."""
+    from upstander.cli.supervisor import supervise
+
+    supervise(load_settings(), demo=demo, port=port)
+
+
+def worker(
+    host: Annotated[str, typer.Option(help="For --port.")] = LOOPBACK,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="Answer /healthz and /readyz here.")
+    ] = None,
+    after: Annotated[
+        int | None, typer.Option(hidden=True, help="A pipe that `up` closes when ready.")
+    ] = None,
+) -> None:
+    """Run the detect and roles agents. Start more workers for more load."""
+    settings = load_settings()
+    if after is None:  # a missing address should not wait for the models
+        settings.kafka_address(), settings.database_address()
+    listener = listen(host, port) if port else None
+    from detectors.detector import Detector
+    from detectors.incidents.builder import IncidentBuilder
+    from streams.worker import run_worker
+
+    try:
+        detector, reporter = Detector(settings), IncidentBuilder(settings)
+        detector.check()
+    except UpstanderError as error:
+        warn(str(error))
+        raise typer.Exit(os.EX_CONFIG) from error  # tells a supervisor that a restart will not help
+    if after is not None:
+        os.read(after, 1)
+    run_worker(settings, detector, reporter, listener)
+
+
+def migrate() -> None:
+    """Create or upgrade the tables, and create missing topics."""
+    from streams.provision import provision
+
+    asyncio.run(provision(load_settings()))
+    warn("The tables and topics are ready.")
+
+
+@reads_files
+def ingest(
+    files: Files,
+    reading: ReadOptions,
+    follow: Annotated[bool, typer.Option("--follow", help="Go on with new rows until Ctrl-C.")] = False,
+    rejects: Rejects = None,
+) -> None:
+    """Send posts to Kafka, and return once the broker has them."""
+    feed, settings = Feed(files, warn, reading, rejects=rejects, follow=follow), load_settings()
+    from streams.kafka.cluster import Cluster
+    from streams.kafka.ingest import ingest as send
+
+    sent = 0
+
+    def count(posts: int) -> None:
+        nonlocal sent
+        sent += posts
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        asyncio.run(send(Cluster(settings), feed, count))
+    except (UpstanderError, KeyboardInterrupt) as error:
+        if not (follow and isinstance(error, KeyboardInterrupt)):
+            warn(f"Posts sent before it stopped: {sent:,}. Sending them again changes nothing.")
+            raise
+    conclude(feed, f"Posts sent: {sent:,}.")
+
+
+def incidents(as_json: AsJson = False) -> None:
+    """List the stored incidents, oldest first."""
+    from storage.review.incidents import read_all
+    from storage.schema import current
+
+    async def show() -> None:
+        async with current(load_settings().database_address(), snapshot=True) as connection:
+            async for incident in read_all(connection):
+                print(incident.model_dump_json() if as_json else describe(incident))
+
+    asyncio.run(show())
+
+
+def status(as_json: AsJson = False) -> None:
+    """Show totals and lag. Fails until the services answer."""
+    from streams.status import read_status
+
+    totals = asyncio.run(read_status(load_settings()))
+    print(
+        json.dumps(totals) if as_json else "\n".join(f"{name:<14}{count:,}" for name, count in totals.items())
+    )

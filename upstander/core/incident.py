@@ -1,0 +1,149 @@
+"""An incident as moderators and other programs see it, and the alerts that announce it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from enum import StrEnum
+from typing import Any, Literal, Self, get_args
+
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema
+
+from upstander.core.episode import Reason
+from upstander.core.policy import QUIET_KINDS, Aim, Harm, Kind
+from upstander.core.review import Decision, Status
+
+ALERT_ITEMS = 100  # of each list; keeps an alert well under Kafka's default limit of 1 MB
+Severity = Literal["low", "medium", "high", "critical"]
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+AlertType = Literal[
+    "incident.opened",
+    "incident.updated",
+    "incident.merged",
+    "incident.escalated",
+    "incident.decided",
+    "incident.undone",
+    "incident.reopened",
+    "subscription.test",
+]
+
+
+class Role(StrEnum):
+    VICTIM = "victim"
+    HARASSER = "harasser"
+    ASSISTANT = "assistant"
+    DEFENDER = "defender"
+    BYSTANDER = "bystander"
+
+
+ATTACKERS = frozenset({Role.HARASSER, Role.ASSISTANT})
+
+
+class Participant(BaseModel, frozen=True):
+    author_id: str | None  # None is the author of one anonymous post
+    author_name: str | None
+    role: Role
+    confidence: float
+    post_id: str | None = None  # that anonymous post
+    corrected: bool = False  # the role is a moderator's, not the model's
+    unclear: bool = False  # they may have had a part, but the posts do not show which
+    provoked: bool = False  # a victim whose own offensive post drew the abuse
+    at_risk: bool = False  # they may harm themselves
+
+
+class Evidence(BaseModel, frozen=True):
+    id: str
+    thread_id: str
+    author_id: str | None
+    score: float | None
+    flagged: bool | None
+    threat: bool
+    role: Role
+    words: tuple[str, ...]
+    model: str | None
+    edited: bool = False
+    deleted: bool = False
+    aimed_at: str | None = None  # the author whom a flagged post attacks, where that is clear
+    abusive: bool | None = None  # a moderator's correction of the flag
+    hostility: int | None = None
+    harms: tuple[Harm, ...] = ()
+    distress: bool = False
+    aim: Aim | None = None  # for a hostile post
+    quotes: str | None = None  # the post whose abuse it only repeats, which is why it is not flagged here
+
+
+# The fields of Evidence that are the post's own.
+POST_FIELDS = (
+    "id",
+    "thread_id",
+    "author_id",
+    "score",
+    "flagged",
+    "threat",
+    "words",
+    "model",
+    "edited",
+    "deleted",
+    "hostility",
+    "harms",
+    "distress",
+)
+
+
+class Incident(BaseModel, frozen=True):
+    id: str
+    platform: str
+    thread_ids: list[str]
+    severity: Severity
+    reasons: list[Reason]
+    first_attack: datetime
+    last_attack: datetime
+    participants: list[Participant]
+    posts: list[Evidence]
+    status: Status = Status.OPEN
+    kinds: list[Kind] = []
+    harms: list[Harm] = []  # of the attacks that make it one of those kinds
+    outside_victim: bool = False  # the victim is nobody whom we have an id for
+
+    @property
+    def quiet(self) -> bool:
+        """Whether it is only a quarrel or outrage, which nobody has reported."""
+        return bool(self.kinds) and QUIET_KINDS.issuperset(self.kinds) and Reason.REPORTED not in self.reasons
+
+    def summary(self) -> "Incident":
+        """The same incident with only the people and posts that it is about, and its lists cut short."""
+        involved = [person for person in self.participants if person.role != Role.BYSTANDER or person.at_risk]
+        flagged = sorted(
+            (post for post in self.posts if post.flagged or post.distress),
+            key=lambda p: (not p.distress, not p.threat, -(p.score or 0)),
+        )
+        lists: dict[str, Sequence[object]] = {
+            "thread_ids": self.thread_ids,
+            "participants": involved,
+            "posts": flagged,
+        }
+        return self.model_copy(update={name: items[:ALERT_ITEMS] for name, items in lists.items()})
+
+
+class Alert(BaseModel, frozen=True):
+    """Fields and types may be added within a version. docs/alerts.md says when each type is sent."""
+
+    schema_version: Literal[1] = 1
+    event_id: str  # the same when an alert is delivered again
+    type: AlertType
+    incident_id: str
+    revision: int
+    incident: Incident | None = None
+    merged_into: str | None = None
+    decision: Decision | None = None
+    timestamp: datetime | None = None
+    link: str | None = None  # to the incident in the console
+    texts: dict[str, str] | None = None  # by post id, for a subscription that asks
+
+    def linked(self, console: str | None) -> Self:
+        return self.model_copy(
+            update={"link": console and f"{console}/incidents/{self.incident_id}".rstrip("/")}
+        )
+
+
+def alert_schema() -> dict[str, Any]:
+    return {"$schema": GenerateJsonSchema.schema_dialect, **Alert.model_json_schema(mode="serialization")}

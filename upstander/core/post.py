@@ -1,0 +1,192 @@
+"""A post as it arrives, and what the models made of it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
+
+from upstander.core.errors import UpstanderError, explain
+from upstander.core.signals import Signals
+
+MAX_MESSAGE_BYTES = 256 * 1024
+MAX_TEXT_CHARACTERS = 20_000
+MAX_ID_CHARACTERS = 200
+_LANGUAGE_NAMES = {
+    "eng": "en",
+    "english": "en",
+    "zho": "zh",
+    "chi": "zh",
+    "cmn": "zh",
+    "chinese": "zh",
+    "cn": "zh",
+}
+
+
+class UnreadablePostError(UpstanderError):
+    """Says why, without quoting the post."""
+
+
+def _exact(value: object) -> object:
+    if isinstance(value, float):
+        raise ValueError("a number with a fraction or exponent may have lost digits; send the id as a string")
+    if isinstance(value, int) and not isinstance(value, bool):
+        return str(value)
+    return value.strip() if isinstance(value, str) else value
+
+
+def _printable(value: str) -> str:
+    if re.search(r"[\x00-\x1f\x7f-\x9f]", value):
+        raise ValueError("contains a control character")
+    return value
+
+
+def storable(value: str) -> str:
+    if "\x00" in value:
+        raise ValueError("contains a NUL character")
+    return value
+
+
+def _utc(moment: datetime) -> datetime:
+    if not 1970 <= moment.year <= 2200:
+        raise ValueError("must be between the years 1970 and 2200")
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def primary_language(tag: str) -> str | None:
+    primary = re.split(r"[-_]", tag.lower())[0]
+    return None if primary in ("", "und", "auto", "unknown") else _LANGUAGE_NAMES.get(primary, primary)
+
+
+Id = Annotated[
+    str,
+    Field(min_length=1, max_length=MAX_ID_CHARACTERS),
+    BeforeValidator(_exact),
+    AfterValidator(_printable),
+]
+Moment = Annotated[datetime, AfterValidator(_utc)]
+
+
+class Post(BaseModel, frozen=True):
+    """The JSON object on the posts topic. docs/integrating.md describes each field."""
+
+    id: Id
+    text: Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS), AfterValidator(storable)]
+    platform: Id = "default"
+    thread_id: Id | None = None
+    parent_id: Id | None = None
+    author_id: Id | None = None
+    author_name: Annotated[str, Field(max_length=MAX_ID_CHARACTERS), AfterValidator(storable)] | None = None
+    target_id: Id | None = None
+    created_at: Moment | None = None
+    language: Annotated[Id, AfterValidator(primary_language)] | None = None
+    edited_at: Moment | None = None
+    deleted: bool = False
+
+    @classmethod
+    def of_texts(cls, texts: Iterable[str], language: str | None = None) -> list["Post"]:
+        """Posts for scoring alone, so without the limits on what is stored."""
+        language = language and primary_language(language)
+        return [cls.model_construct(id=str(i), text=text, language=language) for i, text in enumerate(texts)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_absent(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            raise ValueError("a post is a JSON object")
+        blank = {
+            name
+            for name, value in data.items()
+            if value is None or (isinstance(value, str) and not value.strip())
+        }
+        given = {name: value for name, value in data.items() if name not in blank}
+        if isinstance(data.get("text"), str) or given.get("deleted") is True:
+            given["text"] = data.get("text") or ""
+        return given
+
+
+def parse_post(message: bytes | None) -> Post:
+    if message is None:
+        raise UnreadablePostError(
+            'the message has no value (a tombstone); to delete a post, send "deleted": true'
+        )
+    if len(message) > MAX_MESSAGE_BYTES:
+        raise UnreadablePostError(f"the message is over the limit of {MAX_MESSAGE_BYTES:,} bytes")
+    try:
+        return Post.model_validate_json(message.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise UnreadablePostError(f"not UTF-8 at byte {error.start}; save or send it as UTF-8") from None
+    except ValidationError as error:
+        raise UnreadablePostError(explain(error)) from None
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    """`score` and `flagged` are None for a language that no model reads: unknown, not harmless."""
+
+    language: str
+    score: float | None = None
+    flagged: bool | None = None
+    threat: bool = False
+    words: tuple[str, ...] = ()
+    model: str | None = None
+    hostility: int | None = None
+    harms: tuple[str, ...] = ()
+    distress: bool = False
+    quoting: bool = False  # it is flagged only for words that it quotes, which may be somebody else's
+    signals: Signals = field(default=(), repr=False)
+
+
+VERDICT_FIELDS = tuple(each.name for each in fields(Verdict))
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredPost:
+    """A post with its defaults filled in and its verdict: what is stored, and what decisions read."""
+
+    platform: str
+    id: str
+    thread_id: str
+    parent_id: str | None
+    author_id: str | None
+    author_name: str | None
+    target_id: str | None
+    text: str
+    created_at: datetime
+    edited_at: datetime | None
+    deleted: bool
+    language: str
+    score: float | None
+    flagged: bool | None
+    threat: bool
+    words: tuple[str, ...]
+    model: str | None
+    hostility: int | None = None
+    harms: tuple[str, ...] = ()
+    distress: bool = False
+    quoting: bool = False
+    signals: Signals = ()
+    edited: bool = False  # some version is an edit, even if it is not the one that stands
+    erased: bool = False  # its author has been erased, so no version of it is taken again
+
+
+def with_verdict(post: Post, verdict: Verdict, arrived_at: datetime) -> ScoredPost:
+    """A reply with no thread is filed under its parent's id until the parent's own thread is known."""
+    parent_id = None if post.parent_id == post.id else post.parent_id
+    return ScoredPost(
+        platform=post.platform,
+        id=post.id,
+        thread_id=post.thread_id or parent_id or post.id,
+        parent_id=parent_id,
+        author_id=post.author_id,
+        author_name=post.author_name,
+        target_id=post.target_id,
+        text=post.text,
+        created_at=post.created_at or arrived_at,
+        edited_at=post.edited_at,
+        deleted=post.deleted,
+        edited=post.edited_at is not None,
+        **{name: getattr(verdict, name) for name in VERDICT_FIELDS},
+    )

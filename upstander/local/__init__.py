@@ -1,0 +1,1 @@
+"""What `up` needs to run its own servers: downloads, processes, Kafka and Postgres."""
