@@ -5,10 +5,11 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal, Self, get_args
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 from pydantic.json_schema import GenerateJsonSchema
 
 from upstander.core.episode import Reason
+from upstander.core.explanation import explanation
 from upstander.core.policy import QUIET_KINDS, Aim, Harm, Kind
 from upstander.core.review import Decision, Status
 
@@ -62,7 +63,7 @@ class Evidence(BaseModel, frozen=True):
     model: str | None
     edited: bool = False
     deleted: bool = False
-    aimed_at: str | None = None  # the author whom a flagged post attacks, where that is clear
+    aimed_at: str | None = None  # the author whom a hostile post attacks, where that is clear
     abusive: bool | None = None  # a moderator's correction of the flag
     hostility: int | None = None
     harms: tuple[Harm, ...] = ()
@@ -109,9 +110,19 @@ class Incident(BaseModel, frozen=True):
         """Whether it is only a quarrel or outrage, which nobody has reported."""
         return bool(self.kinds) and QUIET_KINDS.issuperset(self.kinds) and Reason.REPORTED not in self.reasons
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def explanation(self) -> str:
+        """Why it opened, in one sentence with no name and no post's text."""
+        victims = sum(person.role == Role.VICTIM for person in self.participants)
+        return explanation(self.kinds, self.reasons, self.harms, victims, self.outside_victim)
+
     def summary(self) -> "Incident":
         """The same incident with only the people and posts that it is about, and its lists cut short."""
-        involved = [person for person in self.participants if person.role != Role.BYSTANDER or person.at_risk]
+        involved = sorted(
+            (p for p in self.participants if p.role != Role.BYSTANDER or p.at_risk or p.unclear),
+            key=lambda p: (p.role != Role.VICTIM, not p.at_risk),
+        )
         flagged = sorted(
             (post for post in self.posts if post.flagged or post.distress),
             key=lambda p: (not p.distress, not p.threat, -(p.score or 0)),
