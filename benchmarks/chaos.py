@@ -147,7 +147,7 @@ def _settle(rig: Rig) -> dict[str, int]:
 def _substance(incident: Incident) -> str:
     """Without its id, which comes from whichever post happened to open it."""
     return incident.model_dump_json(
-        include={"platform", "thread_ids", "severity", "reasons", "participants"}
+        include={"platform", "thread_ids", "severity", "kinds", "reasons", "harms", "participants"}
     ) + repr([(post.id, post.flagged, post.role) for post in incident.posts])
 
 

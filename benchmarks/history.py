@@ -118,9 +118,17 @@ def _add_incident(
             "parent_id": f"{n}-{random.randrange(i)}" if i else None,
         }
         post |= {"author_name": author.title(), "text": texts[-1], "deleted": False, "threat": False}
-        rows["posts"].append(shared | post | {"words": [texts[-1].split()[0][:4]] * flagged})
+        rows["posts"].append(
+            shared | post | {"words": [texts[-1].split()[0][:4]] * flagged, "hostility": 2 * flagged}
+        )
         rows["evidence"].append(
-            shared | {"incident_id": name, "post_id": f"{n}-{i}", "aimed_at": victim if flagged else None}
+            shared
+            | {
+                "incident_id": name,
+                "post_id": f"{n}-{i}",
+                "aimed_at": victim if flagged else None,
+                "aim": "participant" if flagged else None,
+            }
         )
 
     status = random.choices(["open", "escalated", "confirmed", "dismissed"], [40, 2, 29, 29])[0]
@@ -131,7 +139,7 @@ def _add_incident(
         "targets": [victim],
     }
     rows["episodes"].append(
-        {"id": name, "platform": platform, "reasons": ["pile_on"], "revision": 1} | extent
+        {"id": name, "platform": platform, "reasons": [], "revision": 1, "notable_revision": 1} | extent
     )
     severity = random.choices(["low", "medium", "high", "critical"], [50, 30, 15, 5])[0]
     rows["incidents"].append(
@@ -140,6 +148,8 @@ def _add_incident(
             "revision": 1,
             "thread_ids": [thread],
             "severity": severity,
+            "kinds": ["bullying"],
+            "reasons": ["pile_on"],
             "size": size,
             "status": status,
         }

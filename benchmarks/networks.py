@@ -9,8 +9,8 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from detectors.models.outputs import OUTPUTS
 from detectors.models.network import Classifier
+from detectors.models.outputs import OUTPUTS
 
 PAPER_LENGTH, PAPER_BATCH = 64, 128
 WINDOW = 128

@@ -14,6 +14,7 @@ from sqlalchemy import (
     Integer,
     LargeBinary,
     MetaData,
+    SmallInteger,
     Table,
     Text,
     UniqueConstraint,
@@ -48,9 +49,14 @@ posts = Table(
     Column("model", Text),
     Column("arrival", BigInteger, Identity(), nullable=False),
     Column("context_since", Moment, server_default=func.now()),  # null once expiry has dealt with it
-    Column("kept_since", Moment),  # when expiry last left it its text, as flagged or as evidence
+    Column("kept_since", Moment),  # when expiry last left it its text, as flagged, distress or evidence
     Column("edited", Boolean, nullable=False, server_default="false"),
     Column("erased", Boolean, nullable=False, server_default="false"),
+    Column("hostility", SmallInteger),
+    Column("harms", ARRAY(Text, as_tuple=True), nullable=False, server_default="{}"),
+    Column("distress", Boolean, nullable=False, server_default="false"),
+    Column("quoting", Boolean, nullable=False, server_default="false"),
+    Column("signals", ARRAY(SmallInteger, as_tuple=True), nullable=False, server_default="{}"),
     Index("posts_kept", "kept_since", postgresql_where=text("kept_since IS NOT NULL")),
     Index("posts_by_thread", "platform", "thread_id"),
     Index("posts_by_parent", "platform", "parent_id"),
@@ -64,7 +70,7 @@ posts = Table(
     Index("posts_to_expire", "context_since", postgresql_where=text("context_since IS NOT NULL")),
 )
 
-# The versions of a flagged post other than the one that stands.
+# The versions of a flagged or distress post other than the one that stands.
 versions = Table(
     "versions",
     metadata,
@@ -97,7 +103,7 @@ tallies = Table(
     Column("threads", ARRAY(Text), nullable=False),
 )
 
-# The detect agent writes this and never `incidents`, so it does not wait for the roles agent.
+# The detect agent writes this, so that it need not wait for the roles agent, which writes `incidents`.
 episodes = Table(
     "episodes",
     metadata,
@@ -111,6 +117,7 @@ episodes = Table(
     Column("revision", BigInteger, nullable=False),
     Column("merged_into", Text),
     Column("sent_at", Moment),
+    Column("notable_revision", BigInteger, nullable=False, server_default="0"),
     Index("episodes_by_thread", "threads", postgresql_using="gin"),
     Index("episodes_by_target", "targets", postgresql_using="gin"),
     Index("episodes_merged", "merged_into", postgresql_where=text("merged_into IS NOT NULL")),
@@ -121,17 +128,19 @@ _PRIORITY = (
     "CASE severity WHEN 'critical' THEN 1 WHEN 'high' THEN 2 WHEN 'medium' THEN 3 ELSE 4 END"
     " * 10000000000 - growth"
 )
+_OPENED = text("severity IS NOT NULL")
+# A row for each episode that has been assessed. One with no severity is only a candidate, which nobody sees.
 incidents = Table(
     "incidents",
     metadata,
     Column("id", Text, ForeignKey("episodes.id"), primary_key=True),
     Column("revision", BigInteger, nullable=False),  # the episode's, when its roles were last decided
     Column("thread_ids", ARRAY(Text), nullable=False),
-    Column("severity", Text),  # null for an episode that was merged before it had a report
+    Column("severity", Text),
     Column("size", Integer, nullable=False),
     Column("announced", Text),  # a digest of what alerts have said, or will at `update_due`
-    Column("announced_severity", Text),  # the highest so far
-    Column("announced_reasons", ARRAY(Text)),
+    Column("announced_severity", Text),  # the highest so far; null until its first alert
+    Column("announced_reasons", ARRAY(Text)),  # every reason and kind so far
     Column("announced_at", Moment),
     Column("updates", Integer, nullable=False, server_default="0"),
     Column("update_due", Moment),
@@ -149,8 +158,15 @@ incidents = Table(
     Column("reported_posts", Integer, nullable=False, server_default="0"),
     Column("growth", Integer, nullable=False, server_default="0"),  # attacks in the last hour
     Column("priority", BigInteger, Computed(_PRIORITY, persisted=True), nullable=False),
-    Index("incidents_by_priority", "priority", "waiting_since", "id"),
-    Index("incidents_by_opening", "opened_at", "id"),
+    Column("assessed_at", Moment, nullable=False, server_default=func.now()),
+    Column("kinds", ARRAY(Text), nullable=False, server_default="{}"),
+    Column("reasons", ARRAY(Text), nullable=False, server_default="{}"),
+    Column("harms", ARRAY(Text), nullable=False, server_default="{}"),
+    Column("outside_victim", Boolean, nullable=False, server_default="false"),
+    Column("quiet", Boolean, nullable=False, server_default="false"),
+    Index("incidents_by_priority", "priority", "waiting_since", "id", postgresql_where=_OPENED),
+    Index("incidents_by_opening", "opened_at", "id", postgresql_where=_OPENED),
+    Index("candidates", "assessed_at", postgresql_where=text("severity IS NULL")),
     Index("incidents_to_announce", "update_due", postgresql_where=text("update_due IS NOT NULL")),
     Index("incidents_held", "holder_id", postgresql_where=text("holder_id IS NOT NULL")),
     Index("incidents_growing", "id", postgresql_where=text("growth > 0")),
@@ -167,6 +183,9 @@ participants = Table(
     Column("confidence", Double, nullable=False),
     Column("post_id", Text),  # for the author of an anonymous post
     Column("correction", Text),  # a copy of the latest in `corrections`
+    Column("unclear", Boolean, nullable=False, server_default="false"),
+    Column("provoked", Boolean, nullable=False, server_default="false"),
+    Column("at_risk", Boolean, nullable=False, server_default="false"),
     Index("participants_by_author", "author_id", "incident_id"),
     Index("participants_by_name", func.lower(text("author_name"))),
     Index("victims", "incident_id", postgresql_where=text("coalesce(correction, role) = 'victim'")),
@@ -178,7 +197,7 @@ evidence = Table(
     Column("incident_id", Text, ForeignKey("incidents.id"), primary_key=True),
     Column("post_id", Text, primary_key=True),
     Column("platform", Text, nullable=False),
-    # Copied from the post at the latest report, so that a long incident is summed up without reading posts.
+    # Copied from the post at each assessment, so that a long incident is summed up without reading posts.
     Column("author_id", Text),
     Column("created_at", Moment, nullable=False),
     Column("arrival", BigInteger, nullable=False),
@@ -187,6 +206,9 @@ evidence = Table(
     Column("score", Double),
     Column("aimed_at", Text),
     Column("abusive", Boolean),  # a copy of the latest in `corrections`
+    Column("distress", Boolean, nullable=False, server_default="false"),
+    Column("aim", Text),
+    Column("quotes", Text),  # the post whose abuse it only repeats, which makes it harmless in this incident
     ForeignKeyConstraint(["platform", "post_id"], ["posts.platform", "posts.id"]),
     Index("evidence_by_post", "platform", "post_id"),
     Index("evidence_in_order", "incident_id", "created_at", "arrival"),

@@ -34,7 +34,7 @@ _SWITCH_SECONDS = 0.001
 
 
 def run_worker(
-    settings: Settings, detector: Detector, reporter: IncidentBuilder, listener: socket.socket | None
+    settings: Settings, detector: Detector, builder: IncidentBuilder, listener: socket.socket | None
 ) -> NoReturn:
     """With a `listener`, it answers liveness and readiness checks there."""
     watchdog = Watchdog(settings.stall_seconds)
@@ -48,7 +48,9 @@ def run_worker(
     add_agent(
         app, DETECT, cluster.sources(), detect, settings.batch_size, settings.batch_seconds, _DETECT_DEPTH
     )
-    roles = watchdog.timed("roles", Roles(database, reporter, committed.set))
+    roles = watchdog.timed(
+        "roles", Roles(database, builder, committed.set, quiet_alerts=settings.quiet_alerts)
+    )
     add_agent(
         app,
         "roles",

@@ -17,7 +17,12 @@ from streams.kafka.cluster import POSTS, Cluster
 _TICK = 0.05
 _THREATS_A_SECOND = 4  # ordinary traffic alone opens too few incidents for a percentile
 _PATIENCE = 120
-_OPENED = "SELECT id, sent_at FROM episodes WHERE sent_at >= to_timestamp($1) AND merged_into IS NULL"
+# Candidates and quiet incidents send no alert, and one that was quiet at first sent none when it opened.
+_OPENED = """SELECT id, sent_at FROM episodes JOIN incidents USING (id)
+    WHERE sent_at >= to_timestamp($1) AND merged_into IS NULL AND announced_severity IS NOT NULL
+    AND NOT kinds && ARRAY['quarrel', 'outrage']"""
+_OWED = """SELECT count(*) FROM episodes e LEFT JOIN incidents i USING (id)
+    WHERE i.severity IS NULL AND coalesce(i.revision, 0) < e.notable_revision"""
 
 
 @dataclass(frozen=True)
@@ -58,11 +63,9 @@ async def _run(rig: Rig, rows: Sequence[Row], rate: float) -> list[float]:
             while True:
                 await asyncio.sleep(0.5)
                 stored = await connection.fetchval("SELECT sum(posts) FROM volumes")
-                opened = await connection.fetch(
-                    _OPENED,
-                    began,
-                )
-                if stored >= wanted and all(name in heard for name, _ in opened):
+                owed = await connection.fetchval(_OWED)
+                opened = await connection.fetch(_OPENED, began)
+                if stored >= wanted and not owed and all(name in heard for name, _ in opened):
                     break
         listening.cancel()
     await connection.close()

@@ -19,7 +19,8 @@ from detectors.research.corpora import Row
 from streams.kafka.cluster import POSTS, Cluster
 
 _OWED = """SELECT (SELECT count(*) FROM episodes e LEFT JOIN incidents i USING (id)
-    WHERE e.revision > coalesce(i.revision, 0)) + (SELECT count(*) FROM outbox)"""
+    WHERE coalesce(i.revision, 0) < CASE WHEN i.severity IS NULL THEN e.notable_revision ELSE e.revision END)
+    + (SELECT count(*) FROM outbox)"""
 _STORED = "SELECT coalesce(sum(posts), 0) FROM volumes"
 _SHARES = """SELECT avg((model LIKE '%+%')::int), avg(flagged::int),
     (SELECT count(*) FROM evidence)::float / count(*) FROM posts"""

@@ -19,7 +19,7 @@ from storage.tables import (
     volumes,
 )
 
-_REPORTS = episodes.outerjoin(incidents)
+_ASSESSMENTS = episodes.outerjoin(incidents)
 
 
 async def totals(connection: AsyncConnection) -> dict[str, int]:
@@ -28,11 +28,11 @@ async def totals(connection: AsyncConnection) -> dict[str, int]:
         func.count().label("received"),
         func.count().filter(posts.c.flagged).label("flagged"),
         func.count().filter(posts.c.score.is_(None)).label("unsupported"),
-        _count(_REPORTS, STANDING).label("incidents"),
+        _count(_ASSESSMENTS, STANDING).label("incidents"),
         _count(dead_letters).label("dead_letters"),
         (
             _count(user_reports, READY)
-            + _count(_REPORTS, UNASSESSED)
+            + _count(_ASSESSMENTS, UNASSESSED)
             + _count(outbox, outbox.c.channel == ALERTS)
         ).label("lag"),
     ).select_from(posts)
@@ -52,7 +52,7 @@ async def gauges(connection: AsyncConnection) -> dict[str, float]:
     )
     query = select(
         *(func.sum(volumes.c[name]).label(name) for name in ("posts", "scored", "flagged")),
-        _count(_REPORTS, UNASSESSED).label("unassessed"),
+        _count(_ASSESSMENTS, UNASSESSED).label("unassessed"),
         _count(dead_letters).label("dead_letters"),
         _count(outbox, unpublished).label("topic"),
         _count(deliveries, pending).label("subscriptions"),

@@ -9,6 +9,7 @@ from sqlalchemy import ColumnElement, Integer, func, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from storage.review.incidents import OPENED, SET_ASIDE
 from storage.tables import Moment, decisions, incidents, volumes
 from upstander.core.review import CLOSED, WAITING, Status
 
@@ -23,7 +24,7 @@ class Period(BaseModel):
     start: datetime
     posts: int = Field(0, description="By their arrival.")
     flag_rate: float | None = Field(None, description="Of the posts that were scored.")
-    backlog: int = Field(0, description="Incidents open or escalated at the period's end.")
+    backlog: int = Field(0, description="Incidents waiting at the period's end, but for the quiet tab's.")
     oldest_wait_seconds: float | None = None
     decisions: int = Field(0, description="Confirmations and dismissals that ended a wait.")
     median_decision_seconds: float | None = None
@@ -78,11 +79,14 @@ async def overview(connection: AsyncConnection, days: int, zone: ZoneInfo) -> Ov
         share_dismissed=func.float8(func.avg((decisions.c.outcome == Status.DISMISSED).cast(Integer))),
     )
 
-    ended = select(decisions.c.waiting_since, bucket(decisions.c.at).label("ended")).where(
-        _CLOSINGS, decisions.c.at >= starts[0]
+    ended = (
+        select(decisions.c.waiting_since, bucket(decisions.c.at).label("ended"))
+        .join(incidents)
+        .where(_CLOSINGS, decisions.c.at >= starts[0])
+        .where(~incidents.c.quiet | (decisions.c.previous != Status.OPEN))
     )
     going_on = select(incidents.c.waiting_since, literal(len(starts) + 1)).where(
-        incidents.c.status.in_(WAITING)
+        incidents.c.status.in_(WAITING), OPENED, ~SET_ASIDE
     )
     waits = ended.union_all(going_on).subquery()
     span = (bucket(waits.c.waiting_since), waits.c.ended)

@@ -3,15 +3,19 @@
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from sqlalchemy import ColumnElement, Table, func, select
+from sqlalchemy import ColumnElement, Row, Table, case, func, select
+from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.bulk import insert_all
 from storage.database import among
+from storage.review.incidents import OPENED
 from storage.tables import episodes, incidents, tallies
 from upstander.core.episode import Episode, Reason, Tally
 
-UNASSESSED = episodes.c.revision > func.coalesce(incidents.c.revision, 0)
+# An incident is read again after any post, and a candidate only after one that could open it.
+_WANTED = case((OPENED, episodes.c.revision), else_=episodes.c.notable_revision)
+UNASSESSED = func.coalesce(incidents.c.revision, 0) < _WANTED
 
 
 async def load_tallies(connection: AsyncConnection, platform: str, keys: Iterable[str]) -> dict[str, Tally]:
@@ -39,23 +43,34 @@ async def involving(
 
 
 async def unassessed(connection: AsyncConnection, ids: Collection[str] | None = None) -> list[Episode]:
-    """Episodes that have changed since their roles were last decided: all of them, or those among `ids`.
+    """Episodes that are owed an assessment: all of them, or those among `ids`.
 
     The smallest come first, and so the new ones, whose first alert is waiting.
     """
     return await _find(connection, UNASSESSED if ids is None else UNASSESSED & among(episodes.c.id, ids))
 
 
+async def lock_assessment(connection: AsyncConnection, episode_id: str) -> Row[*tuple[Any, ...]]:
+    """An episode's row in `incidents`, made if need be. It is locked until the transaction ends."""
+    blank = insert(incidents).values(id=episode_id, revision=0, thread_ids=[], size=0)
+    await connection.execute(blank.on_conflict_do_nothing())
+    return (
+        await connection.execute(select(incidents).where(incidents.c.id == episode_id).with_for_update())
+    ).one()
+
+
 async def save(connection: AsyncConnection, changed: Iterable[Episode]) -> None:
     sets = ("threads", "targets", "reasons")
-    await _upsert(
-        connection, episodes, [vars(e) | {name: sorted(getattr(e, name)) for name in sets} for e in changed]
-    )
+    rows = [vars(e) | {name: sorted(getattr(e, name)) for name in sets} for e in changed]
+    await _upsert(connection, episodes, rows)
 
 
 async def _find(connection: AsyncConnection, condition: ColumnElement[bool]) -> list[Episode]:
     rows = await connection.execute(
-        select(episodes).outerjoin(incidents).where(condition).order_by(incidents.c.size.nulls_first())
+        select(episodes, OPENED.label("opened"))
+        .outerjoin(incidents)
+        .where(condition)
+        .order_by(incidents.c.size.nulls_first())
     )
     return [_episode(**row._asdict()) for row in rows]
 
@@ -66,7 +81,7 @@ def _episode(threads: list[str], targets: list[str], reasons: list[str], **other
 
 async def _upsert(connection: AsyncConnection, table: Table, rows: list[dict[str, Any]]) -> None:
     if rows:
-        statement = insert_all(table, list(rows[0]), rows)
+        statement = insert_all(table, table.c.keys(), rows)
         await connection.execute(
             statement.on_conflict_do_update(index_elements=table.primary_key, set_=dict(statement.excluded))
         )

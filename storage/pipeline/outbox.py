@@ -9,7 +9,8 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database import among, lock
-from storage.tables import incidents, outbox
+from storage.pipeline.episodes import UNASSESSED
+from storage.tables import episodes, incidents, outbox
 from upstander.core.incident import Alert
 
 FLAGGED, ALERTS = "flagged", "alerts"
@@ -28,30 +29,29 @@ class Message:
 
 
 async def request_roles(connection: AsyncConnection, episode_ids: Collection[str]) -> None:
-    """Ask the roles agent to look at these episodes. Requests for one episode share a message."""
+    """Ask the roles agent to read those of these episodes that need it. Requests for one share a message.
+
+    A candidate that is being opened just now still needs it, because its assessment is not yet stored.
+    """
     if not episode_ids:
         return
     rows = await connection.execute(
-        select(incidents.c.id, incidents.c.size).where(among(incidents.c.id, episode_ids))
+        select(episodes.c.id, incidents.c.size, func.now())
+        .outerjoin(incidents)
+        .where(among(episodes.c.id, episode_ids), UNASSESSED)
+        .order_by(episodes.c.id)
     )
-    sizes = {row.id: row.size for row in rows}
-    now = (await connection.execute(select(func.now()))).scalar_one()
+    requests = [
+        {"channel": FLAGGED, "key": i, "value": i.encode(), "due_at": now + (size or 0) * WAIT_PER_POST}
+        for i, size, now in rows
+    ]
+    if not requests:
+        return
     # Updating locks a waiting message, so it cannot go out before this transaction's posts are visible.
     statement = insert(outbox).on_conflict_do_update(
         index_elements=["key"], index_where=text("channel = 'flagged'"), set_={"channel": FLAGGED}
     )
-    await connection.execute(
-        statement,
-        [
-            {
-                "channel": FLAGGED,
-                "key": i,
-                "value": i.encode(),
-                "due_at": now + sizes.get(i, 0) * WAIT_PER_POST,
-            }
-            for i in sorted(episode_ids)
-        ],
-    )
+    await connection.execute(statement, requests)
 
 
 async def announce(connection: AsyncConnection, alert: Alert, caused_at: datetime | None) -> None:

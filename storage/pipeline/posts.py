@@ -71,7 +71,7 @@ async def by_id(connection: AsyncConnection, platform: str, ids: Collection[str]
 
 
 async def context(connection: AsyncConnection, episode: Episode) -> list[ScoredPost]:
-    """The posts that an episode's report reads, oldest first."""
+    """The posts that an episode's assessment reads, oldest first."""
     sent = (
         select(posts.c.thread_id)
         .where(posts.c.platform == episode.platform, among(posts.c.target_id, episode.targets))
@@ -109,12 +109,12 @@ async def save(connection: AsyncConnection, changed: Collection[ScoredPost]) -> 
 async def keep_versions(
     connection: AsyncConnection, seen: Iterable[ScoredPost], filed: Mapping[str, ScoredPost]
 ) -> None:
-    """Of a flagged post, keep the versions that do not stand too: each is part of the evidence."""
+    """Of a flagged or distress post, also keep the versions that do not stand: each is evidence."""
     rows = [
         {"platform": post.platform, "post_id": post.id, "written_at": post.edited_at or standing.created_at}
         | {"text": post.text, "score": post.score, "flagged": post.flagged}
         for post in seen
-        if (standing := filed[post.id]).flagged
+        if ((standing := filed[post.id]).flagged or standing.distress)
         and standing.text
         and post.text
         and post.edited_at != standing.edited_at

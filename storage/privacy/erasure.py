@@ -15,9 +15,11 @@ from storage.pipeline import dead_letters, outbox
 from storage.pipeline.posts import lock_platform
 from storage.privacy import tombstones
 from storage.review import search
+from storage.review.incidents import HARMLESS, OPENED
 from upstander.core.access import Actor
 from upstander.core.incident import Alert
 from upstander.core.redaction import Redaction
+from upstander.core.signals import Signal
 
 
 class Erasure(BaseModel):
@@ -68,13 +70,15 @@ async def erase(
     )
     mentioning = await job.redact_posts(near)
     incident_ids = await job.find_incidents(near | mentioning)
+    await job.settle_quotations(incident_ids)
     await job.redact_incidents(incident_ids)
     await job.redact_alerts(incident_ids)
     await job.redact_reports(near)
+    opened = select(func.count()).where(among(t.incidents.c.id, incident_ids), OPENED)
     done = Erasure(
         posts=len(own),
         mentions=len(job.mentions),
-        incidents=len(incident_ids),
+        incidents=(await connection.execute(opened)).scalar_one(),
         dead_letters=await dead_letters.erase(connection, platform, author_id, redaction),
     )
     await audit.record(connection, actor, "person.erased", alias=alias, **done.model_dump())
@@ -133,7 +137,7 @@ class _Job:
         return threads
 
     async def find_incidents(self, threads: set[str]) -> list[str]:
-        """All whose reports, made or in the making, may have read those threads or name the person."""
+        """All episodes whose assessments, made or in the making, may read those threads or name them."""
         here = t.posts.c.platform == self.platform
         sent_to = await self.connection.scalars(
             select(t.posts.c.target_id)
@@ -160,9 +164,23 @@ class _Job:
         )
         return list(await self.connection.scalars(query.order_by(t.episodes.c.id)))
 
+    async def settle_quotations(self, ids: list[str]) -> None:
+        """A post that only repeats abuse must stay harmless, though the words that showed it are gone."""
+        touched = self.own | self.mentions
+        repeats = select(t.evidence.c.post_id).where(
+            among(t.evidence.c.incident_id, ids),
+            t.evidence.c.quotes.is_not(None),
+            among(t.evidence.c.quotes, touched) | among(t.evidence.c.post_id, touched),
+        )
+        await self.connection.execute(
+            update(t.posts)
+            .where(t.posts.c.platform == self.platform, t.posts.c.id.in_(repeats))
+            .values(**HARMLESS, quoting=False, signals=(0,) * len(Signal))
+        )
+
     async def redact_incidents(self, ids: list[str]) -> None:
         run, chosen = self.connection.execute, among(t.episodes.c.id, ids)
-        # A report in the making has read the old posts. This overtakes it, and asks for a new one.
+        # An assessment in the making has read the old posts. This overtakes it, and asks for a new one.
         blank = select(
             t.episodes.c.id, t.episodes.c.revision, literal([], t.incidents.c.thread_ids.type), literal(0)
         )
@@ -176,8 +194,11 @@ class _Job:
             )
         )
         targets = func.array_replace(t.episodes.c.targets, self.author_id, self.alias)
+        revision = t.episodes.c.revision + 1
         await run(
-            update(t.episodes).where(chosen).values(revision=t.episodes.c.revision + 1, targets=targets)
+            update(t.episodes)
+            .where(chosen)
+            .values(revision=revision, notable_revision=revision, targets=targets)
         )
 
         def within(column: Column[str]) -> ColumnElement[bool]:

@@ -11,7 +11,7 @@ from storage.database import among
 from storage.pipeline.episodes import UNASSESSED
 from storage.pipeline.posts import lock_platform
 from storage.pipeline.user_reports import READY
-from storage.review.incidents import family
+from storage.review.incidents import OPENED, family
 from upstander.core.review import CLOSED
 
 BATCH = 2000
@@ -24,7 +24,10 @@ _IS_EVIDENCE = exists().where(
 
 async def expire_context(connection: AsyncConnection, age: timedelta) -> bool:
     return await _expire_posts(
-        connection, t.posts.c.context_since, age, t.posts.c.flagged.is_(True) | _IS_EVIDENCE
+        connection,
+        t.posts.c.context_since,
+        age,
+        t.posts.c.flagged.is_(True) | t.posts.c.distress | _IS_EVIDENCE,
     )
 
 
@@ -106,6 +109,35 @@ async def expire_incident(connection: AsyncConnection, age: timedelta) -> bool:
     for table in (t.incidents, t.episodes):
         await connection.execute(delete(table).where(among(table.c.id, ids)))
     await audit.record(connection, None, "incident.expired", found.id)
+    return True
+
+
+async def expire_candidates(connection: AsyncConnection, age: timedelta) -> bool:
+    """Delete episodes that never opened, once no new post could join them.
+
+    Both the last hostile post and the last assessment must be that old, since a backlog's posts arrive old.
+    """
+    merged, its = t.episodes.alias(), t.incidents.alias()
+    owed_a_merge = exists().where(
+        merged.c.merged_into == t.episodes.c.id, its.c.id == merged.c.id, its.c.severity.is_not(None)
+    )
+    due = (
+        select(t.episodes.c.id, t.episodes.c.platform)
+        .join(t.incidents)
+        .where(~OPENED, ~UNASSESSED, t.episodes.c.merged_into.is_(None), ~owed_a_merge)
+        .where(t.incidents.c.assessed_at < func.now() - age, t.episodes.c.last_attack < func.now() - age)
+    )
+    if (found := (await connection.execute(due.limit(1))).first()) is None:
+        return False
+    await lock_platform(connection, found.platform)
+    chosen = due.where(t.episodes.c.platform == found.platform).limit(BATCH).with_for_update(of=t.incidents)
+    ids = list(await connection.scalars(chosen))
+    while ids:
+        for table in (t.incidents, t.episodes):
+            await connection.execute(delete(table).where(among(table.c.id, ids)))
+        ids = list(
+            await connection.scalars(select(t.episodes.c.id).where(among(t.episodes.c.merged_into, ids)))
+        )
     return True
 
 

@@ -18,7 +18,9 @@ class Event(BaseModel):
     id: int
     incident_id: str
     at: datetime
-    account: str | None = Field(description="Null when fresh abuse reopened the incident.")
+    account: str | None = Field(
+        description="Null when new abuse, distress or a report reopened the incident."
+    )
     outcome: Status | None = None
     reason: str | None = None
     undone_at: datetime | None = None

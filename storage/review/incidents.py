@@ -1,26 +1,49 @@
 """Reading incidents, with moderators' corrections in place."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, false, func, literal, select
+from sqlalchemy import ColumnElement, Select, case, false, func, literal, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.tables import episodes, evidence, incidents, participants, posts
 from upstander.core.incident import POST_FIELDS, Evidence, Incident, Participant, Role
+from upstander.core.policy import NONE
 from upstander.core.review import CLOSED, Status
 
-STANDING = episodes.c.merged_into.is_(None) & incidents.c.severity.is_not(None)
+OPENED = incidents.c.severity.is_not(None)  # the other rows are candidates
+STANDING = episodes.c.merged_into.is_(None) & OPENED
+SET_ASIDE = incidents.c.quiet & (incidents.c.status == Status.OPEN)  # in the queue's quiet tab
 ROLE = func.coalesce(participants.c.correction, participants.c.role)
-IS_ATTACK = func.coalesce(evidence.c.abusive, evidence.c.flagged, False)
-EXTENT = (episodes.c.platform, episodes.c.reasons, episodes.c.first_attack, episodes.c.last_attack)
+IS_ATTACK = func.coalesce(evidence.c.abusive, evidence.c.flagged & ~evidence.c.distress, False)
+EXTENT = (episodes.c.platform, episodes.c.first_attack, episodes.c.last_attack)
 NO_POSTS = false()
 IN_ORDER = (evidence.c.created_at, evidence.c.arrival)
+# A correction settles what was unclear, and only a victim is provoked.
+MEMBER_MARKS = (
+    (participants.c.unclear & participants.c.correction.is_(None)).label("unclear"),
+    (participants.c.provoked & ROLE.in_([Role.VICTIM])).label("provoked"),
+    participants.c.at_risk,
+)
+HARMLESS: dict[str, object] = {"flagged": False, "threat": False, "hostility": NONE, "harms": ()}
 Person = tuple[str | None, str | None]  # an author's id, or else an anonymous post's
 
 
 def person(author_id: str | None, post_id: str | None) -> Person:
     return (author_id, None) if author_id else (None, post_id)
+
+
+def post_columns(names: Iterable[str]) -> list[ColumnElement[Any]]:
+    """A post's own columns as they read in an incident, and then what the incident says of the post."""
+
+    def own(name: str) -> ColumnElement[Any]:
+        column = posts.c[name]
+        if name not in HARMLESS:
+            return column
+        harmless = literal(HARMLESS[name], column.type)
+        return case((evidence.c.quotes.is_(None), column), else_=harmless).label(name)
+
+    return [*map(own, names), *evidence.c["aimed_at", "aim", "quotes", "abusive"]]
 
 
 def family(incident_id: str) -> Select[Any]:
@@ -56,8 +79,8 @@ async def read(connection: AsyncConnection, incident_id: str, *conditions: Colum
     people = await read_participants(connection, incident_id)
     roles = {(p.author_id, p.post_id): p.role for p in people}
     items = await connection.execute(
-        select(*(posts.c[name] for name in POST_FIELDS), evidence.c.aimed_at, evidence.c.abusive)
-        .join(evidence)
+        select(*post_columns(POST_FIELDS))
+        .join_from(posts, evidence)
         .where(evidence.c.incident_id == incident_id, *conditions)
         .order_by(*IN_ORDER)
     )
@@ -70,7 +93,8 @@ async def read(connection: AsyncConnection, incident_id: str, *conditions: Colum
 
 async def read_participants(connection: AsyncConnection, incident_id: str) -> list[Participant]:
     rows = await connection.execute(
-        select(participants)
+        select(*participants.c["author_id", "author_name", "post_id", "role", "confidence", "correction"])
+        .add_columns(*MEMBER_MARKS)
         .where(participants.c.incident_id == incident_id)
         .order_by(participants.c.position)
     )

@@ -3,10 +3,11 @@
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, func, select, tuple_, update
+from sqlalchemy import ColumnElement, Row, func, select, true, tuple_, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database import lock
+from storage.review.incidents import OPENED, SET_ASIDE
 from storage.review.queue import BY_PRIORITY, IS_HELD, Filters, conditions, prepare
 from storage.tables import accounts, episodes, incidents
 from upstander.core.access import Actor, Scope
@@ -23,7 +24,7 @@ async def locked(connection: AsyncConnection, incident_id: str) -> Locked:
         episodes
     )
     result = await connection.execute(
-        query.where(incidents.c.id == incident_id).with_for_update(of=incidents)
+        query.where(incidents.c.id == incident_id, OPENED).with_for_update(of=incidents)
     )
     if (row := result.first()) is None:
         raise NotFoundError("There is no such incident.")
@@ -64,6 +65,7 @@ async def claim_next(
         select(incidents.c.id)
         .join(episodes)
         .where(*conditions(filters.model_copy(update={"status": statuses}), actor))
+        .where(true() if filters.asks_about_quiet else ~SET_ASIDE)
         .where(~IS_HELD | (incidents.c.holder_id == actor.account.id))
         .order_by(*BY_PRIORITY)
         .limit(1)

@@ -13,6 +13,7 @@ from storage.tables import decisions, episodes, findings, incidents, participant
 from upstander.core.episode import Reason
 from upstander.core.errors import NotFoundError
 from upstander.core.incident import Role, Severity
+from upstander.core.policy import Kind
 from upstander.core.review import CLOSED, Status
 
 Basis = Literal["confirmed", "suggested", "dismissed"]
@@ -24,6 +25,7 @@ class Part(BaseModel):
     basis: Basis = Field(description="Confirmed roles are as they stood at the decision.")
     status: Status
     severity: Severity
+    kinds: list[Kind]
     reasons: list[Reason]
     last_attack: datetime
 
@@ -89,7 +91,7 @@ def _parts(platform: str, author_id: str) -> Subquery:
     )
     both = select(confirmed).union_all(suggested).subquery()
     return (
-        select(both, incidents.c.status, incidents.c.severity, incidents.c.opened_at, *EXTENT)
+        select(both, *incidents.c["status", "severity", "kinds", "reasons", "opened_at"], *EXTENT)
         .join_from(both, incidents, incidents.c.id == both.c.incident_id)
         .join(episodes)
         .where(episodes.c.platform == platform)

@@ -8,6 +8,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.review.incidents import IS_ATTACK
 from storage.tables import evidence
+from upstander.core.policy import Aim
 
 MOST_LINKS = 60
 _MOST_BARS = 30
@@ -17,6 +18,7 @@ _STEPS = [timedelta(minutes=minutes) for minutes in (1, 5, 15, 60, 180, 360, 720
 class Link(BaseModel):
     author_id: str | None = Field(description="Null for all anonymous posts together.")
     aimed_at: str | None = Field(description="Null where that is unclear, or is nobody with an id.")
+    aim: Aim | None
     attacks: int
 
 
@@ -28,7 +30,7 @@ class Activity(BaseModel):
 
 async def links(connection: AsyncConnection, incident_id: str) -> list[Link]:
     """The heaviest first."""
-    pair = (evidence.c.author_id, evidence.c.aimed_at)
+    pair = (evidence.c.author_id, evidence.c.aimed_at, evidence.c.aim)
     rows = await connection.execute(
         select(*pair, func.count().label("attacks"))
         .where(evidence.c.incident_id == incident_id, IS_ATTACK)

@@ -11,9 +11,10 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database import among
 from storage.paging import Page, Paging, fetch_page
-from storage.review.incidents import IN_ORDER, IS_ATTACK, ROLE, Person, person
+from storage.review.incidents import IN_ORDER, IS_ATTACK, MEMBER_MARKS, ROLE, Person, person, post_columns
 from storage.tables import evidence, participants, posts, user_reports, versions
 from upstander.core.incident import Role
+from upstander.core.policy import Aim, Harm
 from upstander.core.post import Id
 
 _ROLE_ORDER = case({role.value: i for i, role in enumerate(Role)}, value=ROLE)
@@ -30,6 +31,9 @@ class Member(BaseModel):
     corrected: bool
     suggested_role: Role
     confidence: float = Field(description="In the suggested role.")
+    unclear: bool = Field(description="They may have had a part, but the posts do not show which.")
+    provoked: bool = Field(description="A victim whose own offensive post drew the abuse.")
+    at_risk: bool = Field(description="They may harm themselves.")
 
 
 class Version(BaseModel):
@@ -58,20 +62,27 @@ class ThreadPost(BaseModel):
     threat: bool
     words: tuple[str, ...]
     model: str | None
+    hostility: int | None = Field(description="0 to 3. Null if unread, or stored before there were levels.")
+    harms: tuple[Harm, ...]
+    distress: bool
+    aim: Aim | None = Field(description="For a hostile post.")
     aimed_at: str | None
+    quotes: str | None = Field(description="The post whose abuse it only repeats, so that it is not flagged.")
     abusive: bool | None = Field(description="A moderator's correction of the flag.")
     reports: int = Field(description="By the platform's users.")
     role: Role = Role.BYSTANDER
-    versions: list[Version] = Field(description="Of a flagged post, those other than `text`.")
+    versions: list[Version] = Field(description="Of a flagged or distress post, those other than `text`.")
 
     @property
     def is_attack(self) -> bool:
-        return bool(self.flagged if self.abusive is None else self.abusive)
+        return bool(self.flagged and not self.distress if self.abusive is None else self.abusive)
 
 
 class PostQuery(Paging):
     limit: int = Field(100, ge=1, le=500)
-    flagged: bool = Field(False, description="Only posts that are flagged, as corrected, or reported.")
+    flagged: bool = Field(
+        False, description="Only posts that are flagged (as corrected), distress or reported."
+    )
     author_id: Id | None = None
     start: Id | None = Field(None, description="Begin at the post with this id.")
 
@@ -79,7 +90,7 @@ class PostQuery(Paging):
 async def page_of_posts(connection: AsyncConnection, incident_id: str, query: PostQuery) -> Page[ThreadPost]:
     found = _posts(incident_id)
     if query.flagged:
-        found = found.where(IS_ATTACK | exists().where(_REPORTS))
+        found = found.where(IS_ATTACK | evidence.c.distress | exists().where(_REPORTS))
     if query.author_id:
         found = found.where(evidence.c.author_id == query.author_id)
     if query.start:
@@ -126,11 +137,15 @@ async def members(
 
 
 async def leading(connection: AsyncConnection, incident_id: str, each: int) -> list[Member]:
-    """The first few in each role but bystander."""
+    """The first few in each role, and of the bystanders only those who are at risk or unclear."""
+    bystander, at_risk = ROLE.in_([Role.BYSTANDER]), participants.c.at_risk
+    groups = [
+        at_risk,
+        *(ROLE.in_([role]) & ~at_risk for role in Role if role != Role.BYSTANDER),
+        bystander & participants.c.unclear & participants.c.correction.is_(None) & ~at_risk,
+    ]
     firsts = [
-        _members(incident_id).where(ROLE.in_([role])).order_by(participants.c.position).limit(each)
-        for role in Role
-        if role != Role.BYSTANDER
+        _members(incident_id).where(group).order_by(participants.c.position).limit(each) for group in groups
     ]
     return [Member(**row._asdict()) for row in await connection.execute(union_all(*firsts))]
 
@@ -149,7 +164,7 @@ async def _cast(connection: AsyncConnection, incident_id: str, found: list[Threa
 
 
 def _posts(incident_id: str) -> Select[*tuple[Any, ...]]:
-    own = [column for column in posts.c if column.name in ThreadPost.model_fields]
+    own = post_columns(column.name for column in posts.c if column.name in ThreadPost.model_fields)
     version = func.to_jsonb(versions.table_valued())
     others = select(func.jsonb_agg(aggregate_order_by(version, versions.c.written_at))).where(
         posts.c.edited, versions.c.platform == posts.c.platform, versions.c.post_id == posts.c.id
@@ -158,8 +173,6 @@ def _posts(incident_id: str) -> Select[*tuple[Any, ...]]:
     return (
         select(
             *own,
-            evidence.c.aimed_at,
-            evidence.c.abusive,
             listed,
             select(func.count()).where(_REPORTS).scalar_subquery().label("reports"),
         )
@@ -177,4 +190,5 @@ def _members(incident_id: str) -> Select[*tuple[Any, ...]]:
         ROLE.label("role"),
         participants.c.role.label("suggested_role"),
         participants.c.correction.is_not(None).label("corrected"),
+        *MEMBER_MARKS,
     ).where(participants.c.incident_id == incident_id)

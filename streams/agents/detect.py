@@ -5,20 +5,22 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from detectors.detector import Detector
-from detectors.incidents.episodes import Episodes, episode_id, reach, tally_keys
-from detectors.incidents.filing import ThreadIndex
+from detectors.incidents.episodes import Episodes, reach, tally_keys
+from detectors.incidents.filing import PostEvent, ThreadIndex
+from detectors.roles.chances import is_notable
 from storage.database import Database
 from storage.metrics import measurements, volumes
-from storage.pipeline import dead_letters, episodes, outbox, posts
+from storage.pipeline import dead_letters, episodes, merges, outbox, posts
 from storage.privacy import tombstones
 from storage.privacy.tombstones import Sent
 from streams.agents.batching import Finish
-from upstander.core.episode import Tally
+from upstander.core.episode import Episode, Tally
 from upstander.core.post import Post, ScoredPost, with_verdict
 from upstander.core.record import Record
 from upstander.feeds.messages import Messages
@@ -109,15 +111,32 @@ async def _absorb(connection: AsyncConnection, platform: str, batch: list[Scored
     revisions = {episode.id: episode.revision for episode in known.values()}
     Episodes(tallies, known).weigh(events)
     changed = [episode for episode in known.values() if episode.revision != revisions.get(episode.id)]
-    if opened := known.keys() - revisions.keys():
-        openers = {episode_id(post): sent.get((platform, post.id)) for post in batch}
-        for name in opened:
-            known[name].sent_at = openers.get(name)
+    candidates = [e for e in changed if not e.opened and e.notable_revision > revisions.get(e.id, 0)]
+    await _note_causes(connection, candidates, events, sent)
     blank = Tally()
     await episodes.save_tallies(
         connection, platform, {key: t for key, t in tallies.items() if t != weighed.get(key, blank)}
     )
     await episodes.save(connection, changed)
+    await merges.keep_visible(connection, changed)
 
     # 4. Tell the roles agent, in the same transaction.
     await outbox.request_roles(connection, [episode.id for episode in changed])
+
+
+async def _note_causes(
+    connection: AsyncConnection, candidates: list[Episode], events: Sequence[PostEvent], sent: Sent
+) -> None:
+    """If a candidate opens now, its alert is timed from the first notable post not yet assessed."""
+    if not candidates:
+        return
+    already_owed = {
+        episode.id for episode in await episodes.unassessed(connection, [e.id for e in candidates])
+    }
+    first: dict[str, datetime] = {}
+    for post in (event.post for event in events):
+        if is_notable(post) and (moment := sent.get((post.platform, post.id))):
+            first[post.thread_id] = min(moment, first.get(post.thread_id, moment))
+    for episode in candidates:
+        if episode.id not in already_owed:
+            episode.sent_at = min((first[thread] for thread in episode.threads & first.keys()), default=None)

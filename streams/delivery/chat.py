@@ -9,8 +9,9 @@ from urllib.parse import unquote
 
 from storage.alerts.deliveries import Outcome
 from streams.delivery.addresses import Networks
+from upstander.core import outline
 from upstander.core.errors import InvalidError
-from upstander.core.incident import Alert, Role
+from upstander.core.incident import Alert
 
 # Only services that are reached over HTTP. Apprise has others that drive the desktop or write local files.
 SCHEMES = (
@@ -59,16 +60,15 @@ def message(alert: Alert) -> tuple[str, str]:
         lines.append(f"Decision: {alert.decision.outcome} ({_inert(alert.decision.reason)})")
     if incident := alert.incident:
         title += f": {incident.severity}"
-        reasons = ", ".join(reason.replace("_", "-") for reason in incident.reasons)
-        lines.append(f"On {_inert(incident.platform)}: {reasons}")
-        for role in Role:
-            if names := [
-                p.author_name or p.author_id or "anonymous" for p in incident.participants if p.role == role
-            ]:
-                more = " and others" if len(names) > _SHOWN else ""
-                lines.append(f"{role.capitalize()}: {', '.join(map(_inert, names[:_SHOWN]))}{more}")
-        texts = [text for post in incident.posts if (text := (alert.texts or {}).get(post.id))]
-        lines += [f"“{_inert(text)}”" for text in texts[:_SHOWN]]
+        terms = ", ".join(term.replace("_", "-") for term in (*incident.kinds, *incident.reasons))
+        lines += [incident.explanation, f"On {_inert(incident.platform)}: {terms}"]
+        for part, names in outline.people(incident).items():
+            more = " and others" if len(names) > _SHOWN else ""
+            lines.append(f"{part.capitalize()}: {', '.join(map(_inert, names[:_SHOWN]))}{more}")
+        if posts := outline.posts(incident):
+            lines.append(f"Posts: {', '.join(posts)}")
+        texts = [(text, post) for post in incident.posts if (text := (alert.texts or {}).get(post.id))]
+        lines += [f"“{_inert(text)}” ({outline.nature(post) or 'harmless'})" for text, post in texts[:_SHOWN]]
     return title, "\n".join([*lines, alert.link or alert.incident_id])
 
 

@@ -10,6 +10,7 @@ from storage.alerts import announcements
 from storage.database import Database
 from storage.pipeline import assessments, episodes, outbox
 from storage.privacy import retention
+from upstander.core.episode import QUIET_GAP
 from upstander.core.settings import Settings
 
 _SECONDS, _UPDATE_SECONDS = 60.0, 2.0
@@ -17,7 +18,7 @@ _SECONDS, _UPDATE_SECONDS = 60.0, 2.0
 
 async def keep_house(database: Database, settings: Settings) -> None:
     while True:
-        await database.run_with_retry(_flag_again)
+        await database.run_with_retry(_request_again)
         await database.run_with_retry(assessments.cool_down)
         await enforce_retention(database, settings)
         await asyncio.sleep(_SECONDS)
@@ -27,6 +28,7 @@ async def enforce_retention(database: Database, settings: Settings) -> None:
     for step, age in (
         (retention.expire_context, timedelta(hours=settings.context_hours)),
         (retention.expire_incident, timedelta(days=settings.incident_days)),
+        (retention.expire_candidates, QUIET_GAP),
         (retention.expire_flagged, timedelta(days=settings.incident_days)),
         (retention.expire_dead_letters, timedelta(days=settings.dead_letter_days)),
         (retention.expire_reports, timedelta(days=settings.dead_letter_days)),
@@ -42,6 +44,6 @@ async def announce_updates(database: Database) -> None:
             await asyncio.sleep(_UPDATE_SECONDS)
 
 
-async def _flag_again(connection: AsyncConnection) -> None:
+async def _request_again(connection: AsyncConnection) -> None:
     """Kafka may have expired or lost a request for roles, and Postgres knows which are still owed."""
     await outbox.request_roles(connection, [episode.id for episode in await episodes.unassessed(connection)])

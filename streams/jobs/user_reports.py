@@ -6,7 +6,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from detectors.incidents.episodes import Episodes
 from storage.database import Database
-from storage.pipeline import episodes, outbox, posts, user_reports
+from storage.pipeline import episodes, merges, outbox, posts, user_reports
 
 _IDLE_SECONDS = 1.0
 
@@ -24,7 +24,10 @@ async def file_reports(connection: AsyncConnection) -> bool:
     await posts.lock_platform(connection, platform)
     reported = await posts.by_id(connection, platform, await user_reports.take(connection, platform))
     known = await episodes.involving(connection, platform, {post.thread_id for post in reported}, ())
-    changed = list(map(Episodes({}, known).report, reported))
+    for episode in map(Episodes({}, known).report, reported):
+        if not episode.opened:
+            episode.sent_at = None  # no post opens it
     await episodes.save(connection, known.values())
-    await outbox.request_roles(connection, {episode.id for episode in changed})
+    await merges.keep_visible(connection, known.values())
+    await outbox.request_roles(connection, known.keys())
     return True

@@ -52,14 +52,14 @@ def worker(
     from streams.worker import run_worker
 
     try:
-        detector, reporter = Detector(settings), IncidentBuilder(settings)
+        detector, builder = Detector(settings), IncidentBuilder(settings)
         detector.check()
     except UpstanderError as error:
         warn(str(error))
         raise typer.Exit(os.EX_CONFIG) from error  # tells a supervisor that a restart will not help
     if after is not None:
         os.read(after, 1)
-    run_worker(settings, detector, reporter, listener)
+    run_worker(settings, detector, builder, listener)
 
 
 def migrate() -> None:

@@ -15,7 +15,7 @@ from streams.kafka.ingest import ingest
 from streams.status import read_status
 from upstander.cli.output import describe, warn
 from upstander.core.errors import UpstanderError
-from upstander.core.incident import Alert
+from upstander.core.incident import Alert, Incident
 from upstander.core.post import Post
 from upstander.core.settings import Settings
 from upstander.feeds.feed import Feed
@@ -49,19 +49,26 @@ async def _print(alerts: AsyncIterator[Alert]) -> None:
 async def _demo(settings: Settings) -> None:
     try:
         # The feed's ids never change, so on a second run it opens nothing new.
-        async with connect_once(settings.database_address()) as connection:
-            async for incident in read_all(connection):
-                if incident.platform.startswith(DEMO_PLATFORM):
-                    print(f"Incident from an earlier demo: {describe(incident)}", flush=True)
+        earlier = await _demo_incidents(settings)
+        for incident in earlier.values():
+            print(f"Incident from an earlier demo: {describe(incident)}", flush=True)
         log.info("Streaming the demo feed, in which every person and post is invented")
         await ingest(Cluster(settings), _paced(Feed([str(DEMO_FEED)], warn)))
         while (await read_status(settings))["lag"]:  # noqa: ASYNC110
             await asyncio.sleep(2)
+        for incident in (await _demo_incidents(settings)).values():
+            if incident.quiet and not settings.quiet_alerts and incident.id not in earlier:
+                print(f"Quiet incident, with no alert: {describe(incident)}", flush=True)
         log.info(
             "The demo feed is done. Try `upstander incidents` or `upstander ingest FILE` in another terminal."
         )
     except UpstanderError as error:
         log.error("The demo stopped: %s", error)
+
+
+async def _demo_incidents(settings: Settings) -> dict[str, Incident]:
+    async with connect_once(settings.database_address()) as connection:
+        return {i.id: i async for i in read_all(connection) if i.platform.startswith(DEMO_PLATFORM)}
 
 
 def _paced(feed: Feed) -> Iterator[Post]:

@@ -62,6 +62,7 @@ class Settings(BaseSettings):
     posts_per_minute: int = Field(120_000, ge=1)
     reports_per_minute: int = Field(600, ge=1)
     scores_per_minute: int = Field(1200, ge=1)
+    quiet_alerts: bool = False
     allowed_networks: Annotated[list[IPvAnyNetwork], NoDecode, BeforeValidator(_listed)] = []
 
     device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
