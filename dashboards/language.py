@@ -28,10 +28,6 @@ def translate(language: Language, template: str, **values: object) -> str:
     return translations(language).gettext(template) % values
 
 
-def translate_count(language: Language, one: str, many: str, count: int, **values: object) -> str:
-    return translations(language).ngettext(one, many, count) % {"num": f"{count:,}", **values}
-
-
 def language_of(request: Request) -> Language:
     """The account's, or before signing in the one that was asked for."""
     if actor := getattr(request.state, "actor", None):

@@ -1,11 +1,8 @@
-"""Our terms as people read them, and the sentence that says why an incident opened."""
+"""Our terms as people read them."""
 
-from babel.lists import format_list
-
-from dashboards.language import later, translate, translate_count
+from dashboards.language import later, translate, translations
 from storage.review.queue import Summary
 from upstander.core.access import Language
-from upstander.core.episode import Reason
 
 LABELS = {
     "open": later("Open"),
@@ -22,6 +19,29 @@ LABELS = {
     "repeated": later("Repeated"),
     "sustained": later("Sustained"),
     "reported": later("Reported"),
+    "bullying": later("Bullying"),
+    "quarrel": later("Quarrel"),
+    "hate": later("Hate"),
+    "outrage": later("Outrage"),
+    "welfare": later("Welfare"),
+    "death": later("Death wish"),
+    "sexual": later("Sexual"),
+    "exposure": later("Exposure"),
+    "exclusion": later("Exclusion"),
+    "rumour": later("Rumour"),
+    "identity": later("Identity"),
+    "hostility_1": later("Jab"),
+    "hostility_2": later("Abuse"),
+    "hostility_3": later("Severe abuse"),
+    "distress": later("Distress"),
+    "aim_participant": later("a participant"),
+    "aim_you": later("somebody unidentified"),
+    "aim_private": later("somebody outside the thread"),
+    "aim_figure": later("a public figure"),
+    "aim_group": later("a group"),
+    "unclear": later("Unclear"),
+    "provoked": later("Provoked"),
+    "at_risk": later("At risk"),
     "victim": later("Victim"),
     "harasser": later("Harasser"),
     "assistant": later("Assistant"),
@@ -38,13 +58,6 @@ LABELS = {
     "priority": later("Most urgent"),
     "newest": later("Newest"),
 }
-_CAUSES = {
-    Reason.THREAT: later("a post seems to threaten somebody or urge suicide"),
-    Reason.PILE_ON: later("attacks piled up in one thread"),
-    Reason.REPEATED: later("one person was attacked in several threads"),
-    Reason.SUSTAINED: later("one author kept attacking"),
-    Reason.REPORTED: later("a user reported a post"),
-}
 
 
 def label(language: Language, term: str) -> str:
@@ -52,12 +65,4 @@ def label(language: Language, term: str) -> str:
 
 
 def explanation(language: Language, incident: Summary) -> str:
-    causes = [translate(language, cause) for reason, cause in _CAUSES.items() if reason in incident.reasons]
-    return translate_count(
-        language,
-        "Opened because %(causes)s.",
-        "Opened because %(causes)s, with %(attacks)s of its %(num)s posts flagged.",
-        incident.size,
-        causes="，".join(causes) if language == "zh" else format_list(causes, locale=language),
-        attacks=format(incident.attacks, ","),
-    )
+    return incident.explain(translations(language).gettext)

@@ -79,7 +79,10 @@ class FlagCorrection(Seen):
 async def claim_next(
     actor: Reviewer, tx: Transaction, here: ServicesDep, query: Annotated[ClaimQuery, Query()]
 ) -> Claim:
-    """Take the most urgent free incident that meets the filters, and give back any other that you hold."""
+    """Take the most urgent free incident that meets the filters, and give back any other that you hold.
+
+    Open incidents that are quiet are passed over, unless `quiet` or `kind` asks for them.
+    """
     found = await leases.claim_next(tx, actor, query, here.lease, query.after)
     return Claim(incident=await queue.summary(tx, found) if found else None)
 

@@ -34,6 +34,9 @@ _FIELDS = (
     "attackers",
     "threads",
 )
+# After the first release's columns, for programs that read those by position.
+_FOUND = ("kinds", "harms", "outside_victim", "explanation")
+_MARKS = ("at_risk", "provoked", "unclear")
 _ROLES = [role for role in Role if role != Role.BYSTANDER]
 
 
@@ -49,6 +52,8 @@ async def export_csv(actor: Exporter, here: ServicesDep, filters: Chosen) -> Str
             "decided_by",
             "decided_at",
             "reason",
+            *_FOUND,
+            *(f"{mark}_ids" for mark in _MARKS),
         ]
         yield spreadsheet.BYTE_ORDER_MARK + spreadsheet.line(titles)
         async for summary in _chosen(tx, actor, filters):
@@ -65,6 +70,8 @@ async def export_csv(actor: Exporter, here: ServicesDep, filters: Chosen) -> Str
                         if made
                         else [None] * 3
                     ),
+                    *(fields[name] for name in _FOUND),
+                    *([p.author_id for p in incident.participants if getattr(p, mark)] for mark in _MARKS),
                 ]
             )
 

@@ -19,7 +19,7 @@ router = APIRouter(prefix="/incidents", tags=["Incidents"])
 
 
 class Detail(queue.Summary):
-    explanation: str
+    explanation: str = Field(description="Why it opened, in your account's language.")
     roles: dict[Role, int] = Field(description="How many participants have each.")
     participants: Page[threads.Member]
     links: list[shape.Link] = Field(description=f"Who attacks whom: the {shape.MOST_LINKS} heaviest.")
@@ -40,8 +40,7 @@ async def list_incidents(
 async def read_incident(actor: Reader, tx: Transaction, incident_id: Id) -> Detail:
     summary = await queue.summary(tx, incident_id)
     return Detail(
-        **dict(summary),
-        explanation=explanation(actor.account.language, summary),
+        **dict(summary) | {"explanation": explanation(actor.account.language, summary)},
         roles=await threads.role_counts(tx, incident_id),
         participants=await threads.page_of_members(tx, incident_id, Paging()),
         links=await shape.links(tx, incident_id),

@@ -14,6 +14,7 @@ from streams.kafka.cluster import Cluster
 from streams.kafka.ingest import send_post
 from upstander.core.access import Actor
 from upstander.core.errors import InvalidError, explain
+from upstander.core.policy import Harm
 from upstander.core.post import MAX_TEXT_CHARACTERS, Id, Post, Verdict, storable
 
 router = APIRouter(tags=["Sending"])
@@ -75,8 +76,22 @@ class Texts(Body):
     language: Id | None = None
 
 
+class Score(BaseModel, from_attributes=True):
+    """The public part of a verdict."""
+
+    language: str
+    score: float | None = Field(description="The chance that it is clear abuse.")
+    flagged: bool | None
+    threat: bool
+    words: list[str]
+    model: str | None
+    hostility: int | None = Field(description="0 to 3.")
+    harms: list[Harm]
+    distress: bool
+
+
 class Scores(BaseModel):
-    results: list[Verdict]
+    results: list[Score]
 
 
 @router.post("/posts")
@@ -113,10 +128,11 @@ async def pass_on_report(actor: Feeder, here: ServicesDep, body: NewReport) -> R
 
 @router.post("/score")
 async def score_texts(actor: Scoring, here: ServicesDep, body: Texts) -> Scores:
-    """Stores nothing. `score` and `flagged` are null in a language that no model reads."""
+    """Stores nothing. `score`, `flagged` and `hostility` are null in a language that no model reads."""
     if sum(map(len, body.texts)) > MOST_CHARACTERS:
         raise InvalidError("The texts may have at most %(most)s characters in all.", most=MOST_CHARACTERS)
-    return Scores(results=await judge(actor, here, body.texts, body.language, explain=True))
+    verdicts = await judge(actor, here, body.texts, body.language, explain=True)
+    return Scores(results=[Score.model_validate(verdict) for verdict in verdicts])
 
 
 async def judge(

@@ -14,11 +14,18 @@ from detectors.text.preparation import SCORED_LANGUAGES
 from storage.accounts.credentials import Kind, identify
 from upstander.core.access import Scope
 from upstander.core.errors import ForbiddenError, InvalidError, explain
-from upstander.core.post import primary_language
+from upstander.core.post import Verdict, primary_language
+from upstander.core.signals import CERTAIN, Signal
 
 router = APIRouter(prefix="/v1alpha1", tags=["Perspective"])
 MOST_BYTES = 20 * 1024
-_ATTRIBUTE = "TOXICITY"
+_TOXICITY = "TOXICITY"
+_SIGNALS = {
+    "SEVERE_TOXICITY": Signal.SEVERE,
+    "INSULT": Signal.HOSTILE,
+    "THREAT": Signal.THREAT,
+    "IDENTITY_ATTACK": Signal.IDENTITY,
+}
 
 
 class _Message(BaseModel):
@@ -47,7 +54,7 @@ class Analysis(_Message):
 
 @router.post("/comments:analyze", responses={"4XX": {"description": "Google's error envelope"}})
 async def analyze_comment(request: Request, here: ServicesDep, key: str = "") -> JSONResponse:
-    """`key` is an API token with the `score` scope. Only TOXICITY is answered, and nothing is stored."""
+    """`key` is an API token with the `score` scope. Nothing is stored."""
     if not (secret := key or request.headers.get("X-Goog-Api-Key")):
         raise ForbiddenError("Sign in, or send a valid API token.")
     async with here.database.transaction() as tx:
@@ -73,7 +80,7 @@ async def analyze_comment(request: Request, here: ServicesDep, key: str = "") ->
     if not asked.requested_attributes:
         return google_error(400, "Missing requested_attributes")
     if (
-        unknown := asked.requested_attributes.keys() - {_ATTRIBUTE}
+        unknown := asked.requested_attributes.keys() - {_TOXICITY, *_SIGNALS}
     ) and not asked.drop_unsupported_attributes:
         return google_error(400, f"Unknown requested attribute: {min(unknown)}")
 
@@ -84,30 +91,34 @@ async def analyze_comment(request: Request, here: ServicesDep, key: str = "") ->
     answer: dict[str, Any] = {"languages": languages} | (
         {"clientToken": asked.client_token} if asked.client_token else {}
     )
-    score = None
+    chances: dict[str, float] = {}
     if not unsupported:
         [verdict] = await judge(actor, here, [text], declared[0] if declared else None, explain=False)
         answer |= {"languages": languages or [verdict.language], "detectedLanguages": [verdict.language]}
-        score, unsupported = verdict.score, [verdict.language] * (verdict.score is None)
+        chances, unsupported = _chances(verdict), [verdict.language] * (verdict.score is None)
     if unsupported and not asked.drop_unsupported_attributes:
+        attribute = next(iter(asked.requested_attributes))
         return _refusal(
-            f"Attribute {_ATTRIBUTE} does not support request languages: {', '.join(unsupported)}",
+            f"Attribute {attribute} does not support request languages: {', '.join(unsupported)}",
             "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
             languageNotSupportedByAttributeError={
                 "requestedLanguages" if languages else "detectedLanguages": unsupported,
-                "attribute": _ATTRIBUTE,
+                "attribute": attribute,
             },
         )
-    wanted = asked.requested_attributes.get(_ATTRIBUTE) or Attribute()
-    if (
-        score is not None
-        and _ATTRIBUTE in asked.requested_attributes
-        and score >= (wanted.score_threshold or 0)
-    ):
-        value = {"value": score, "type": "PROBABILITY"}
-        whole = {"begin": 0, "end": len(text.encode("utf-16-le")) // 2, "score": value}
-        answer["attributeScores"] = {_ATTRIBUTE: {"spanScores": [whole], "summaryScore": value}}
+    for name, wanted in asked.requested_attributes.items():
+        if name in chances and chances[name] >= ((wanted or Attribute()).score_threshold or 0):
+            value = {"value": chances[name], "type": "PROBABILITY"}
+            whole = {"begin": 0, "end": len(text.encode("utf-16-le")) // 2, "score": value}
+            answer.setdefault("attributeScores", {})[name] = {"spanScores": [whole], "summaryScore": value}
     return JSONResponse(answer)
+
+
+def _chances(verdict: Verdict) -> dict[str, float]:
+    if verdict.score is None:
+        return {}
+    others = {name: verdict.signals[signal] / CERTAIN for name, signal in _SIGNALS.items()}
+    return {_TOXICITY: verdict.score, **others}
 
 
 def _refusal(message: str, kind: str, **more: object) -> JSONResponse:

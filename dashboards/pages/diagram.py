@@ -8,17 +8,18 @@ from dataclasses import dataclass
 from storage.review.shape import Link
 from storage.review.threads import Member
 from upstander.core.incident import ATTACKERS, Role
+from upstander.core.policy import Aim
 
 WIDTH, NODE_WIDTH, NODE_HEIGHT, _ROW = 440, 112, 26, 34
 _MOST_ROWS = 6
 _NAME_WIDTH = 15  # in Latin letters
-ANONYMOUS, UNCLEAR = "\0anonymous", "\0unclear"
+ANONYMOUS, UNCLEAR, OUTSIDE = "\0anonymous", "\0unclear", "\0outside"
 
 
 @dataclass(frozen=True)
 class Node:
     name: str
-    role: str
+    role: str  # its classes in the style sheet
     x: float
     y: float
 
@@ -58,10 +59,15 @@ class Diagram:
 
 
 def lay_out(
-    links: Sequence[Link], people: Sequence[Member], counts: Mapping[Role, int], names: Mapping[str, str]
+    links: Sequence[Link],
+    people: Sequence[Member],
+    counts: Mapping[Role, int],
+    names: Mapping[str, str],
+    *,
+    outside_victim: bool,
 ) -> Diagram:
-    """`people` include the links' authors. `names` has words for ANONYMOUS and UNCLEAR."""
-    roles: dict[str, Role] = {}
+    """`people` include the links' authors. `names` has words for ANONYMOUS, UNCLEAR and OUTSIDE."""
+    roles = {OUTSIDE: Role.VICTIM} if outside_victim else {}
     names = dict(names)
     for member in people:
         key = _key(member)
@@ -69,7 +75,7 @@ def lay_out(
         names[key] = member.author_name or member.author_id or names[ANONYMOUS]
     victims = [key for key, role in roles.items() if role == Role.VICTIM][:_MOST_ROWS]
     defenders = [key for key, role in roles.items() if role == Role.DEFENDER][:_MOST_ROWS]
-    pairs = [(link.author_id or ANONYMOUS, link.aimed_at, link.attacks) for link in links]
+    pairs = [(link.author_id or ANONYMOUS, _target(link, outside_victim), link.attacks) for link in links]
     busiest = dict.fromkeys([*(author for author, _, _ in pairs), *roles])
     attackers = [key for key in busiest if roles.get(key) in ATTACKERS][:_MOST_ROWS]
 
@@ -91,7 +97,7 @@ def lay_out(
     nodes = {
         key: Node(
             names[key],
-            roles.get(key, "unclear"),
+            "victim outside" if key == OUTSIDE else roles.get(key, "unclear"),
             1 + i * (WIDTH - NODE_WIDTH - 2) / 2,
             (height - _ROW * len(column)) / 2 + row * _ROW + 4,
         )
@@ -104,6 +110,13 @@ def lay_out(
     drawn = sum(_key(member) in nodes for member in people)
     involved = sum(count for role, count in counts.items() if role != Role.BYSTANDER)
     return Diagram(height, list(nodes.values()), arrows, involved - drawn)
+
+
+def _target(link: Link, outside_victim: bool) -> str | None:
+    """None where the posts do not show whom they attack."""
+    if outside_victim and link.aim in (Aim.YOU, Aim.PRIVATE):
+        return OUTSIDE
+    return UNCLEAR if link.aim in (Aim.PRIVATE, Aim.FIGURE, Aim.GROUP) else link.aimed_at
 
 
 def _key(member: Member) -> str:

@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse
 
 from dashboards.language import language_of, translations
 from dashboards.links import link
-from dashboards.wording import label
+from dashboards.wording import explanation, label
 from upstander.core.access import Language
 
 
@@ -54,6 +54,7 @@ def _environment(language: Language) -> jinja2.Environment:
     )
     environment.install_gettext_translations(translations(language), newstyle=True)  # type: ignore[attr-defined]
     environment.globals["link"] = link
+    environment.globals["explanation"] = partial(explanation, language)
     environment.filters |= {
         "label": partial(label, language),
         "duration": partial(_duration, language),

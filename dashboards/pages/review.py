@@ -15,7 +15,9 @@ from dashboards.pages.rendering import render
 from storage.paging import Paging
 from storage.review import history, people, queue, threads
 from storage.review.incidents import person
+from upstander.core.policy import Kind
 from upstander.core.post import Id
+from upstander.core.review import Status
 
 router = APIRouter()
 _LISTED_IN_A_ROLE = 8
@@ -30,13 +32,17 @@ async def home_page(actor: Reader) -> Response:
 async def queue_page(
     actor: Reader, tx: Transaction, request: Request, query: Annotated[QueueQuery, Query()]
 ) -> Response:
+    if query.status == [Status.OPEN] and not query.asks_about_quiet:
+        query = query.model_copy(update={"quiet": False})
+    chosen = query.model_dump(include=set(queue.Filters.model_fields), exclude_defaults=True)
     return render(
         request,
         "queue",
         filters=query,
-        chosen=query.model_dump(include=set(queue.Filters.model_fields), exclude_defaults=True),
+        chosen=chosen | ({"quiet": str(query.quiet).lower()} if "quiet" in chosen else {}),
         page=await queue.listing(tx, actor, query, query),
-        counts=await queue.counts(tx),
+        counts=await queue.tab_counts(tx),
+        kinds=list(Kind),
         platforms=await queue.platforms(tx),
     )
 
@@ -58,13 +64,13 @@ async def incident_page(
     earlier = {post.parent_id for post in page.items if post.parent_id} - shown.keys()
     leading = await threads.leading(tx, incident_id, _LISTED_IN_A_ROLE)
     authors = {person(post.author_id, post.id) for post in page.items}
-    members = await threads.members(
-        tx, incident_id, authors | {(link.author_id, None) for link in incident.links}
-    )
+    named = [*(link.author_id for link in incident.links), *(post.aimed_at for post in page.items)]
+    members = await threads.members(tx, incident_id, authors | {(name, None) for name in named})
     members = {(member.author_id, member.post_id): member for member in leading} | members
     names = {
         diagram.ANONYMOUS: translate(actor.account.language, "Anonymous"),
         diagram.UNCLEAR: translate(actor.account.language, "Others"),
+        diagram.OUTSIDE: translate(actor.account.language, "Not in thread"),
     }
     return render(
         request,
@@ -75,7 +81,14 @@ async def incident_page(
         parents=shown | {post.id: post for post in await threads.posts_by_id(tx, incident_id, earlier)},
         leading=leading,
         author=lambda post: members[person(post.author_id, post.id)],
-        picture=diagram.lay_out(incident.links, list(members.values()), incident.roles, names),
+        target=lambda post: members.get((post.aimed_at, None)),
+        picture=diagram.lay_out(
+            incident.links,
+            list(members.values()),
+            incident.roles,
+            names,
+            outside_victim=incident.outside_victim,
+        ),
         sizes=diagram,
         decision=history.standing_decision(incident.history, incident_id),
         marked=marked,
