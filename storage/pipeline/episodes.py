@@ -1,21 +1,23 @@
 """Storing the detect agent's state: tallies and episodes."""
 
 from collections.abc import Collection, Iterable, Mapping
+from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Table, case, func, select
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import ColumnElement, Row, Table, Text, case, func, literal, select, true, update
+from sqlalchemy.dialects.postgresql import ARRAY, insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.bulk import insert_all
 from storage.database import among
 from storage.review.incidents import OPENED
-from storage.tables import episodes, incidents, tallies
-from upstander.core.episode import Episode, Reason, Tally
+from storage.tables import episodes, incidents, posts, tallies
+from upstander.core.episode import QUIET_GAP, Episode, Reason, Tally
 
 # An incident is read again after any post, and a candidate only after one that could open it.
 _WANTED = case((OPENED, episodes.c.revision), else_=episodes.c.notable_revision)
 UNASSESSED = func.coalesce(incidents.c.revision, 0) < _WANTED
+_SIDE_THREAD_POSTS = 10  # searched for whom a thread was sent to, so that a long one costs no more
 
 
 async def load_tallies(connection: AsyncConnection, platform: str, keys: Iterable[str]) -> dict[str, Tally]:
@@ -48,6 +50,32 @@ async def unassessed(connection: AsyncConnection, ids: Collection[str] | None = 
     The smallest come first, and so the new ones, whose first alert is waiting.
     """
     return await _find(connection, UNASSESSED if ids is None else UNASSESSED & among(episodes.c.id, ids))
+
+
+async def revise_readers(
+    connection: AsyncConnection, platform: str, threads: Collection[str], since: datetime
+) -> set[str]:
+    """Raise the revision of episodes that read these threads only because they were sent to a target.
+
+    A later post there, such as the target's answer, names no target itself. Returns the episodes' ids.
+    """
+    thread = func.unnest(literal(list(threads), ARRAY(Text))).table_valued("id").render_derived()
+    some = (
+        select(posts.c.target_id)
+        .where(posts.c.platform == platform, posts.c.thread_id == thread.c.id)
+        .limit(_SIDE_THREAD_POSTS)
+        .lateral()
+    )
+    sent_to = select(some.c.target_id).select_from(thread.join(some, true())).distinct()
+    if not (targets := list(filter(None, await connection.scalars(sent_to)))):
+        return set()
+    revised = (
+        update(episodes)
+        .where(episodes.c.platform == platform, episodes.c.targets.overlap(targets))
+        .where(episodes.c.merged_into.is_(None), episodes.c.last_attack >= since - QUIET_GAP)
+        .values(revision=episodes.c.revision + 1)
+    )
+    return set(await connection.scalars(revised.returning(episodes.c.id)))
 
 
 async def lock_assessment(connection: AsyncConnection, episode_id: str) -> Row[*tuple[Any, ...]]:

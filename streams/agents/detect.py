@@ -13,6 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from detectors.detector import Detector
 from detectors.incidents.episodes import Episodes, reach, tally_keys
 from detectors.incidents.filing import PostEvent, ThreadIndex
+from detectors.incidents.gate import thread_key
 from detectors.roles.chances import is_notable
 from storage.database import Database
 from storage.metrics import measurements, volumes
@@ -118,10 +119,14 @@ async def _absorb(connection: AsyncConnection, platform: str, batch: list[Scored
         connection, platform, {key: t for key, t in tallies.items() if t != weighed.get(key, blank)}
     )
     await episodes.save(connection, changed)
+    revised = {episode.id for episode in changed}
+    if follow_ups := [event.post for event in events if thread_key(event.post) in weighed]:
+        threads, since = {p.thread_id for p in follow_ups}, min(p.created_at for p in follow_ups)
+        revised |= await episodes.revise_readers(connection, platform, threads, since)
     await merges.keep_visible(connection, changed)
 
     # 4. Tell the roles agent, in the same transaction.
-    await outbox.request_roles(connection, [episode.id for episode in changed])
+    await outbox.request_roles(connection, revised)
 
 
 async def _note_causes(
