@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from babel.messages.extract import extract_from_dir
+from babel.messages.extract import extract_from_dir, extract_from_file
 
 from upstander.core import errors
 
@@ -10,12 +10,13 @@ ROOT = Path(__file__).parent.parent
 _REFUSALS = [
     n for n, kind in vars(errors).items() if isinstance(kind, type) and issubclass(kind, errors.RefusalError)
 ]
-_KEYWORDS = {"_": None, "later": None, "ngettext": (1, 2), "translate": (2,), "translate_count": (2, 3)}
+_KEYWORDS = {"_": None, "later": None, "ngettext": (1, 2), "translate": (2,)}
 
 
 def messages():
     methods = [("**.py", "python"), ("**.html", "jinja2.ext:babel_extract")]
-    return {
+    explained = extract_from_file("python", ROOT / "upstander" / "core" / "explanation.py")
+    return {message for _, message, *_ in explained} | {
         message
         for package in ("dashboards", "storage", "streams")
         for _, _, message, *_ in extract_from_dir(

@@ -48,7 +48,7 @@ def compact():
 
 
 @pytest.fixture(scope="session")
-def reporter():
+def builder():
     return IncidentBuilder(Settings())
 
 
@@ -77,8 +77,8 @@ def database_url(postgres):
 
 
 @pytest.fixture
-def console(database_url, reporter):
-    with Console(database_url, reporter) as running:
+def console(database_url, builder):
+    with Console(database_url, builder) as running:
         yield running
 
 

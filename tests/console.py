@@ -18,8 +18,8 @@ from upstander.local.sockets import LOOPBACK, address_of, listen
 
 
 class Console:
-    def __init__(self, database_url, reporter, **settings):
-        self.database_url, self._reporter = database_url, reporter
+    def __init__(self, database_url, builder, **settings):
+        self.database_url, self._builder = database_url, builder
         self.script, self._delivered = Script(), 0
         self._clients = []
         self.run(lambda database: database.run_with_retry(outbox.take))  # migrates
@@ -50,12 +50,22 @@ class Console:
     def deliver(self):
         """Take the script's new posts through both agents. Returns the alerts queued since the last call."""
         posts, self._delivered = self.script.posts[self._delivered :], len(self.script.posts)
-        return self.run(partial(deliver, reporter=self._reporter, batch=posts))
+        return self.run(
+            partial(deliver, builder=self._builder, batch=posts, quiet_alerts=self.settings.quiet_alerts)
+        )
 
     def pile_on(self, thread, victim="ana", attackers=8, text="you are worthless", **fields):
         self.script.say(victim, thread=thread, id=thread, text="my first video", **fields)
         for n in range(attackers):
             self.script.say(f"{thread}-troll{n}", 0.9, thread=thread, parent_id=thread, text=text, **fields)
+
+    def threaten(self, thread, victim="ana", author="troll", **fields):
+        """Two threats against whoever opened the thread, which make a critical incident."""
+        self.script.say(victim, thread=thread, id=thread, text="my first video", **fields)
+        for _ in range(2):
+            self.script.say(
+                author, 0.99, threat=True, thread=thread, parent_id=thread, text="i will hurt you", **fields
+            )
 
     def incident_in(self, thread):
         [(found,)] = self.sql(

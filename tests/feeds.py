@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count
 
 from upstander.core.post import Post, Verdict, with_verdict
+from upstander.core.signals import AIMS, CERTAIN, Signal
 
 START = datetime(2026, 1, 5, 9, 0, tzinfo=UTC)
 INSULTS = [
@@ -48,20 +49,55 @@ class Script:
         self.now = START
         self._ids = count()
 
-    def say(
-        self, author, score=0.02, *, thread="t", text="you...", threat=False, id=None, words=(), **fields
-    ):
+    def say(self, author, score=0.02, *, thread="t", text="you...", id=None, **fields):
+        """`fields` are those of a Post, and the options of `verdict`."""
         self.now += timedelta(minutes=1)
         fields.setdefault("created_at", self.now)
+        options = {name: fields.pop(name) for name in fields.keys() - Post.model_fields.keys()}
         post = Post(id=id or f"p{next(self._ids)}", text=text, thread_id=thread, author_id=author, **fields)
-        verdict = (
-            Verdict("fr")
-            if score is None
-            else Verdict(fields.get("language", "en"), score, score >= 0.4, threat, words, "scripted")
-        )
-        self.posts.append(with_verdict(post, verdict, self.now))
+        judged = Verdict("fr") if score is None else verdict(score, fields.get("language", "en"), **options)
+        self.posts.append(with_verdict(post, judged, self.now))
         return post.id
 
     def crowd(self, size, score=0.02, **fields):
         for _ in range(size):
             self.say(f"crowd{len(self.posts)}", score, **fields)
+
+    def quarrel(self, thread, rounds=3, people=("kim", "lee")):
+        """Two people trade insults under a third's post."""
+        last = self.say("host", thread=thread, id=thread, text="which phone is better?")
+        last = self.say(people[1], thread=thread, parent_id=last, text="the cheap one")
+        for author in people * rounds:
+            last = self.say(author, 0.9, thread=thread, parent_id=last, text="you are a clueless idiot")
+
+    def outrage(self, thread, size=8):
+        self.say("newsdesk", thread=thread, id=thread, text="the minister has resigned")
+        self.crowd(size, 0.9, thread=thread, parent_id=thread, aim="figure", text="he is a corrupt pig")
+
+
+def verdict(
+    score,
+    language="en",
+    *,
+    threat=False,
+    words=(),
+    hostility=None,
+    harms=(),
+    distress=False,
+    aim="addressee",
+    stance=None,
+    quoting=False,
+):
+    """What a sure model would say. `aim` is addressee, private, figure or group; `stance` is the policy's."""
+    flagged = score >= 0.4
+    hostility = (3 if threat else 2 * flagged) if hostility is None else hostility
+    harms = harms or ("threat",) * threat
+    said = {"SEVERE_THREAT": threat, "SEVERE": hostility == 3, "DISTRESS": distress}
+    said |= dict.fromkeys((name.upper() for name in (*harms, *filter(None, [stance]))), True)
+    chances = {signal: 0.9 if said.get(signal.name) else 0.01 for signal in Signal}
+    chances |= {signal: 0.88 if signal.name == f"AT_{aim.upper()}" else 0.04 for signal in AIMS}
+    chances |= {Signal.ABUSE: score, Signal.HOSTILE: max(score, 0.95 if hostility else 0.04)}
+    signals = tuple(round(CERTAIN * chances[signal]) for signal in Signal)
+    return Verdict(
+        language, score, flagged, threat, words, "scripted", hostility, harms, distress, quoting, signals
+    )

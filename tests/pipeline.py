@@ -24,11 +24,11 @@ def run(url, scenario):
     return complete(main())
 
 
-async def deliver(database, reporter, batch):
+async def deliver(database, builder, batch, *, sent=None, quiet_alerts=False):
     """One batch through both agents. Returns the alerts that it caused."""
-    await database.run_with_retry(partial(commit, scored=batch, rejects=[], sent={}))
+    await database.run_with_retry(partial(commit, scored=batch, rejects=[], sent=sent or {}))
     owed = await database.run_with_retry(episodes.unassessed)
-    await Roles(database, reporter).report(
+    await Roles(database, builder, quiet_alerts=quiet_alerts).assess(
         [Record("flagged", 0, 0, START, None, episode.id.encode()) for episode in owed]
     )
     return [

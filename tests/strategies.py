@@ -9,7 +9,7 @@ _PEOPLE = st.sampled_from([None, "ana", "ben", "cai", "dee"])
 
 @st.composite
 def feeds(draw):
-    """Scored posts within one day, in any order, with replies, inboxes, threats, edits and unread posts."""
+    """A day's scored posts in any order, with replies, inboxes, threats, distress, edits and unread posts."""
     script = Script()
     for _ in range(draw(st.integers(1, 30))):
         earlier = draw(st.none() | st.sampled_from(script.posts)) if script.posts else None
@@ -20,5 +20,6 @@ def feeds(draw):
             fields |= {"thread": earlier.thread_id, "parent_id": earlier.parent_id}
         elif earlier:
             fields |= {"parent_id": earlier.id, "thread": fields["thread"] and earlier.thread_id}
+        fields["distress"] = draw(st.integers(0, 14)) == 14
         script.say(draw(_PEOPLE), score, threat=score == 0.95 and draw(st.integers(0, 4)) == 0, **fields)
     return draw(st.permutations(script.posts))

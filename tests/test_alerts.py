@@ -39,8 +39,8 @@ class ToLoopback(AbstractResolver):
 
 
 @pytest.fixture
-def console(database_url, reporter):
-    with Console(database_url, reporter, allowed_networks="127.0.0.1") as running:
+def console(database_url, builder):
+    with Console(database_url, builder, allowed_networks="127.0.0.1") as running:
         running.admin = running.user("lead", "admin")
         yield running
 
@@ -89,7 +89,7 @@ def test_an_incidents_life_arrives_signed_in_order_and_without_text_unless_asked
     console.deliver()
     case = console.incident_in("dance")
     console.admin.decide(case, "dismissed")
-    console.script.say("troll", 0.9, threat=True, thread="dance")
+    console.script.say("troll", 0.9, threat=True, thread="dance", parent_id="dance")
     console.deliver()
     send_due(console)
 
@@ -128,7 +128,7 @@ def test_pile_on_of_a_thousand_gives_a_handful_of_alerts_and_the_last_has_the_fi
         "friend", thread="dance", parent_id="dance", text="leave her alone, she did nothing to you"
     )
     assert console.deliver() == [] and len(sent) <= 6
-    assert [a.incident.severity for a in sent if a.type == "incident.escalated"] == ["medium", "high"]
+    assert [a.incident.severity for a in sent if a.type == "incident.escalated"] == ["high"]
 
     console.sql("UPDATE incidents SET update_due = update_due - interval '1 day'")
     assert [
@@ -205,7 +205,7 @@ def test_no_redirect_is_followed_and_a_private_address_needs_the_operators_leave
     assert log(console, chat)[0]["state"] == "pending"
 
 
-def test_addresses_are_judged_without_connecting_to_them(database_url, reporter):
+def test_addresses_are_judged_without_connecting_to_them(database_url, builder):
     private = [
         "127.0.0.1",
         "10.1.2.3",
@@ -220,7 +220,7 @@ def test_addresses_are_judged_without_connecting_to_them(database_url, reporter)
     private += ["::ffff:10.1.2.3", "64:ff9b::a01:203", "2002:a01:203::", "::10.1.2.3"]
     assert [host for host in private if is_allowed(host, [])] == []
     assert is_allowed("93.184.0.1", []) and is_allowed("::ffff:10.1.2.3", [ip_network("10.0.0.0/8")])
-    with Console(database_url, reporter) as console:
+    with Console(database_url, builder) as console:
         admin = console.user("lead", "admin")
         for url in (
             console.url,
@@ -242,7 +242,12 @@ def test_chat_gets_roles_and_a_link_and_no_name_can_mention_or_link(console, sub
     console.deliver()
     send_due(console)
     test, opened = chat.alerts
-    assert (test["title"], opened["title"]) == ("Subscription test", "Incident opened: medium")
+    assert (test["title"], opened["title"]) == ("Subscription test", "Incident opened: high")
     *lines, link = opened["message"].splitlines()
-    assert link.startswith(console.url) and lines[1].startswith("Victim: ＜!channel＞ ＠all")
+    assert link.startswith(console.url) and lines[2].startswith("Victim: ＜!channel＞ ＠all")
+    assert lines[:2] == [
+        "Opened because people joined in attacking somebody.",
+        "On default: bullying, pile-on",
+    ]
+    assert lines[-1] == "Posts: 8 × abuse at a participant"
     assert not set("<@[/") & set("".join(lines)) and "idiot" not in opened["message"]

@@ -26,7 +26,7 @@ def browser():
 
 
 @pytest.fixture
-def connect_once(browser, console):
+def visit(browser, console):
     """Opens a one-time link in a browser of its own. No page may break its script or its security policy."""
     contexts, faults = [], []
 
@@ -66,7 +66,7 @@ def press(page, *keys):
 
 
 def test_a_moderators_whole_path_by_keyboard(console, visit):
-    page = connect_once("mod")
+    page = visit("mod")
     expect(page.locator("#queue")).to_contain_text("No incidents here")
     console.pile_on("dance", text="you are w0rthless", words=("worthless",))
     console.pile_on("song", victim="ben", attackers=4, text="你这个废物", language="zh")
@@ -81,7 +81,7 @@ def test_a_moderators_whole_path_by_keyboard(console, visit):
     expect(page.locator("#queue [data-row]")).to_have_count(1)
 
     leave(page, "n")
-    expect(page.locator("h1")).to_contain_text("Opened because attacks piled up in one thread")
+    expect(page.locator("h1")).to_contain_text("Opened because people joined in attacking somebody")
     expect(page.locator("#incident")).to_contain_text("With mod")
     expect(page.locator(".diagram .node.victim")).to_contain_text("ana")
     attack = page.locator(".post").nth(1)
@@ -131,11 +131,49 @@ def test_a_moderators_whole_path_by_keyboard(console, visit):
     expect(page.locator("#backlog .figure")).to_have_text("2")
 
 
+def test_each_kind_is_shown_for_what_it_is(console, visit, tmp_path):
+    say = console.script.say
+    console.pile_on("dance", attackers=4, harms=("exclusion",), text="nobody here wants you")
+    say("friend", thread="dance", parent_id="dance", stance="defend", text="leave her alone")
+    console.pile_on("video", victim="uploader", attackers=0)
+    console.script.crowd(6, 0.9, thread="video", parent_id="video", aim="private", text="she is a slut")
+    say("ben", thread="diary", id="diary", distress=True, text="i can't go on, goodbye everyone")
+    say("cai", thread="diary", parent_id="diary", text="please call me")
+    console.script.quarrel("phones")
+    console.deliver()
+    page = visit("mod")
+
+    def look_at(thread):
+        page.goto(f"/incidents/{console.incident_in(thread)}")
+        page.screenshot(path=tmp_path / f"{thread}.png")
+
+    expect(page.locator("#queue [data-row]")).to_have_count(3)
+    page.screenshot(path=tmp_path / "queue.png")
+    page.get_by_role("link", name="Quarrels and outrage").click()
+    expect(page.locator("#queue [data-row]")).to_have_count(1)
+    leave(page, "n")
+    expect(page.locator("h1")).to_contain_text("people traded abuse")
+    expect(page.locator(".badge.harasser, .badge.victim")).to_have_count(0)
+    look_at("phones")
+
+    look_at("dance")
+    expect(page.locator("#incident .facts")).to_contain_text("Bullying")
+    expect(page.locator(".tags").first).to_have_text("Abuse Exclusion → ana")
+    look_at("video")
+    expect(page.locator(".diagram .node.outside")).to_contain_text("Not in thread")
+    look_at("diary")
+    expect(page.locator("#welfare")).to_contain_text("ben")
+    expect(page.locator("#picture")).to_be_hidden()
+    expect(page.locator(".post.distress .text")).to_have_css("filter", "none")
+    press(page, "c", "1", "Enter")
+    expect(page.locator("#history")).to_contain_text("Support was offered")
+
+
 def test_two_moderators_racing(console, visit):
     console.pile_on("dance")
     console.deliver()
     pages, address = (
-        [connect_once("first"), connect_once("second")],
+        [visit("first"), visit("second")],
         f"/incidents/{console.incident_in('dance')}",
     )
     for page in pages:
@@ -167,9 +205,7 @@ def test_markup_in_posts_and_names_stays_text_on_every_page(console, visit):
     )
     console.deliver()
     admin = MARKUP[:60]
-    page = connect_once(
-        admin, console.run(lambda database: database.run_with_retry(accounts.invite_first_admin))
-    )
+    page = visit(admin, console.run(lambda database: database.run_with_retry(accounts.invite_first_admin)))
 
     def check(text=MARKUP):
         expect(page.locator("main")).to_contain_text(text)
@@ -204,16 +240,14 @@ def test_admin_invites_a_colleague_who_works_in_chinese_without_the_blur(console
     console.pile_on("dance")
     console.script.crowd(250, thread="dance", text="nice")
     console.deliver()
-    admin = connect_once(
-        "lead", console.run(lambda database: database.run_with_retry(accounts.invite_first_admin))
-    )
+    admin = visit("lead", console.run(lambda database: database.run_with_retry(accounts.invite_first_admin)))
     admin.goto("/accounts")
     admin.get_by_label("Name").fill("小林")
     press(admin, "Enter")
     expect(admin.locator("#secret")).to_be_visible()
     token = admin.input_value("#secret input").partition("token=")[2]
 
-    page = connect_once("小林", token, locale="zh-CN", timezone_id="Asia/Shanghai")
+    page = visit("小林", token, locale="zh-CN", timezone_id="Asia/Shanghai")
     expect(page.locator("#queue")).to_contain_text("围攻")
     expect(page.locator("#queue time")).to_have_text("2026-01-05 17:09")
     page.goto("/settings")

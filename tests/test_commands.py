@@ -50,7 +50,8 @@ def test_scan_all_threads_reports_calm_threads_too(shell):
     hostile, calm = json_lines(
         shell.run("scan", "--all-threads", "-", input="\n".join(map(json.dumps, posts))).stdout
     )
-    assert (hostile["thread_ids"], hostile["reasons"]) == (["hostile"], ["pile_on"])
+    assert (hostile["thread_ids"], hostile["kinds"]) == (["hostile"], ["bullying"])
+    assert hostile["explanation"].startswith("Opened because people joined in attacking")
     assert (calm["reasons"], {person["role"] for person in calm["participants"]}) == ([], {"bystander"})
 
 
@@ -99,8 +100,8 @@ def test_variables_override_the_file_and_a_misspelt_setting_is_refused(tmp_path,
     assert "secret" not in str(refusal.value)
 
 
-def test_a_name_cannot_drive_the_terminal(reporter):
+def test_a_name_cannot_drive_the_terminal(builder):
     script = Script()
-    script.say("troll", 0.9, threat=True, author_name="\x1b[2Jtroll\nforged line")
-    shown = describe(reporter.report(*next(scan(script.posts))))
+    script.say("ana", distress=True, author_name="\x1b[2Jtroll\nforged line")
+    shown = describe(next(scan(script.posts, builder)))
     assert "troll" in shown and "\x1b" not in shown and "\nforged" not in shown

@@ -88,10 +88,9 @@ def test_ids_that_excel_rounded_are_refused_and_never_merged(tmp_path):
     assert posts == [] and "rounded" in said[0] and "formula" in said[1]
 
 
-def test_questions_and_answers(detector, reporter):
+def test_questions_and_answers(detector, builder):
     posts, _ = read(SAMPLES / "askfm.jsonl")
-    [found] = scan(detector.score(posts, "Scoring"))
-    incident = reporter.report(*found)
+    [incident] = scan(detector.score(posts, "Scoring"), builder)
     assert (len(posts), incident.thread_ids) == (7, ["q1", "q2", "q3"])
     assert {p.author_id: p.role for p in incident.participants} == {
         "mia_draws": "victim",

@@ -29,7 +29,7 @@ def token(console, *scopes):
     ]
 
 
-def test_posts_reach_a_worker_by_http_by_a_followed_file_and_from_a_platforms_own_topic(deployment, reporter):
+def test_posts_reach_a_worker_by_http_by_a_followed_file_and_from_a_platforms_own_topic(deployment, builder):
     variables, theirs = deployment.variables, deployment.topic("crawler")
 
     async def crawl():
@@ -49,7 +49,7 @@ def test_posts_reach_a_worker_by_http_by_a_followed_file_and_from_a_platforms_ow
     following = deployment.start("ingest", "--follow", growing)
 
     options = {"kafka": variables["KAFKA"], "topic_prefix": variables["TOPIC_PREFIX"], "posts_per_minute": 5}
-    with Console(variables["DATABASE_URL"], reporter, **options) as console:
+    with Console(variables["DATABASE_URL"], builder, **options) as console:
         platform = console.client(token(console, "ingest", "read"))
         batch = [
             {"id": 2**63 + 1, "text": REMARKS[1]},
@@ -107,11 +107,11 @@ def test_a_users_report_opens_or_raises_an_incident_and_stands_apart_from_flags(
     console.deliver()
     raised = console.incident_in("dance")
     assert (mod.incident(raised)["severity"], report("r1", "p0"), report("r1", "p0")) == (
-        "low",
+        "medium",
         "stored",
         "stored",
     )
-    assert (mod.incident(raised)["severity"], mod.incident(raised)["reports"]) == ("medium", 1)
+    assert (mod.incident(raised)["severity"], mod.incident(raised)["reports"]) == ("high", 1)
 
     for name in ("sly", "slyer"):
         console.script.say("troll", thread="calm", id=name, text="nice outfit")
@@ -139,8 +139,8 @@ def test_a_users_report_opens_or_raises_an_incident_and_stands_apart_from_flags(
 
 
 @pytest.fixture
-def scoring(database_url, reporter):
-    with Console(database_url, reporter, compact_only=True) as console:
+def scoring(database_url, builder):
+    with Console(database_url, builder, compact_only=True) as console:
         yield console
 
 
@@ -152,6 +152,8 @@ def test_scores_are_the_librarys_and_nothing_is_stored(scoring, compact):
     results = client.ok("POST", "/v1/score", texts=texts)["results"]
     assert [r["flagged"] for r in results] == [True, False, None] and results[0]["words"]
     assert [r["score"] for r in results] == [verdict.score for verdict in compact.score_texts(texts)]
+    assert [r["hostility"] and r["hostility"] >= 2 for r in results] == [True, 0, None]
+    assert results[1].keys() >= {"harms", "distress"} and results[1].keys().isdisjoint({"signals", "quoting"})
     assert client.refused("POST", "/v1/score", texts=["x" * 20_000] * 3) == "invalid"
     assert scoring.sql("SELECT count(*) FROM posts") == [(0,)]
 
@@ -175,7 +177,11 @@ def test_perspectives_shapes(scoring, compact, caplog):
     assert "attributeScores" not in analyze(
         REMARKS[1], requestedAttributes={"TOXICITY": {"scoreThreshold": 0.9}}
     )
-    both = {"TOXICITY": {}, "INSULT": {}}
+    names = ("SEVERE_TOXICITY", "INSULT", "THREAT", "IDENTITY_ATTACK")
+    scores = analyze(requestedAttributes=dict.fromkeys(names))["attributeScores"]
+    assert tuple(scores) == names
+    assert scores["INSULT"]["summaryScore"]["value"] > 0.5 > scores["THREAT"]["summaryScore"]["value"]
+    both = {"TOXICITY": {}, "PROFANITY": {}}
     assert analyze(requestedAttributes=both, dropUnsupportedAttributes=True)["attributeScores"].keys() == {
         "TOXICITY"
     }
@@ -194,10 +200,10 @@ def test_perspectives_shapes(scoring, compact, caplog):
         assert refused["error"]["status"] == "PERMISSION_DENIED"
 
 
-def test_schemathesis_finds_no_crash(deployment, reporter, tmp_path):
+def test_schemathesis_finds_no_crash(deployment, builder, tmp_path):
     variables = deployment.variables
     options = {"kafka": variables["KAFKA"], "topic_prefix": variables["TOPIC_PREFIX"], "compact_only": True}
-    with Console(variables["DATABASE_URL"], reporter, **options) as console:
+    with Console(variables["DATABASE_URL"], builder, **options) as console:
         console.pile_on("dance")
         console.deliver()
         key = token(console, *Scope)

@@ -37,7 +37,7 @@ def reject(console, *values, start=0):
     console.run(lambda database: database.run_with_retry(partial(dead_letters.add, rejects=letters)))
 
 
-def test_erasure_reaches_every_table_and_a_replay_brings_nothing_back(console, reporter):
+def test_erasure_reaches_every_table_and_a_replay_brings_nothing_back(console, builder):
     admin, say = console.user("lead", "admin"), console.script.say
     admin.ok("POST", "/v1/subscriptions", name="chat", url="json://hooks.test/", paused=True)
     console.pile_on("dance")
@@ -76,7 +76,7 @@ def test_erasure_reaches_every_table_and_a_replay_brings_nothing_back(console, r
     }
 
     done = admin.ok("POST", "/v1/erasures", platform="default", author_id=ID)
-    assert done == {"posts": 1, "mentions": 2, "incidents": 1, "dead_letters": 3}
+    assert done == {"posts": 1, "mentions": 2, "incidents": len(admin.found()), "dead_letters": 3}
     assert traces(console, NAME, "quokka", "zed") == set()
     assert console.sql(f"SELECT text FROM posts WHERE author_id = '{ID}'") == [("somebody else",)]
     console.sql("DELETE FROM posts WHERE platform = 'other'")
@@ -84,7 +84,7 @@ def test_erasure_reaches_every_table_and_a_replay_brings_nothing_back(console, r
 
     say(ID, 0.9, thread="backlog", text=TEXT, author_name=NAME)  # still in Kafka at the erasure
     replayed = [post for post in console.script.posts if post.platform == "default"]
-    console.run(partial(deliver, reporter=reporter, batch=replayed))
+    console.run(partial(deliver, builder=builder, batch=replayed))
     reject(console, broken, others)
     reject(console, broken, start=10)
     assert traces(console, ID, NAME, "quokka") == set()
@@ -95,18 +95,18 @@ def test_erasure_reaches_every_table_and_a_replay_brings_nothing_back(console, r
     assert (b"unrelated",) in console.sql("SELECT value FROM dead_letters")
     assert "Erased on request" in admin.get(f"/incidents/{case}").text
 
-    say(ID, 0.9, thread="later", threat=True, created_at=datetime.now(UTC) + timedelta(seconds=5))
-    console.run(partial(deliver, reporter=reporter, batch=console.script.posts[-1:]))
+    say(ID, thread="later", distress=True, created_at=datetime.now(UTC) + timedelta(seconds=5))
+    console.run(partial(deliver, builder=builder, batch=console.script.posts[-1:]))
     assert admin.found(participant=ID) == [console.incident_in("later")]
 
 
-def test_a_report_begun_before_an_erasure_cannot_restore_the_name(console, reporter):
-    console.script.say(ID, 0.9, threat=True, author_name=NAME)
+def test_an_assessment_begun_before_an_erasure_cannot_restore_the_name(console, builder):
+    console.script.say(ID, distress=True, author_name=NAME)
 
     async def begin(database):
         await database.run_with_retry(partial(commit, scored=console.script.posts, rejects=[], sent={}))
         [episode] = await database.run_with_retry(episodes.unassessed)
-        return episode, reporter.report(
+        return episode, builder.build(
             episode, await database.run_with_retry(partial(posts.context, episode=episode))
         )
 
@@ -114,7 +114,7 @@ def test_a_report_begun_before_an_erasure_cannot_restore_the_name(console, repor
     console.user("lead", "admin").ok("POST", "/v1/erasures", platform="default", author_id=ID)
     console.run(
         lambda database: database.run_with_retry(
-            partial(assessments.save, episode=episode, incident=incident)
+            partial(assessments.save, episode=episode, incident=incident, size=1)
         )
     )
     assert [alert.type for alert in console.deliver()] == ["incident.opened"]
@@ -123,14 +123,15 @@ def test_a_report_begun_before_an_erasure_cannot_restore_the_name(console, repor
 
 def test_a_flagged_post_keeps_every_version_and_is_marked(console):
     say = console.script.say
-    say("troll", 0.9, id="1", threat=True, text="first threat")
+    console.threaten("t")
+    say("troll", 0.9, id="1", parent_id="t", threat=True, text="first threat")
     console.deliver()
     say("troll", 0.8, id="1", threat=True, text="second threat", edited_at=console.script.now)
     say("troll", id="1", text="have a nice day", edited_at=console.script.now)
     say("troll", id="1", text="", deleted=True)
     console.deliver()
     mod, case = console.user(), console.incident_in("t")
-    [post] = mod.walk(f"/v1/incidents/{case}/posts")
+    *_, post = mod.walk(f"/v1/incidents/{case}/posts")
     assert (post["text"], post["flagged"], post["edited"], post["deleted"]) == (
         "second threat",
         True,

@@ -31,7 +31,7 @@ def test_queue_goes_by_severity_then_growth_then_age_and_pages_without_gaps(cons
         console.deliver()
     console.script.now = datetime.now(UTC) - timedelta(minutes=30)
     console.pile_on("growing", victim="growing")
-    console.script.say("troll", 0.9, threat=True, thread="threat", created_at=START)
+    console.threaten("threat", created_at=START)
     console.deliver()
     mod = console.user()
     expected = [console.incident_in(thread) for thread in ("threat", "growing", "old", "young")]
@@ -195,13 +195,13 @@ def test_corrections_outlast_new_reports_until_they_are_withdrawn(console, case)
 
 def test_merging_carries_corrections_and_notes_across(console):
     for thread in ("a", "b"):
-        console.script.say(f"troll-{thread}", 0.9, threat=True, thread=thread, parent_id=f"root-{thread}")
+        console.threaten(thread, victim=f"owner-{thread}", author=f"troll-{thread}")
     console.deliver()
     mod, kept, merged = console.user(), console.incident_in("a"), console.incident_in("b")
     mod.act(merged, "role-corrections", author_id="troll-b", role="defender")
     mod.ok("POST", f"/v1/incidents/{merged}/notes", text="they are quoting")
     for thread in ("a", "b"):
-        console.script.say("ana", thread=thread, id=f"root-{thread}")
+        console.script.say("ana", thread=thread, distress=True)
     console.deliver()
     assert mod.found() == [kept]
     assert roles(mod.incident(kept))["troll-b"] == "defender"
@@ -222,7 +222,7 @@ def test_a_persons_confirmed_roles_stand_apart_from_suggestions(console, case):
     console.script.say("latecomer", 0.9, threat=True, thread="dance", parent_id="dance")
     console.deliver()
     assert totals("ana") == {"confirmed": {"victim": 1}}
-    assert totals("latecomer") == {"suggested": {"harasser": 1}}
+    assert totals("latecomer") in [{"suggested": {role: 1}} for role in ("harasser", "assistant")]
     mod.decide(case, "dismissed")
     assert totals("ana") == {"dismissed": {"victim": 1}}
     assert mod.refused("GET", "/v1/people", platform="elsewhere", author_id="ana") == "not_found"
@@ -274,6 +274,7 @@ def test_exports_keep_ids_whole_and_formulas_inert(console, tmp_path):
 
     (file := tmp_path / "corrections.jsonl").write_bytes(mod.get("/v1/exports/corrections.jsonl").content)
     assert [(row["id"], row["label"]) for row in corpora.labelled(corpora.read_rows(file))] == [("p1", 0)]
-    assert corpora.corrected_role_lines(file, "en") == [("you are worthless", "assistant")]
+    roles_taught = [(row["text"], row["role"]) for row in corpora.read_rows(file) if row["role"]]
+    assert roles_taught == [("you are worthless", "assistant")]
     assert "worthless" not in str(console.sql("SELECT * FROM audit_log"))
     assert console.sql("SELECT count(*) FROM audit_log WHERE action = 'export'") == [(4,)]

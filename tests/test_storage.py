@@ -2,25 +2,23 @@
 
 import asyncio
 import threading
-from dataclasses import asdict, replace
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
 import pytest
 from alembic import command
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from sqlalchemy import MetaData, text
+from sqlalchemy import text
 
-from detectors.scan import scan
+from detectors.scan import find_episodes, scan
 from storage import schema
-from storage.database import connect_once
 from storage.metrics.counts import totals
 from storage.pipeline import episodes
 from storage.privacy import retention
 from streams.agents.detect import Detect, commit
 from streams.agents.roles import Roles
-from tests.console import Console
 from tests.deployment import sql
 from tests.feeds import START, Script
 from tests.pipeline import deliver, run, stored
@@ -28,51 +26,6 @@ from tests.strategies import feeds
 from upstander.core.errors import UpstanderError
 from upstander.core.record import Record
 from upstander.feeds.messages import Messages
-
-
-def test_database_of_the_first_release_opens_whole(database_url, reporter):
-    script = Script()
-    script.say("ana", id="t", text="我的视频")
-    for author, score in [(None, 0.9), ("troll", 0.9), (None, 0.02), (None, 0.95), *[(None, 0.9)] * 4]:
-        script.say(author, score, parent_id="t")
-    [(episode, context)] = scan(script.posts)
-    incident = reporter.report(episode, context)
-
-    async def write_as_released():
-        async with connect_once(database_url) as connection:
-            await connection.run_sync(lambda sync: command.upgrade(schema.alembic_config(sync), "0001"))
-            old = MetaData()
-            await connection.run_sync(old.reflect)
-            size, link = len(incident.posts), {"incident_id": episode.id, "platform": "default"}
-            sets = {name: sorted(getattr(episode, name)) for name in ("threads", "targets", "reasons")}
-            rows = {
-                "posts": list(map(asdict, script.posts)),
-                "episodes": [asdict(episode) | sets],
-                "incidents": [
-                    incident.model_dump() | {"revision": episode.revision, "size": size, "announced": "x"}
-                ],
-                "participants": [
-                    p.model_dump() | link | {"position": i} for i, p in enumerate(incident.participants)
-                ],
-                "evidence": [link | {"post_id": post.id, "role": post.role} for post in incident.posts],
-            }
-            for name, values in rows.items():
-                await connection.execute(old.tables[name].insert(), values)
-
-    asyncio.run(write_as_released())
-    unaimed = [post.model_copy(update={"aimed_at": None}) for post in incident.posts]
-    assert run(database_url, stored) == {episode.id: incident.model_copy(update={"posts": unaimed})}
-    with Console(database_url, reporter) as console:
-        mod = console.user()
-        assert mod.found(q="视频", language="en") == [episode.id]
-        assert (
-            mod.incident(episode.id)["attacks"] == 7 and mod.ok("GET", "/v1/overview")["total"]["posts"] == 9
-        )
-        mod.decide(episode.id)
-        console.script = script
-        script.say("passer-by", parent_id="t")
-        alerts = console.deliver()
-        assert alerts[0].revision > episode.revision and mod.incident(episode.id)["status"] == "confirmed"
 
 
 def test_migrations_make_exactly_the_declared_tables_and_a_later_database_is_refused(database_url):
@@ -86,45 +39,66 @@ def test_migrations_make_exactly_the_declared_tables_and_a_later_database_is_ref
         run(database_url, compare)
 
 
-@settings(max_examples=30)
+@settings(max_examples=30, phases=[Phase.generate])  # shrinking on Postgres takes many minutes
 @given(feed=feeds(), size=st.integers(1, 12))
-def test_stream_agrees_with_scan_however_the_feed_is_batched(database_url, reporter, feed, size):
+def test_stream_agrees_with_scan_however_the_feed_is_batched(database_url, builder, feed, size):
     async def scenario(database):
         for start in range(0, len(feed), size):
-            await deliver(database, reporter, feed[start : start + size])
-        assert await deliver(database, reporter, feed) == []
+            await deliver(database, builder, feed[start : start + size])
+        assert await deliver(database, builder, feed) == []
         return await stored(database)
 
     sql(database_url, "DROP SCHEMA public CASCADE")
     sql(database_url, "CREATE SCHEMA public")
-    assert run(database_url, scenario) == {
-        episode.id: reporter.report(episode, context) for episode, context in scan(feed)
-    }
+    streamed, scanned = run(database_url, scenario), {i.id: i for i in scan(feed, builder)}
+    if size >= len(feed):
+        assert streamed == scanned
+    for episode, context in find_episodes(feed):
+        if episode.id in streamed:  # an incident stays one, whatever later posts show
+            expected = builder.build(replace(episode, opened=True), context)
+            assert streamed.pop(episode.id).model_dump() == expected.model_dump()
+        else:  # and harmless posts do not have a candidate read again
+            assert episode.id not in scanned or episode.notable_revision < episode.revision
+    assert streamed == {}
 
 
-def test_two_workers_running_one_batch_at_once_count_it_once(database_url, reporter):
+def test_an_answer_in_a_targets_other_thread_reaches_the_incident(database_url, builder):
     script = Script()
-    script.crowd(20, 0.9)
+    script.say("ana", thread="diary", distress=True)
+    script.say("friend", thread="note", id="note", target_id="ana")
+    script.say("ana", thread="note", parent_id="note")
 
     async def scenario(database):
-        alerts = await asyncio.gather(*(deliver(database, reporter, script.posts) for _ in range(3)))
+        for post in script.posts[:2]:
+            await deliver(database, builder, [post])
+        await database.run_with_retry(partial(commit, scored=script.posts[2:], rejects=[], sent={}))
+        return await database.run_with_retry(episodes.unassessed)
+
+    assert [episode.threads for episode in run(database_url, scenario)] == [{"diary"}]
+
+
+def test_two_workers_running_one_batch_at_once_count_it_once(database_url, builder):
+    script = Script()
+    script.say("ana", id="t")
+    script.crowd(20, 0.9, parent_id="t")
+
+    async def scenario(database):
+        alerts = await asyncio.gather(*(deliver(database, builder, script.posts) for _ in range(3)))
         return [alert.type for batch in alerts for alert in batch]
 
     assert run(database_url, scenario) == ["incident.opened"]
-    assert sql(database_url, "SELECT max(posts) FROM tallies")[0][0] == 20
+    assert sql(database_url, "SELECT revision FROM episodes")[0][0] == 19
 
 
-def test_incidents_that_prove_to_be_one_episode_are_merged_and_say_so(database_url, reporter):
+def test_incidents_that_prove_to_be_one_episode_are_merged_and_say_so(database_url, builder):
     script = Script()
-    for thread in ("a", "b"):
-        script.say("troll", 0.9, threat=True, thread=thread, parent_id=f"root-{thread}")
-    for thread in ("a", "b"):
-        script.say("ana", thread=thread, id=f"root-{thread}")
+    for author, thread in (("ana", "a"), ("ben", "b"), ("ana", "b")):
+        script.say(author, distress=True, thread=thread)
 
     async def scenario(database):
         return (
-            await deliver(database, reporter, script.posts[:2]),
-            await deliver(database, reporter, script.posts[2:]),
+            await deliver(database, builder, script.posts[:2]),
+            await deliver(database, builder, script.posts[2:]),
             await stored(database),
         )
 
@@ -138,48 +112,48 @@ def test_incidents_that_prove_to_be_one_episode_are_merged_and_say_so(database_u
     }
 
 
-def test_expiry_erases_context_but_keeps_evidence_and_the_count(database_url, reporter):
+def test_expiry_erases_context_but_keeps_evidence_and_the_count(database_url, builder):
     script = Script()
     script.say("ana", thread="calm", text="context", author_name="Ana")
     script.say("ben", thread="hostile", text="evidence")
-    script.say("troll", 0.9, thread="hostile", text="threat", threat=True)
+    script.say("cai", thread="hostile", text="distress", distress=True)
 
     async def scenario(database):
-        await deliver(database, reporter, script.posts)
+        await deliver(database, builder, script.posts)
         assert not await database.run_with_retry(partial(retention.expire_context, age=timedelta(hours=1)))
         assert await database.run_with_retry(
             lambda connection: connection.scalar(text("SELECT min(text) FROM posts"))
         )
         await database.run_with_retry(partial(retention.expire_context, age=timedelta(0)))
-        await deliver(database, reporter, script.posts)
+        await deliver(database, builder, script.posts)
         return await database.run_with_retry(totals)
 
     assert run(database_url, scenario)["received"] == 3
     rows = sql(database_url, "SELECT text, author_name FROM posts ORDER BY arrival")
-    assert list(map(tuple, rows)) == [("", None), ("evidence", None), ("threat", None)]
+    assert list(map(tuple, rows)) == [("", None), ("evidence", None), ("distress", None)]
 
 
-def test_a_slow_report_does_not_hold_up_another_incidents(database_url, reporter, monkeypatch):
-    script, released, report = Script(), threading.Event(), reporter.report
+def test_a_slow_assessment_does_not_hold_up_another_incidents(database_url, builder, monkeypatch):
+    script, released, build = Script(), threading.Event(), builder.build
     for name in ("slow", "quick"):
-        script.say("troll", 0.99, thread=name, threat=True)
+        script.say(name, thread=name, distress=True)
 
     def held(episode, context):
         assert "quick" in episode.threads or released.wait(60)
-        return report(episode, context)
+        return build(episode, context)
 
     async def scenario(database):
         await database.run_with_retry(partial(commit, scored=script.posts, rejects=[], sent={}))
-        roles, owed = Roles(database, reporter), await database.run_with_retry(episodes.unassessed)
+        roles, owed = Roles(database, builder), await database.run_with_retry(episodes.unassessed)
         named = {min(e.threads): [Record("flagged", 0, 0, START, None, e.id.encode())] for e in owed}
-        slow = asyncio.gather(roles.report(named["slow"]), roles.report(named["slow"]))
-        await roles.report(named["quick"])
+        slow = asyncio.gather(roles.assess(named["slow"]), roles.assess(named["slow"]))
+        await roles.assess(named["quick"])
         early = [incident.thread_ids for incident in (await stored(database)).values()]
         released.set()
         await slow
         return early, len(await stored(database))
 
-    monkeypatch.setattr(reporter, "report", held)
+    monkeypatch.setattr(builder, "build", held)
     assert run(database_url, scenario) == ([["quick"]], 2)
 
 

@@ -53,6 +53,27 @@ def test_feed_sent_twice_gives_exactly_what_scan_gives(deployment):
     assert worker.wait(30) == 0
 
 
+def test_distress_and_outrage_reach_the_topic_only_as_they_should(deployment):
+    def post(name, n, text):
+        ids = {"id": f"{name}-{n}", "thread_id": name, "parent_id": f"{name}-0" if n else None}
+        return ids | {"author_id": f"{name}{n}", "text": text, "created_at": f"2026-01-05T09:{n:02}:00Z"}
+
+    news = ["BREAKING: the president has signed the new tax law"]
+    news += [
+        f"the president is a {slur} and a disgusting corrupt liar"
+        for slur in ("moron", "pig", "scumbag", "idiot")
+    ] * 2
+    posts = [post("news", n, text) for n, text in enumerate(news)]
+    posts.append(post("diary", 0, "I want to kill myself. I have the pills and tonight I will end my life."))
+    deployment.start("worker")
+    deployment.ingest(posts)
+    deployment.settled()
+    incidents = {incident["thread_ids"][0]: incident for incident in deployment.incidents()}
+    assert {name: i["kinds"] for name, i in incidents.items()} == {"news": ["outrage"], "diary": ["welfare"]}
+    [alert] = deployment.alerts()
+    assert (alert["type"], alert["incident"]) == ("incident.opened", incidents["diary"])
+
+
 def test_worker_killed_in_the_middle_of_a_batch_loses_nothing(deployment):
     posts, hostile = mixed_feed("t", 24)
     deployment.ingest(posts[:100])
