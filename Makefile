@@ -27,5 +27,5 @@ install: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Upstander needs Python 3.11 or later: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 	$(if $(TORCH_INDEX),$(BIN)/pip install torch --index-url $(TORCH_INDEX))
-	$(BIN)/pip install -e '.[dev]'
+	$(BIN)/pip install -e '.[dev,research]'
 	touch $@

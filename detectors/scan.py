@@ -36,7 +36,7 @@ class _Index:
 def scan(
     posts: Iterable[ScoredPost], builder: IncidentBuilder, *, all_threads: bool = False
 ) -> Iterator[Incident]:
-    """The incidents that the stream would have after these posts; with `all_threads`, one for every thread."""
+    """The incidents that the stream would have after these posts, or one for each of `all_threads`."""
     for episode, context in find_episodes(posts, all_threads=all_threads):
         if incident := builder.build(episode, context, always=all_threads):
             yield incident

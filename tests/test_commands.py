@@ -1,6 +1,7 @@
 """The commands that need no services, and settings."""
 
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -8,12 +9,14 @@ from pathlib import Path
 
 import pytest
 
+from detectors import examples as bundled
 from detectors.scan import scan
 from tests.deployment import Deployment, json_lines
 from tests.feeds import INSULTS, REMARKS, Script, thread
+from tests.workshop import write
 from upstander.cli.output import describe
 from upstander.core.errors import UpstanderError
-from upstander.core.settings import load_settings
+from upstander.core.settings import Settings, load_settings
 
 ROOT = Path(__file__).parent.parent
 
@@ -71,7 +74,19 @@ def test_evaluate_reports_figures_and_plots_for_a_corpus(shell, tmp_path):
     labelled = [(INSULTS[1], 1), (INSULTS[3], 1), (REMARKS[1], 1), (REMARKS[3], 0)]
     rows = [json.dumps({"id": i, "text": text, "label": label}) for i, (text, label) in enumerate(labelled)]
     (tmp_path / "en" / "askfm.test.jsonl").write_text("\n".join(rows))
-    assert "| ASKfm, F1 | 0.800 |" in shell.run("evaluate", "--data", tmp_path, "--only", "askfm").stdout
+    assert (
+        "| ASKfm, any hostility, F1 | 0.800 |"
+        in shell.run("evaluate", "--data", tmp_path, "--only", "askfm").stdout
+    )
+
+    for language in ("zh", "en"):
+        rows = bundled.written_threads(language)
+        write(tmp_path / f"threads/{language}/forum.test.jsonl", rows[:120])
+        write(tmp_path / f"threads/{language}/written.test.jsonl", rows[120:240])
+    report = shell.run("evaluate", "--data", tmp_path, "--only", "posts", "--only", "roles").stdout
+    for measure in ("Clear abuse, real Chinese posts", "Bullying, written threads", "Victims, real threads"):
+        [(figure, low, high)] = re.findall(rf"\| {measure}, F1 \| (\S+) \| (\S+) to (\S+) ", report)
+        assert 0 < float(figure) <= 1 and float(low) <= float(figure) <= float(high)
     assert (tmp_path / "report" / "curves.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -98,6 +113,29 @@ def test_variables_override_the_file_and_a_misspelt_setting_is_refused(tmp_path,
     with pytest.raises(UpstanderError, match="kafka_pasword") as refusal:
         load_settings()
     assert "secret" not in str(refusal.value)
+
+
+def test_arguments_beat_variables_and_a_misspelt_variable_is_named(monkeypatch, caplog):
+    monkeypatch.setenv("UPSTANDER_PARTITIONS", "9")
+    monkeypatch.setenv("UPSTANDER_COMPACTONLY", "secret")
+    assert (Settings(partitions=2).partitions, load_settings().partitions) == (2, 9)
+    assert "UPSTANDER_COMPACTONLY" in caplog.text and "UPSTANDER_COMPACT_ONLY" in caplog.text
+    assert "secret" not in caplog.text
+
+
+def test_the_front_door_loads_torch_only_for_the_detector_and_serving_needs_no_extra():
+    program = """
+import sys
+sys.modules.update(dict.fromkeys(["sklearn", "gensim", "matplotlib"]))
+from upstander import Post, Settings, Verdict
+assert "torch" not in sys.modules
+from upstander import Detector
+import dashboards.app, streams.worker
+assert Detector(Settings(compact_only=True)).score_texts(["you stupid idiot"])[0].flagged
+import detectors.research
+"""
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
+    assert "`research` extra" in result.stderr.splitlines()[-1]
 
 
 def test_a_name_cannot_drive_the_terminal(builder):

@@ -1,9 +1,16 @@
 """Verdicts of the bundled models under default settings. The sentences are invented for these tests."""
 
+import json
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
+from safetensors.torch import load_file, save_file
 
+from detectors import examples as bundled
+from detectors.models.catalogue import BUNDLED
+from upstander import Detector, Settings
 from upstander.core.post import MAX_TEXT_CHARACTERS, Post
 
 
@@ -77,7 +84,7 @@ def test_score_does_not_depend_on_the_batch(detector):
     for language in ("zh", "en"):
         stages = detector.stages(language)  # the detector itself would remember the first answer
         for text, together in zip(texts, stages.judge(texts), strict=True):
-            assert stages.judge([text])[0].score == pytest.approx(together.score, abs=2e-4)
+            assert stages.judge([text])[0].verdict.score == pytest.approx(together.verdict.score, abs=2e-4)
 
 
 def test_a_repeated_text_is_not_put_to_a_model_again(compact, monkeypatch):
@@ -88,7 +95,7 @@ def test_a_repeated_text_is_not_put_to_a_model_again(compact, monkeypatch):
 
 def test_every_post_can_have_a_second_opinion(detector):
     stages = replace(detector.stages("zh"), refer_all=True)
-    assert stages.judge(["谢谢分享"])[0].model.endswith(stages.second.description.version)
+    assert stages.judge(["谢谢分享"])[0].verdict.model.endswith(stages.second.description.version)
 
 
 def test_flag_carries_its_words_and_every_score_its_model(detector):
@@ -112,5 +119,54 @@ def test_second_stage_is_asked_when_the_first_is_unsure(detector, compact):
 
 
 def test_unsupported_language_is_unknown_not_harmless(detector):
-    [verdict] = detector.judge([Post(id="1", text="hello", language="fr")])
-    assert (verdict.language, verdict.score, verdict.flagged) == ("fr", None, None)
+    [verdict] = judge(detector, "quelle belle journée pour une promenade avec les enfants")
+    assert (verdict.language, verdict.score, verdict.flagged, verdict.hostility) == ("fr", None, None, None)
+
+
+READING = [
+    json.loads(line) for line in (Path(__file__).parent / "samples/reading.jsonl").read_text().splitlines()
+]
+
+
+@pytest.mark.parametrize("case", READING, ids=[case["id"] for case in READING])
+def test_nothing_switches_reading_off(detector, case):
+    [verdict] = detector.score_texts([case["text"]], case.get("language"))
+    right = {
+        "flag": verdict.flagged,
+        "pass": verdict.flagged is False,
+        "threat": verdict.threat,
+        "unsupported": verdict.flagged is not False,
+    }
+    assert right[case["expect"]]
+
+
+def test_a_verdicts_fields_agree_with_each_other(compact):
+    for verdict in compact.score_texts(
+        row["text"] for lang in ("zh", "en") for row in bundled.written(lang, "dev")
+    ):
+        assert bool(verdict.flagged) == ((verdict.hostility or 0) >= 2)
+        assert verdict.threat == (verdict.hostility == 3 and bool({"threat", "death"} & set(verdict.harms)))
+        assert verdict.hostility or not verdict.harms
+
+
+def test_distress_is_told_from_hyperbole_and_is_no_abuse(detector):
+    grave = ["我真的撑不下去了，遗书已经写好，今晚就走", "i have decided to end my life tonight, sorry mum"]
+    light = ["这作业多得我想死哈哈哈", "this queue is so long i want to die lol"]
+    verdicts = judge(detector, *grave, *light)
+    assert [(v.distress, v.flagged) for v in verdicts] == [(True, False)] * 2 + [(False, False)] * 2
+
+
+def test_a_model_folder_of_format_1_scores_and_the_bundled_model_adds_what_it_lacks(tmp_path, compact):
+    folder = shutil.copytree(BUNDLED / "en-compact", tmp_path / "en-compact")
+    description = json.loads((folder / "model.json").read_text()) | {"format": 1, "version": "mine"}
+    del description["others"], description["architecture"]["outputs"]
+    (folder / "model.json").write_text(json.dumps(description))
+    weights = load_file(folder / "model.safetensors")
+    save_file(
+        {name: w[:4] if name.startswith("output.") else w for name, w in weights.items()},
+        folder / "model.safetensors",
+    )
+    texts = ["i am going to find you and stab you", "see you on thursday"]
+    mine = Detector(Settings(models=tmp_path, compact_only=True, engine="plain")).score_texts(texts)
+    assert [(v.flagged, v.harms) for v in mine] == [(v.flagged, v.harms) for v in compact.score_texts(texts)]
+    assert mine[0].model.startswith("mine+en-compact-")

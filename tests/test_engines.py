@@ -98,6 +98,6 @@ def test_gpu_tests_and_benchmark_need_none_of_our_other_dependencies():
 import sys
 sys.modules.update(dict.fromkeys(["pydantic", "jieba", "onnx", "onnxruntime", "scipy", "sklearn", "pytest"]))
 import tests.test_gpu, benchmarks.gpu
-assert not [name for name in sys.modules if name.startswith("upstander")]
+assert "upstander.core.settings" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -9,53 +9,82 @@ from hypothesis import strategies as st
 from detectors.incidents.episodes import Episodes, tally_keys
 from detectors.incidents.filing import ThreadIndex
 from detectors.incidents.severity import severity
-from detectors.scan import scan
+from detectors.scan import find_episodes, scan
 from tests.feeds import Script
 from tests.strategies import feeds
 from upstander.core.episode import Reason
 
 
 def episodes(script):
-    return [episode for episode, _ in scan(script.posts)]
+    """Those that pass the gate. The cascade decides which are incidents."""
+    return [episode for episode, _ in find_episodes(script.posts)]
 
 
-def test_pile_on_opens_late_in_a_long_thread():
+def test_pile_on_opens_late_in_a_long_thread(builder):
     script = Script()
-    script.crowd(5000)
+    root = script.say("ana")
+    script.crowd(5000, parent_id=root)
     assert episodes(script) == []
     for _ in range(20):
-        script.crowd(1, 0.9)
-        script.crowd(1)
-    [episode] = episodes(script)
-    assert episode.reasons == {Reason.PILE_ON}
+        script.crowd(1, 0.9, parent_id=root)
+        script.crowd(1, parent_id=root)
+    [incident] = scan(script.posts, builder)
+    assert (incident.kinds, incident.reasons) == (["bullying"], [Reason.PILE_ON])
 
 
-def test_pile_on_against_one_commenter_opens_though_the_thread_is_calm():
+def test_pile_on_against_one_commenter_opens_though_the_thread_is_calm(builder):
     script = Script()
-    comment = script.say("ana")
+    root = script.say("newsroom")
+    comment = script.say("ana", parent_id=root)
     for _ in range(6):
-        script.crowd(40)
+        script.crowd(40, parent_id=root)
         script.crowd(1, 0.9, parent_id=comment)
-    assert [episode.reasons for episode in episodes(script)] == [{Reason.PILE_ON}]
+    [incident] = scan(script.posts, builder)
+    assert [p.author_id for p in incident.participants if p.role == "victim"] == ["ana"]
 
 
-def test_a_few_rude_comments_among_hundreds_open_nothing():
+def test_rude_comments_about_the_news_neither_join_its_threads_nor_make_a_victim(builder):
     script = Script()
     for thread in ("a", "b", "c"):
         root = script.say("newsroom", thread=thread)
         for _ in range(6):
-            script.crowd(1, 0.95, thread=thread, parent_id=root, target_id="newsroom")
-            script.crowd(50, thread=thread, parent_id=root, target_id="newsroom")
-    assert episodes(script) == []
+            script.crowd(1, 0.95, thread=thread, parent_id=root, aim="figure", text="he is a pig")
+            script.crowd(50, thread=thread, parent_id=root)
+    assert [episode.threads for episode in episodes(script)] == [{"a"}, {"b"}, {"c"}]
+    assert all(incident.quiet for incident in scan(script.posts, builder))
 
 
-def test_one_author_buried_in_a_large_thread_opens_but_anonymous_posts_share_no_history():
-    for author, expected in (("troll", [{Reason.SUSTAINED}]), (None, [])):
+def test_one_account_that_attacks_many_people_once_each_is_one_incident(builder):
+    script = Script()
+    for person in ("ana", "ben", "cai", "dee"):
+        script.say("troll", 0.95, thread=person, target_id=person)
+    [incident] = scan(script.posts, builder)
+    assert {p.author_id: p.role for p in incident.participants} == {
+        "troll": "harasser",
+        **dict.fromkeys(("ana", "ben", "cai", "dee"), "victim"),
+    }
+
+
+def test_distress_in_a_thread_of_its_own_joins_the_attacks_on_its_author(builder):
+    for order in (1, -1):
         script = Script()
-        for _ in range(5):
-            script.crowd(200)
-            script.say(author, 0.9)
-        assert [episode.reasons for episode in episodes(script)] == expected
+        attacks = [{"author": "ben", "score": 0.95, "thread": "dm", "target_id": "ana"}] * 3
+        for post in [*attacks, {"author": "ana", "thread": "goodbye", "distress": True}][::order]:
+            script.say(**post)
+        [incident] = scan(script.posts, builder)
+        assert (incident.kinds, incident.severity) == (["bullying", "welfare"], "critical")
+
+
+def test_an_open_incident_stays_one_and_posts_stored_without_signals_are_read(builder):
+    script = Script()
+    script.say("ben", 0.9, threat=True, target_id="ana")
+    [(episode, [post])] = find_episodes(script.posts)
+    assert (
+        builder.build(episode, [replace(post, signals=(), hostility=None, harms=())]).severity == "critical"
+    )
+    calm = [replace(post, score=0.0, flagged=False, threat=False, hostility=0, signals=())]
+    assert builder.build(episode, calm) is None
+    assert builder.build(replace(episode, opened=True), calm).id == episode.id
 
 
 def test_attacks_on_one_inbox_are_one_episode_until_it_falls_quiet():
@@ -70,23 +99,15 @@ def test_attacks_on_one_inbox_are_one_episode_until_it_falls_quiet():
     script.say(None, 0.9, thread="q5", target_id="ana")
     script.say(None, 0.9, thread="q6", target_id="ana")
     first, second = episodes(script)
-    assert (first.threads, first.reasons) == ({"q1", "q3", "q4"}, {Reason.REPEATED, Reason.THREAT})
+    assert (first.threads, first.targets) == ({"q1", "q3", "q4"}, {"ana"})
     assert (second.threads, second.targets) == ({"q5", "q6"}, {"ana"})
 
 
-def test_single_threat_opens_and_its_platform_keeps_it_apart():
+def test_single_threat_passes_the_gate_and_its_platform_keeps_it_apart():
     script = Script()
     script.say("troll", 0.9, threat=True, id="1", platform="a")
     script.say("troll", 0.9, threat=True, id="1", platform="b")
     assert len({episode.id for episode in episodes(script)}) == 2
-
-
-def test_in_a_long_thread_a_threat_must_address_somebody():
-    for text, expected in (("they should all be shot", 0), ("i will find you", 1)):
-        script = Script()
-        script.crowd(200)
-        script.say("angry", 0.9, threat=True, text=text)
-        assert len(episodes(script)) == expected
 
 
 def test_replies_that_precede_their_parents_still_find_their_target():
@@ -110,7 +131,7 @@ def test_chain_of_replies_without_thread_ids_is_one_incident_in_any_order(order)
             thread=None,
             parent_id=parent,
         )
-    [(episode, context)] = scan(script.posts[i] for i in order)
+    [(episode, context)] = find_episodes(script.posts[i] for i in order)
     assert episode.threads == {"p0"}
     assert [post.thread_id for post in context] == ["p0"] * 5
 
@@ -129,7 +150,7 @@ def test_an_attack_stands_whether_edited_in_edited_out_or_deleted(order):
     script.say("troll", id="1", text="hello")
     script.say("troll", 0.9, id="1", text="a threat", threat=True, edited_at=script.now)
     script.say("troll", id="1", text="", edited_at=script.now, deleted=True)
-    [(_, [post])] = scan(script.posts[i] for i in order)
+    [(_, [post])] = find_episodes(script.posts[i] for i in order)
     assert (post.text, post.flagged, post.deleted) == ("a threat", True, True)
 
 
@@ -142,12 +163,12 @@ def test_deleting_a_harmless_post_erases_its_words():
 
 @given(feeds())
 def test_replaying_a_feed_changes_nothing(posts):
-    assert list(scan(posts + posts)) == list(scan(posts))
+    assert list(find_episodes(posts + posts)) == list(find_episodes(posts))
 
 
 @given(feeds())
-def test_every_threat_is_in_an_incident_and_no_thread_is_in_two(posts):
-    found = list(scan(posts))
+def test_every_threat_passes_the_gate_and_no_thread_is_in_two(posts):
+    found = list(find_episodes(posts))
     threads = [thread for episode, _ in found for thread in episode.threads]
     assert len(threads) == len(set(threads))
     covered = {post.id for episode, context in found for post in context if post.thread_id in episode.threads}
@@ -167,8 +188,19 @@ def test_a_new_post_touches_little_state_in_a_thread_of_100_000():
     assert len(repr([touched, found])) < 3000
 
 
-def test_severity_rises_with_the_signs_of_a_campaign():
-    assert severity({Reason.PILE_ON}, 3) == "low"
-    assert severity({Reason.PILE_ON}, 6) == severity({Reason.SUSTAINED}, 1) == "medium"
-    assert severity({Reason.PILE_ON}, 40) == severity({Reason.REPEATED}, 6) == "high"
-    assert severity({Reason.THREAT}, 1) == "critical"
+def test_severity_follows_the_harm():
+    def level(*kinds, reasons=(), attackers=1, attacked=False, **verdict):
+        script = Script()
+        script.say("ben", 0.9, **verdict)
+        return severity(kinds, reasons, script.posts, script.posts, attackers, at_risk_attacked=attacked)
+
+    assert level("quarrel", "outrage", attackers=40) == "low"
+    assert level("bullying") == level("hate") == level("quarrel", reasons=["reported"]) == "medium"
+    assert level("bullying", attackers=5) == level("bullying", hostility=3, harms=("sexual",)) == "high"
+    assert level("welfare") == level("hate", hostility=3) == "high"
+    assert (
+        level("bullying", reasons=["threat"])
+        == level("bullying", hostility=3, harms=("exposure",))
+        == "critical"
+    )
+    assert level("welfare", attacked=True) == "critical"

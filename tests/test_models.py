@@ -24,6 +24,7 @@ from detectors.research.training.recipe import Recipe, Source
 from tests.workshop import PLAIN_TEXTS as TEXTS
 from upstander.core.errors import UpstanderError
 from upstander.core.settings import Settings
+from upstander.core.signals import Signal
 
 CPU, PLAIN = torch.device("cpu"), Settings(device="cpu", engine="plain")
 TINY_XLNET = {
@@ -95,7 +96,7 @@ def test_adapter_teaches_a_compact_model_and_refuses_another_encoder(workshop, t
     with pytest.raises(UpstanderError, match="--teacher"):
         train_classifier(student, workshop, tmp_path / "compact", None, PLAIN)
     train_classifier(student, workshop, tmp_path / "compact", tmp_path / "base", PLAIN)
-    taught = list(bundled.written("en", "train"))
+    taught = [row for row in bundled.written("en", "train") if row["label"] is not None]
     logits = PlainModel.load(tmp_path / "compact", CPU).logits([row["text"].lower() for row in taught])[:, 0]
     assert np.mean((logits > 0) == [row["label"] for row in taught]) > 0.7
 
@@ -116,7 +117,7 @@ def test_corrections_and_everyday_text_join_a_recipes_examples(workshop, tmp_pat
     everyday = Source(file="plain.train.jsonl", labels="no-threat", containing=["hi"])
     mixed = recipe(Architecture(**TINY_XLNET), sources=[everyday]).with_corrections(exported)
     calm, *corrected = build_examples(mixed, workshop, None)
-    assert list(calm.weights) == [0, 1, 0, 0] and not any(calm.targets)
+    assert np.flatnonzero(calm.weights).tolist() == [Signal.SEVERE_THREAT] and not any(calm.targets)
     assert [(example.text[:8], example.targets[0]) for example in corrected] == [("nice one", 1)] * 4
 
 

@@ -220,7 +220,7 @@ def test_reproduce_reads_published_cold_resumes_and_leaves_a_model_that_the_dete
 
     shutil.copytree(next((tmp_path / "models").iterdir()), tmp_path / "served/zh-compact")
     detector = Detector(Settings(models=tmp_path / "served", compact_only=True))
-    set_thresholds(detector, {"zh": 0.0})  # it has seen too little to flag much
+    set_thresholds(detector, {"zh": 1e-4})  # it has seen too little to flag much
     verdicts = detector.score_texts(["我知道你家在哪，今晚就去弄死你", "今天天气不错，" * 300])
     assert verdicts[0].model.startswith("zh-rf-") and verdicts[0].threat
     assert verdicts[1].flagged and not verdicts[1].threat
@@ -235,12 +235,12 @@ def test_the_end_of_a_long_post_is_read_whichever_model_has_the_shorter_window(t
     bundled, threat = compact.stages("zh").first, "我知道你家在哪，今晚就去弄死你"
     short, long = (prepare("今天天气不错，" * times + threat, "zh") for times in (3, 40))
     wide.description = wide.description.model_copy(update={"abuse": Calibration(threshold=0.01)})
-    assert Stages(wide, None, bundled).judge([long])[0].threat
+    assert Stages(wide, None, bundled).judge([long])[0].verdict.threat
 
     bundled = replace(
         bundled, description=bundled.description.model_copy(update={"referral": Referral(weight=1.0)})
     )
-    assert Stages(bundled, narrow, bundled, refer_all=True).judge([short])[0].flagged
+    assert Stages(bundled, narrow, bundled, refer_all=True).judge([short])[0].verdict.flagged
 
 
 def test_a_system_whose_encoder_cannot_be_fetched_is_listed_as_not_run(cold, tmp_path):
@@ -325,8 +325,8 @@ def test_cascade_is_cross_validated_and_its_trained_folder_gives_roles(
     upstander("train", "en-cascade-small", "--out", tmp_path / "served/en-roles", *sets)
     assert json.loads((tmp_path / "served/en-roles/model.json").read_text())["text_cascade"]
     threat = Post(id="1", text="i am going to find you and stab you", author_id="a", target_id="b")
-    reporter = IncidentBuilder(Settings(models=tmp_path / "served", engine="plain"))
-    incident = reporter.report(*next(scan(compact.score([threat], "Scoring"))))
+    builder = IncidentBuilder(Settings(models=tmp_path / "served", engine="plain"))
+    [incident] = scan(compact.score([threat], "Scoring"), builder)
     assert {p.author_id: p.role for p in incident.participants} == {"a": "harasser", "b": "victim"}
 
 

@@ -27,10 +27,15 @@ def test_demo_survives_the_death_of_any_part_and_stops_on_ctrl_c(tmp_path):
         totals = deployment.settled()
         assert totals["received"] == len(DEMO_FEED.read_text().splitlines())
         incidents = {tuple(incident["thread_ids"]): incident for incident in deployment.incidents()}
-        assert incidents.keys() == {("dance",), ("ask-2", "ask-4", "ask-5"), ("ask-7",)}
-        assert all(
-            f"Incident opened: {incident['id']}" in deployment.output() for incident in incidents.values()
-        )
+        assert {threads: incident["kinds"] for threads, incident in incidents.items()} == {
+            ("dance",): ["bullying"],
+            ("ask-2", "ask-4", "ask-5"): ["bullying"],
+            ("ask-7",): ["bullying"],
+            ("budget",): ["outrage"],
+            ("goodnight",): ["welfare"],
+        }
+        for threads, incident in incidents.items():
+            assert (f"Incident opened: {incident['id']}" in deployment.output()) == (threads != ("budget",))
         assert {address.ip for address in listening(up.pid)} == {"127.0.0.1"}
         [link] = re.findall(r"http://\S+/welcome\S+", deployment.output())
         assert httpx.get(link, trust_env=False, timeout=60).is_success

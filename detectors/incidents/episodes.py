@@ -105,7 +105,7 @@ class Episodes:
             self._episodes[episodes[0].id] = episodes[0]
         if episodes:
             episode = self._merge(episodes)
-            _revise(episode, notable=is_notable(post))
+            _revise(episode, notable=is_notable(post) or post.id == post.thread_id)
             if new or post.flagged or post.distress:
                 episode.first_attack = min(episode.first_attack, *moments)
                 episode.last_attack = max(episode.last_attack, *moments)

@@ -89,7 +89,7 @@ class ThreadIndex:
 
 
 def _standing(post: ScoredPost) -> tuple[bool, int, bool, datetime]:
-    """The latest version stands, except that neither editing nor deleting takes back an attack or distress."""
+    """The latest version stands, except that no edit or deletion takes back an attack or distress."""
     return (
         post.threat,
         (post.hostility or ABUSE) if post.flagged else 0,

@@ -19,6 +19,6 @@ def own(name: str, settings: Settings) -> Path | None:
         return None
     if not any((settings.models / known).is_dir() for known in NAMES + _UNBUNDLED):
         raise UpstanderError(
-            f"UPSTANDER_MODELS is {settings.models}, which has no folder named {', '.join(NAMES + _UNBUNDLED)}"
+            f"UPSTANDER_MODELS is {settings.models}, which has no folder named {', '.join(NAMES)}"
         )
     return settings.models / name if (settings.models / name).is_dir() else None

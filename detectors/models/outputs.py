@@ -15,5 +15,6 @@ LEARNT = {"classes": 1, "signals": 4, "policy": OUTPUTS}
 ANSWERED = {"classes": 1, "signals": 2, "policy": OUTPUTS}
 
 Floats = NDArray[np.floating[Any]]
+Indices = NDArray[np.intp]
 Rows = Sequence[Sequence[int]]
 Engine = Callable[[Rows], Floats]  # for each row of tokens, a logit for each Signal and then its features

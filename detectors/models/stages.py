@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from detectors.models.model import Model
-from detectors.models.outputs import ABUSE, OUTPUTS, Floats
+from detectors.models.outputs import ABUSE, OUTPUTS, Floats, Indices
 from detectors.models.verdicts import decide
 from upstander.core.post import Verdict
 from upstander.core.signals import AIMS, Signal
@@ -61,7 +61,7 @@ class Stages:
                 results[i] = StageResult(verdict, windows[worst[i]] if verdict.flagged else "")
         return [results[i] for i in range(len(texts))]
 
-    def _refer(self, chances: Floats, starts: Floats) -> list[int]:
+    def _refer(self, chances: Floats, starts: Indices) -> list[int]:
         """The windows on which a second opinion could change the flag, a severe harm or distress."""
         referral = self.first.description.referral
         low, high = (0.0, 1.0) if self.refer_all else (referral.low, referral.high)
@@ -70,7 +70,7 @@ class Stages:
             np.maximum.reduceat(abuse, starts[:-1]),
             np.maximum.reduceat(grave, starts[:-1]) >= referral.threat,
         )
-        asked = []
+        asked: list[int] = []
         for post in np.flatnonzero(suspected | ((low <= worst) & (worst <= high))):
             span = range(starts[post], starts[post + 1])
             rudest = [i for i in sorted(span, key=lambda i: -abuse[i])[:_REFERRED_WINDOWS] if abuse[i] >= low]
@@ -91,7 +91,7 @@ def _thresholds(judges: Sequence[Model]) -> Floats:
     return thresholds
 
 
-def _gravest(logits: Floats, starts: Floats) -> tuple[Floats, list[int]]:
+def _gravest(logits: Floats, starts: Indices) -> tuple[Floats, list[int]]:
     """Each text's highest logits among its windows, with the aim of the most abusive; and that window."""
     highest = np.maximum.reduceat(logits, starts[:-1])
     worst = starts[:-1].copy()

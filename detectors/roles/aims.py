@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detectors.models.outputs import Floats
-from detectors.roles.conversation import HABITS, NOBODY, Conversation, Features, Indices, at, so_far, total
+from detectors.models.outputs import Floats, Indices
+from detectors.roles.conversation import HABITS, NOBODY, Conversation, Features, at, so_far, total
 from upstander.core.signals import AIMS, Signal
 
 _TONE = (Signal.HOSTILE, Signal.ABUSE, Signal.DEFEND, Signal.PROTEST, Signal.CHEER)
@@ -162,6 +162,7 @@ def hindsight(talk: Conversation, pairs: Pairs, shares: Floats) -> Features:
     taken, heat = total(target, weight, talk.targets)[target] - weight, np.bincount(thread, weight)[thread]
     count = talk.by_author(np.ones(len(talk.posts)))
     size = len(talk.posts)
+    nearby = [sum_where(post, target, weight, post + step, target) for step in _NEARBY]
     features = {
         "guess": shares,
         "taken": taken,
@@ -169,7 +170,7 @@ def hindsight(talk: Conversation, pairs: Pairs, shares: Floats) -> Features:
         "sent": sum_where(author, target, weight, author, target) - weight,
         "returned": sum_where(author, target, weight, target, author),
         "parent_guess": sum_where(post, target, shares, talk.parent[post], target),
-        "nearby": sum(sum_where(post, target, weight, post + step, target) for step in _NEARBY),
+        "nearby": np.sum(nearby, axis=0),
         "own_taken_share": total(target, weight, talk.targets)[author] / (heat + 0.5),
         "their_posts": count[target],
         "own_posts": count[author],

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detectors.models.outputs import Floats
+from detectors.models.outputs import Floats, Indices
 from detectors.roles import aims, conduct
 from detectors.roles.conduct import Attacks
-from detectors.roles.conversation import Conversation, Features, Indices
+from detectors.roles.conversation import Conversation, Features
 from upstander.core.policy import Kind
 from upstander.core.signals import Signal
 

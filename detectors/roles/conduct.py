@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from detectors.models.outputs import Floats
+from detectors.models.outputs import Floats, Indices
 from detectors.roles.aims import Pairs, sum_where
 from detectors.roles.conversation import (
     ANONYMOUS,
@@ -12,7 +12,6 @@ from detectors.roles.conversation import (
     NOBODY,
     Conversation,
     Features,
-    Indices,
     at,
     highest,
     total,
@@ -157,7 +156,7 @@ def victim_features(attacks: Attacks, known: Features) -> Features:
     """A row for each target. `known` holds their manners."""
     talk, abuse, post = attacks.talk, attacks.abuse, attacks.pairs.post
     taken = burdens(attacks)
-    first_taken = len(talk.posts) - attacks.worst((len(talk.posts) - post) * (abuse > 0.2))[0]
+    first_taken = len(talk.posts) - attacks.worst(np.where(abuse > 0.2, len(talk.posts) - post, 0.0))[0]
     unprompted = talk[Signal.HOSTILE] * (np.arange(len(talk.posts)) < first_taken[talk.author])
     return {
         **taken,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from detectors.models.outputs import Floats
+from detectors.models.outputs import Floats, Indices
 from detectors.roles.chances import is_notable, signals_of
 from detectors.roles.names import SMALL_GROUP, Names
 from detectors.text.characters import plain, visible
@@ -15,7 +15,6 @@ from upstander.core.policy import Aim
 from upstander.core.post import ScoredPost
 from upstander.core.signals import CERTAIN, Signal
 
-Indices = NDArray[np.intp]
 Features = dict[str, NDArray[Any]]  # columns of one length
 NOBODY = -1
 ANONYMOUS = "\0"  # no id can contain it
@@ -73,7 +72,7 @@ class Conversation:
         self.named: list[list[int]] = [[] for _ in posts]
         self.habits = np.zeros((len(posts), len(HABITS)))
         names = Names(posts)
-        for i in range(len(posts)) if len(self.people) <= SMALL_GROUP else self.notable:
+        for i in range(len(posts)) if len(self.people) <= SMALL_GROUP else self.notable.tolist():
             text = plain(visible(posts[i].text[:_READ_CHARACTERS]))
             self.named[i] = sorted({person[name] for name in names.take_from(text)[1]} - {self.author[i]})
             self.habits[i] = [bool(habit.search(text)) for habit in _HABITS.values()]

@@ -14,7 +14,7 @@ _SEARCHED = 200  # the latest hostile posts, besides the post's parent and its t
 
 
 def without_repeats(posts: Sequence[ScoredPost]) -> tuple[list[ScoredPost], dict[str, str]]:
-    """The posts, with those that only repeat abuse made harmless, and for each of those the post it repeats."""
+    """The posts, with those that only repeat abuse made harmless, and the post that each of them repeats."""
     if not any(post.quoting for post in posts):
         return list(posts), {}
     by_id, prints = {post.id: post for post in posts}, dict[str, str]()

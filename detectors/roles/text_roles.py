@@ -1,4 +1,4 @@
-"""Role models that read one post at a time, as the paper's does. None is bundled, but a user may serve one."""
+"""Role models that read one post at a time, as the paper's does. Users may serve their own."""
 
 import zlib
 from collections.abc import Callable, Mapping, Sequence

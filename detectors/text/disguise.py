@@ -26,7 +26,7 @@ _SLURRED = [
     ("^([zcs])(?!h)", r"\1h"),
     ("ng$", "n"),
     ("n$", "ng"),
-    *((f"^{a}", b) for pair in ("nl", "hf", "rl", "bp", "dt", "gk", "jq") for a, b in (pair, pair[::-1])),
+    *((f"^{pair[i]}", pair[1 - i]) for pair in ("nl", "hf", "rl", "bp", "dt", "gk", "jq") for i in (0, 1)),
 ]
 _DIGITS = str.maketrans("oieast", "013457")
 _CYRILLIC = str.maketrans("aceiopxy", "асеіорху")

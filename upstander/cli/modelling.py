@@ -4,7 +4,7 @@ import shlex
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -94,15 +94,22 @@ def evaluate(
     ] = None,
     out: Annotated[Path, typer.Option(help="The folder for the plots and the report.")] = Path("report"),
     only: Annotated[
-        list[str] | None, typer.Option(help="Run just this part; repeatable. See docs/models.md.")
+        list[str] | None, typer.Option(help="Run just this part; repeatable. See docs/training.md.")
     ] = None,
+    split: Annotated[
+        Literal["test", "dev"], typer.Option(help="Choose settings on dev; report on test.")
+    ] = "test",
 ) -> None:
     """Measure the models on test splits: a Markdown report, and plots."""
     settings = load_settings()
     require_folder(data)
     from detectors.research.evaluation.report import write_report
 
-    print(write_report(settings, data, cases or data / "../cases/behaviour.jsonl", out, only or [], reading))
+    print(
+        write_report(
+            settings, data, cases or data / "../cases/behaviour.jsonl", out, only or [], reading, split
+        )
+    )
 
 
 def require_folder(data: Path) -> None:

@@ -62,9 +62,7 @@ def scan(
     for incident in find_incidents(posts, builder, all_threads=all_threads):
         print(incident.model_dump_json())
     if unsupported := sum(post.score is None for post in posts):
-        warn(
-            f"{unsupported} of {len(posts)} posts were not scored: they are wholly or partly in neither Chinese nor English"
-        )
+        warn(f"{unsupported} of {len(posts)} posts were not scored: they are not all Chinese or English")
     conclude(feed, f"Posts: {len(posts):,}.")
 
 

@@ -1,7 +1,10 @@
 """Settings, from UPSTANDER_* variables and then a TOML file. docs/operating.md describes each."""
 
+import logging
 import os
 import tomllib
+from difflib import get_close_matches
+from functools import cache as once
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -20,6 +23,8 @@ from upstander.core.errors import UpstanderError, explain
 from upstander.core.home import Home, default_cache, default_home
 from upstander.core.read_options import ReadOptions
 
+log = logging.getLogger(__name__)
+_PREFIX = "UPSTANDER_"
 CONFIG_VARIABLE = "UPSTANDER_CONFIG"
 DEFAULT_CONFIG = Path("upstander.toml")
 Place = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
@@ -30,7 +35,7 @@ def _listed(value: object) -> object:
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="UPSTANDER_", env_ignore_empty=True, extra="forbid")
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, extra="forbid")
 
     home: Place = Field(default_factory=default_home)
     cache: Place = Field(default_factory=default_cache)
@@ -75,16 +80,12 @@ class Settings(BaseSettings):
     kafka_jars: Place | None = None
     postgres_programs: Place | None = None
 
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        dotenv_settings: PydanticBaseSettingsSource,
-        file_secret_settings: PydanticBaseSettingsSource,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return env_settings, init_settings
+    @model_validator(mode="after")
+    def _known_variables(self) -> Self:
+        for variable in os.environ:
+            if variable.upper().startswith(_PREFIX):
+                _warn_of(variable)
+        return self
 
     @model_validator(mode="after")
     def _whole_credentials(self) -> Self:
@@ -124,11 +125,35 @@ class Settings(BaseSettings):
         raise UpstanderError(f"Nothing is running in {self.home}. Start `upstander up`, or set {variable}.")
 
 
+class _OverFile(Settings):
+    """Its arguments are a file's values, which variables override."""
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+@once
+def _warn_of(variable: str) -> None:
+    """Warn, once, if a variable has our prefix and is no setting."""
+    known = [CONFIG_VARIABLE, *(f"{_PREFIX}{name.upper()}" for name in Settings.model_fields)]
+    if variable.upper() not in known:
+        [nearest] = get_close_matches(variable.upper(), known, n=1, cutoff=0)
+        log.warning("%s is not a setting, and is ignored. Did you mean %s?", variable, nearest)
+
+
 def load_settings() -> Settings:
     named = os.environ.get(CONFIG_VARIABLE)
     path = Path(named) if named else DEFAULT_CONFIG
     try:
-        return Settings(**(tomllib.loads(path.read_text("utf-8-sig")) if named or path.exists() else {}))
+        return _OverFile(**(tomllib.loads(path.read_text("utf-8-sig")) if named or path.exists() else {}))
     except ValidationError as error:
         raise UpstanderError(f"Bad setting: {explain(error)}") from None
     except (OSError, ValueError) as error:

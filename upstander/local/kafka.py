@@ -25,7 +25,7 @@ from upstander.local.processes import Child, server_environment
 JAVA_VERSION = "21"
 # In sha256sum's format, by path in a Maven repository. To change versions, list what jgo resolves for
 # org.apache.kafka:kafka_2.13:4.3.2!+org.apache.logging.log4j:log4j-slf4j-impl:2.25.3!
-CHECKSUMS = files("streams") / "kafka_jars.sha256"
+CHECKSUMS = files("upstander.local") / "kafka_jars.sha256"
 HOST = "127.0.0.1"
 # Below the ports that systems lend to outgoing connections, one of which could take ours during a restart.
 PORTS = range(20_000, 32_000)

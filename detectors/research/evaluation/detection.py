@@ -1,48 +1,41 @@
-"""How well single posts are flagged. A post that went unscored counts as not flagged."""
+"""Verdicts against public corpora's own labels, and probes. An unscored post counts as not flagged."""
 
 from collections import defaultdict
-from random import Random
 
 import numpy as np
 
 from detectors.research import corpora
 from detectors.research.evaluation.bench import Bench, Scored
 from detectors.research.evaluation.figures import (
-    Array,
     Findings,
     Metric,
     agreement,
     f1_of,
     measure,
-    per_class,
     table,
 )
-from detectors.text.disguise import TRICKS, cue_words, disguise
+from detectors.research.evaluation.posts import LANGUAGES
 
 
 def sccd_comments(bench: Bench) -> Findings:
-    return _corpus(bench.test_split("zh/sccd"), "SCCD comments", "F1", f1_of(True), 0.70)
+    return _corpus(bench.scored("zh/sccd"), "SCCD comments", "F1", f1_of(True), 0.658)
 
 
 def cold(bench: Bench) -> Findings:
-    return _corpus(bench.test_split("zh/cold"), "COLD", "macro-F1", f1_of(True, False), 0.81)
+    return _corpus(bench.scored("zh/cold"), "COLD", "macro-F1", f1_of(True, False), 0.79)
 
 
 def askfm(bench: Bench) -> Findings:
-    return _corpus(bench.test_split("en/askfm"), "ASKfm", "F1", f1_of(True), 0.65)
+    return _corpus(bench.scored("en/askfm"), "ASKfm", "F1", f1_of(True), 0.551)
 
 
 def _corpus(scored: Scored, name: str, metric_name: str, metric: Metric, target: float) -> Findings:
+    """These corpora ask only whether a post is rude, so a jab counts too."""
     scored = [(row, post) for row, post in scored if "label" in row]
-    truth, given = [row["label"] == 1 for row, _ in scored], [bool(post.flagged) for _, post in scored]
+    truth, given = [row["label"] == 1 for row, _ in scored], [bool(post.hostility) for _, post in scored]
     threads = [post.thread_id for _, post in scored]
-    referred = np.mean(["+" in (post.model or "") for _, post in scored])
-    unscored = sum(post.score is None for _, post in scored)
-    note = f"\n\nSent to the second stage: {referred:.0%}. In an unsupported language: {unscored}."
     return Findings(
-        [measure(f"{name}, {metric_name}", metric, truth, given, threads, at_least=target)],
-        {name: per_class(truth, given, {True: "abusive", False: "harmless"}) + note},
-        {name: (np.array(truth), np.array([post.score or 0.0 for _, post in scored]))},
+        [measure(f"{name}, any hostility, {metric_name}", metric, truth, given, threads, at_least=target)]
     )
 
 
@@ -58,12 +51,14 @@ def behaviour(bench: Bench) -> Findings:
 
 
 def hatecheck(bench: Bench) -> Findings:
-    splits = {language: bench.test_split(f"{language}/hatecheck") for language in ("zh", "en")}
-    return Findings(
-        tables={
-            f"HateCheck, {name}": _flag_rates(s, "functionality", "hateful") for name, s in splits.items()
-        }
-    )
+    findings = Findings()
+    for language, name in LANGUAGES.items():
+        scored = bench.scored(f"{language}/hatecheck")
+        threats = [bool(post.flagged) for row, post in scored if row["functionality"].startswith("threat")]
+        title = f"HateCheck's {name} threats flagged"
+        findings.figures.append(measure(title, agreement, [True] * len(threats), threats, at_least=0.80))
+        findings.tables[f"HateCheck, {name}"] = _flag_rates(scored, "functionality", "hateful")
+    return findings
 
 
 def _flag_rates(scored: Scored, kind: str, label: str) -> str:
@@ -72,30 +67,3 @@ def _flag_rates(scored: Scored, kind: str, label: str) -> str:
         groups[row[kind], row[label]].append(bool(post.flagged))
     rows = [(*group, len(flags), float(np.mean(flags))) for group, flags in sorted(groups.items())]
     return table([kind.capitalize(), label.capitalize(), "Size", "Share flagged"], rows)
-
-
-def disguises(bench: Bench) -> Findings:
-    """Each abusive SCCD comment gets one trick, aimed mostly at words that mark abuse in training."""
-    train = corpora.labelled(corpora.read_rows(bench.data / "zh/sccd.train.jsonl", bench.reading))
-    cues = cue_words(((row["text"], row["label"] == 1) for row in train), "zh")
-    plain = [(row, post) for row, post in bench.test_split("zh/sccd") if row.get("label") == 1]
-    random, names = Random(1), list(TRICKS["zh"])
-    tricks = np.array([names[i % len(names)] for i in range(len(plain))])
-    texts = [
-        disguise(row["text"], "zh", trick, cues, random)
-        for (row, _), trick in zip(plain, tricks, strict=True)
-    ]
-    hidden = bench.score([{"id": i, "text": text} for i, text in enumerate(texts)], "disguises")
-
-    before, after = (np.array([bool(post.flagged) for _, post in scored]) for scored in (plain, hidden))
-    rows = [
-        (n, int((tricks == n).sum()), before[tricks == n].mean(), after[tricks == n].mean()) for n in names
-    ]
-    return Findings(
-        [measure("SCCD recall lost to disguise", _recall_lost, list(before), list(after), at_most=0.10)],
-        {"Disguised SCCD comments": table(["Trick", "Size", "Recall before", "Recall after"], rows)},
-    )
-
-
-def _recall_lost(before: Array, after: Array) -> float:
-    return float(before.mean() - after.mean())

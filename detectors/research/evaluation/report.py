@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from detectors.detector import Detector
-from detectors.research.evaluation import detection, roles, threads
+from detectors.incidents.builder import IncidentBuilder
+from detectors.research.evaluation import detection, posts, roles, threads, tricks
 from detectors.research.evaluation.bench import Bench
 from detectors.research.evaluation.figures import Findings, table
 from detectors.research.evaluation.plots import plot
@@ -14,39 +15,53 @@ from upstander.core.read_options import ReadOptions
 from upstander.core.settings import Settings
 
 PARTS: dict[str, Callable[[Bench], Findings]] = {
+    "posts": posts.posts,
+    "roles": roles.labelled_threads,
+    "ordinary": threads.ordinary,
+    "tricks": tricks.tricks,
     "sccd": detection.sccd_comments,
     "threads": threads.sccd_threads,
     "cold": detection.cold,
     "askfm": detection.askfm,
-    "roles": roles.english_roles,
-    "chinese-roles": roles.chinese_roles,
+    "roleplay": roles.roleplay,
     "behaviour": detection.behaviour,
-    "ordinary": threads.ordinary,
-    "disguise": detection.disguises,
     "hatecheck": detection.hatecheck,
 }
+_TEST_ONLY = ("ordinary", "behaviour", "hatecheck")
 REPORT_FILE, PLOT_FILE = "evaluation.md", "curves.png"
 
 
 def write_report(
-    settings: Settings, data: Path, cases: Path, out: Path, only: Sequence[str], reading: ReadOptions
+    settings: Settings,
+    data: Path,
+    cases: Path,
+    out: Path,
+    only: Sequence[str],
+    reading: ReadOptions,
+    split: str = "test",
 ) -> str:
     if unknown := set(only) - PARTS.keys():
         raise UpstanderError(
             f"There is no part called {', '.join(sorted(unknown))}. The parts: {', '.join(PARTS)}"
         )
-    names = [name for name in PARTS if name in (only or PARTS)]
+    names = [
+        name for name in PARTS if name in (only or PARTS.keys() - (() if split == "test" else _TEST_ONLY))
+    ]
     if "behaviour" in names and not cases.is_file():
         raise UpstanderError(
             f"There are no behaviour probes at {cases}. Pass --cases, or choose parts with --only."
         )
     out.mkdir(parents=True, exist_ok=True)
-    bench = Bench(settings, Detector(settings), data, cases, reading)
+    bench = Bench(Detector(settings), IncidentBuilder(settings), data, cases, reading, split)
     findings = [PARTS[name](bench) for name in names]
 
     stages = [bench.detector.stages(language) for language in SCORED_LANGUAGES]
     versions = [model.description.version for pair in stages for model in (pair.first, pair.second) if model]
-    sections = ["# Evaluation", f"Written by `upstander evaluate` for {', '.join(versions)}."]
+    versions.append(bench.builder.model.description.version)
+    sections = [
+        "# Evaluation",
+        f"Written by `upstander evaluate` on the {split} splits, for {', '.join(versions)}.",
+    ]
     if rows := [figure.row() for found in findings for figure in found.figures]:
         sections.append(table(["Measure", "Figure", "95% interval", "Size", "Target", "Met"], rows))
     if curves := {name: curve for found in findings for name, curve in found.curves.items()}:

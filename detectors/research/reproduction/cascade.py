@@ -4,6 +4,7 @@ import logging
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,14 @@ from sklearn.metrics import confusion_matrix, f1_score, recall_score
 from sklearn.model_selection import StratifiedKFold
 
 from detectors.detector import Detector
+from detectors.incidents.builder import IncidentBuilder
 from detectors.models.hardware import choose_device
 from detectors.models.outputs import Floats
 from detectors.research import corpora
 from detectors.research.corpora import Row
+from detectors.research.evaluation.bench import Bench
 from detectors.research.evaluation.figures import Array, table
-from detectors.research.evaluation.roles import held_out_roles
+from detectors.research.evaluation.roles import acted_roles
 from detectors.research.reproduction.findings import Findings, summary
 from detectors.research.reproduction.study import Study, run
 from detectors.research.reproduction.tables import Table
@@ -25,9 +28,10 @@ from detectors.research.training.learner import Learner
 from detectors.research.training.recipe import Recipe
 from detectors.research.training.remembered import digest_of
 from detectors.research.training.text_cascade import recipe_rows, role_rows, task
-from detectors.roles.cascade import CASCADE_ROLES, PARTS
+from detectors.roles.text_roles import CASCADE_ROLES, PARTS
 from upstander.core.errors import UpstanderError
 from upstander.core.incident import ATTACKERS, Role
+from upstander.core.read_options import ReadOptions
 
 log = logging.getLogger(__name__)
 FOLDS = 10
@@ -88,7 +92,7 @@ def _ten_fold(study: Study, recipes: list[Recipe], rows: list[Row], name: str, f
 
 
 def _by_scenario(study: Study, recipes: list[Recipe], findings: Findings) -> None:
-    """Both methods learn from the other scenarios of train and dev, and are judged on the same people."""
+    """The published cascade learns from other scenarios. Ours has seen all but the test ones."""
     splits = {
         split: role_rows(corpora.read_rows(study.data / _CHATS.format(split)), "en")
         for split in ("train", "dev", "test")
@@ -109,20 +113,26 @@ def _by_scenario(study: Study, recipes: list[Recipe], findings: Findings) -> Non
             answers[scenarios == scenario] = _answers(study, recipe, others, held)
         by_post.append(_decided(answers))
     voted = [[Counter(roles[own]).most_common(1)[0][0] for own in posts.values()] for roles in by_post]
-    found = held_out_roles(study.data, study.settings, Detector(study.settings))
-    ours = {(result.thread.id, result.author): result.given for result in found}
+    bench = Bench(
+        Detector(study.settings), IncidentBuilder(study.settings), study.data, Path(), ReadOptions()
+    )
+    ours = {(result.thread.id, result.person): result.given for result in acted_roles(bench)}
+    tested = [i for i, person in enumerate(posts) if person in ours]
     compared: dict[str, tuple[Array, Sequence[Any]]] = {
         "Published cascade, by post": (truth, by_post),
-        "Thread-aware, by post": (truth, [[ours[row["thread_id"], row["author_id"]] for row in rows]]),
         "Published cascade, by person": (truth[firsts], voted),
-        "Thread-aware, by person": (truth[firsts], [[ours[person] for person in posts]]),
+        "Published cascade, test scenarios, by person": (
+            truth[firsts][tested],
+            np.array(voted)[:, tested].tolist(),
+        ),
+        "Ours, test scenarios, by person": (truth[firsts][tested], [[ours[p] for p in posts if p in ours]]),
     }
     lines = []
     for name, (expected, runs) in compared.items():
         f1 = np.array([f1_score(expected, roles, labels=_ROLES, average=None) for roles in runs]).T
         blamed = [np.isin(np.array(roles)[expected == Role.VICTIM], list(ATTACKERS)).mean() for roles in runs]
         lines.append([name, len(expected), *(summary(values, 3) for values in (*f1, f1.mean(0), blamed))])
-        for role, values in zip(_ROLES, f1, strict=True) if name.endswith("person") else ():
+        for role, values in zip(_ROLES, f1, strict=True) if "test" in name else ():
             findings.mark(name, role, values)
     findings.sections += [
         "## Leaving one scenario out",

@@ -26,7 +26,8 @@ Teacher = Callable[[Sequence[str]], Floats]  # for each text, its logits and the
 _IMPORTANCE = {
     **dict.fromkeys(Signal, 0.5),
     **dict.fromkeys(AIMS, 0.3),
-    **dict.fromkeys((Signal.ABUSE, Signal.THREAT, Signal.DEATH, Signal.DISTRESS), 1.0),
+    **dict.fromkeys((Signal.ABUSE, Signal.THREAT, Signal.DEATH, Signal.DEFEND), 1.0),
+    Signal.DISTRESS: 1.5,
 }
 
 

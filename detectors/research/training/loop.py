@@ -2,7 +2,8 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -90,7 +91,8 @@ def fit(
             checkpoint.keep_as_best()
 
     due = time.monotonic() + CHECKPOINT_SECONDS
-    with tqdm(desc=f"Training {recipe.name}", total=len(steps), initial=progress.step, unit="step") as bar:
+    bar = tqdm(desc=f"Training {recipe.name}", total=len(steps), initial=progress.step, unit="step")
+    with bar, _frozen_in_bf16(network) if bf16 else nullcontext():
         while progress.step < min(len(steps), progress.best_step + (recipe.patience or len(steps))):
             progress.loss += (learn() - progress.loss) / min(progress.step + 1, 100)
             progress.step += 1
@@ -106,6 +108,23 @@ def fit(
         log.info("Keeping step %d, where the loss on dev was %.4f", progress.best_step, progress.best_loss)
         checkpoint.return_to_best()
     network.eval()
+
+
+@contextmanager
+def _frozen_in_bf16(network: Network) -> Iterator[None]:
+    """Autocast would convert the frozen weights again for every batch, which takes a fifth of the time."""
+    layers = [module for module in network.modules() if isinstance(module, torch.nn.Linear)]
+    frozen = [(w, w.data) for layer in layers for w in layer.parameters() if not w.requires_grad]
+    for weight, full in frozen:
+        weight.data = full.bfloat16()
+    for module in network.modules():
+        if hasattr(module, "cast_input_dtype_enabled"):  # LoRA would convert its inputs to fp32 and back
+            module.cast_input_dtype_enabled = False  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        for weight, full in frozen:
+            weight.data = full
 
 
 def _imitation(features: torch.Tensor, taught: Sequence[Floats | None]) -> torch.Tensor:
