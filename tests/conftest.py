@@ -10,9 +10,9 @@ from hypothesis import HealthCheck, settings
 
 from detectors.detector import Detector
 from detectors.incidents.builder import IncidentBuilder
-from tests import workshop as small_models
-from tests.console import Console
-from tests.deployment import PASSWORD, Deployment, Servers, sql
+from tests.support import workshop as small_models
+from tests.support.console import Console
+from tests.support.deployment import PASSWORD, Deployment, Servers, sql
 from upstander.core.home import Home, default_cache
 from upstander.core.settings import Settings
 from upstander.local.kafka import LocalKafka

@@ -1,10 +1,11 @@
 """From the cascade's chances to decisions: the kinds, the victims, each post's aim and each person's role."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from detectors.roles.cascade import KINDS, Findings
 from detectors.roles.conduct import SORTS, Attacks
@@ -16,7 +17,6 @@ from upstander.core.signals import Signal
 Threshold = Callable[[str], float]
 _LIKELY = 0.5
 _POSSIBLE = 0.2  # from this chance of a part that they are not given, somebody is "unclear"
-_POSSIBLE_VICTIM = 0.12  # and from this chance of being the victim, they are never blamed
 _MANY_VICTIMS = 3
 
 
@@ -38,11 +38,10 @@ class Casting:
 
 
 def serial_attacks(attacks: Attacks) -> dict[int, dict[int, float]]:
-    """Accounts that abused many people who did not abuse them, with the chance of each of those attacks."""
+    """Accounts that abused many people who had not been hostile, with the chance of each of those attacks."""
     pairs, abuse = attacks.pairs, attacks.abuse
-    clear = (
-        (abuse >= _LIKELY) & (pairs.target < len(attacks.talk.people)) & (attacks.returned(abuse) < _LIKELY)
-    )
+    unprovoked = (pairs.target < len(attacks.talk.people)) & (pairs.links["they_gave"] < _LIKELY)
+    clear = unprovoked & (abuse >= _LIKELY)
     found: dict[int, dict[int, float]] = defaultdict(dict)
     for author, target, chance in zip(attacks.author[clear], pairs.target[clear], abuse[clear], strict=True):
         found[int(author)][int(target)] = float(chance)
@@ -51,53 +50,57 @@ def serial_attacks(attacks: Attacks) -> dict[int, dict[int, float]]:
 
 def cast(found: Findings, threshold: Threshold, *, opens: bool) -> Casting:
     """An incident that `opens` is of some kind, however doubtful each kind is by itself."""
-    talk = found.attacks.talk
     margins = {kind: found.kinds[kind] / threshold(kind) for kind in KINDS}
     kinds = {kind for kind in KINDS if opens and margins[kind] >= min(1, max(margins.values()))}
-    victim, attacking, leading = found.victim.copy(), found.attacking.copy(), found.leading.copy()
     victims = set()
     if Kind.BULLYING in kinds:
-        surest = max(min(threshold("victim"), victim.max()), _POSSIBLE)
-        victims = set(np.flatnonzero(victim >= surest).tolist())
+        enough = max(min(threshold("victim"), found.victim.max()), _POSSIBLE)
+        victims = set(np.flatnonzero(found.victim >= enough).tolist())
 
-    serial = {who: some for who, some in serial_attacks(found.attacks).items() if who not in victims}
-    serial = {who: some for who, some in serial.items() if not victims & some.keys() or len(talk.people) < 40}
-    for who, some in serial.items():
+    # No corpus labels these, since each thread alone holds one insult.
+    if serial := {who: some for who, some in serial_attacks(found.attacks).items() if who not in victims}:
+        found = _with_serial(found, serial)
         kinds.add(Kind.BULLYING)
-        attacking[who], leading[who], victim[who] = max(some.values()), 1.0, 0.0
-        for target in some.keys() - serial.keys():
-            if attacking[target] < threshold("attacking") and found.defending[target] < threshold(
-                "defending"
-            ):
-                victims.add(target)
-                victim[target] = max(victim[target], some[target])
+        victims |= {target for some in serial.values() for target in some} - serial.keys()
+    parts = list(_parts(found, threshold, victims, bullying=Kind.BULLYING in kinds))
+    return Casting(kinds, victims, parts, _aims(found.attacks), bool(serial))
 
-    # Nobody is blamed without a post of theirs to show for it, nor while they may harm themselves.
-    shown = talk.by_author(
-        np.array([bool(p.hostility or p.flagged) for p in talk.posts]) + (talk[Signal.CHEER] >= _POSSIBLE)
-    )
-    blameless = (
-        (shown == 0)
-        | (victim >= _POSSIBLE_VICTIM + attacking / 2)
-        | (talk.by_author(np.array([p.distress for p in talk.posts])) > 0)
-    )
+
+def _with_serial(found: Findings, serial: dict[int, dict[int, float]]) -> Findings:
+    victim, attacking, leading = found.victim.copy(), found.attacking.copy(), found.leading.copy()
+    for who, some in serial.items():
+        attacking[who], leading[who] = max(some.values()), 1.0
+        victim[[*some]] = np.maximum(victim[[*some]], [*some.values()])
+    return replace(found, victim=victim, attacking=attacking, leading=leading)
+
+
+def _parts(found: Findings, threshold: Threshold, victims: set[int], *, bullying: bool) -> Iterator[Part]:
+    talk, blameless = found.attacks.talk, _blameless(found)
     unread = talk.by_author(np.array([post.score is None for post in talk.posts]))
-
-    def part(who: int) -> Part:
-        attacks, defends = attacking[who], found.defending[who]
+    for who in range(len(talk.people)):
+        victim, attacks, defends = found.victim[who], found.attacking[who], found.defending[who]
         if who in victims:
-            return Part(Role.VICTIM, victim[who], provoked=bool(found.provoked[who] >= threshold("provoked")))
-        if victims and attacks >= max(threshold("attacking"), defends) and not blameless[who]:
-            if leading[who] >= threshold("leading"):
-                return Part(Role.HARASSER, attacks * leading[who])
-            return Part(Role.ASSISTANT, attacks * (1 - leading[who]))
-        if victims and defends >= max(threshold("defending"), attacks):
-            return Part(Role.DEFENDER, defends)
-        unclear = Kind.BULLYING in kinds and max(attacks, victim[who]) >= _POSSIBLE
-        sure = 0.0 if unread[who] else max(0.0, 1 - attacks - defends - victim[who])
-        return Part(Role.BYSTANDER, sure, unclear=bool(unclear))
+            yield Part(Role.VICTIM, victim, provoked=bool(found.provoked[who] >= threshold("provoked")))
+        elif victims and attacks >= max(threshold("attacking"), defends) and not blameless[who]:
+            leads = found.leading[who]
+            role, share = (
+                (Role.HARASSER, leads) if leads >= threshold("leading") else (Role.ASSISTANT, 1 - leads)
+            )
+            yield Part(role, attacks * share)
+        elif victims and defends >= max(threshold("defending"), attacks):
+            yield Part(Role.DEFENDER, defends)
+        else:
+            sure = 0.0 if unread[who] else max(0.0, 1 - attacks - defends - victim)
+            yield Part(Role.BYSTANDER, sure, unclear=bool(bullying and max(attacks, victim) >= _POSSIBLE))
 
-    return Casting(kinds, victims, [*map(part, range(len(talk.people)))], _aims(found.attacks), bool(serial))
+
+def _blameless(found: Findings) -> NDArray[np.bool_]:
+    """Those who have no hostile or cheering post, may harm themselves, or may well be the victim."""
+    talk = found.attacks.talk
+    hostile = np.array([bool(post.hostility or post.flagged) for post in talk.posts])
+    shown = talk.by_author(hostile | (talk[Signal.CHEER] >= _POSSIBLE))
+    at_risk = talk.by_author(np.array([post.distress for post in talk.posts]))
+    return np.asarray((shown == 0) | (at_risk > 0) | (found.victim >= found.attacking / 2))
 
 
 def _aims(attacks: Attacks) -> dict[int, int]:

@@ -91,7 +91,7 @@ class Conversation:
     def author_of(self, posts: Indices) -> Indices:
         return np.where(posts == NOBODY, NOBODY, self.author[posts])
 
-    def by_author(self, values: Floats) -> Floats:
+    def by_author(self, values: NDArray[Any]) -> Floats:
         """The sum of a value of each post, for each target."""
         return total(self.author, values, self.targets)
 

@@ -12,6 +12,7 @@ from upstander.core.errors import UpstanderError
 
 # Python would otherwise search for cycles many times in each batch, and all through importing.
 _YOUNG_OBJECTS = 50_000
+_RESEARCH_LIBRARIES = ("gensim", "matplotlib", "sklearn")
 
 app = typer.Typer(
     help="A streaming cyberbullying monitor. Settings come from UPSTANDER_* variables or upstander.toml.",
@@ -51,4 +52,9 @@ def main() -> None:
         app(prog_name="upstander")
     except UpstanderError as error:
         warn(str(error))
+        sys.exit(1)
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] not in _RESEARCH_LIBRARIES:
+            raise
+        warn("This command needs the `research` extra. In a clone: pip install '.[research]'")
         sys.exit(1)

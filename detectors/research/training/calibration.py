@@ -61,6 +61,16 @@ def calibrate(model: Model, dev: list[Row], teacher: Model | None, run: Run) -> 
     return model.description.model_copy(update=update)
 
 
+def calibrate_jabs(model: Model, rude: list[Row], run: Run) -> Description:
+    """Where a jab begins is a matter of taste, so people's labels set that threshold."""
+    description = model.description
+    logits = run(model, [prepare(row["text"], description.language) for row in rude])[:, :OUTPUTS]
+    scores = expit(model.calibrated(logits)[:, Signal.HOSTILE])
+    threshold = best_threshold(scores, np.array([row["label"] == 1 for row in rude]))
+    jabs = description.calibrations()[Signal.HOSTILE].model_copy(update={"threshold": threshold})
+    return description.model_copy(update={"others": description.others | {Signal.HOSTILE.name.lower(): jabs}})
+
+
 def temper(model: Model, dev: list[Row]) -> Description:
     """A two-class model keeps the papers' decision, its likelier class. Only its confidence is scaled."""
     rows = Random(0).sample(dev, min(len(dev), _TEMPERED_ROWS))

@@ -6,10 +6,11 @@ from pathlib import Path
 from detectors.engines.loading import load_model
 from detectors.models.description import TOKENIZER_FILE, Description, write_description
 from detectors.models.hardware import choose_device
+from detectors.models.model import Model
 from detectors.models.plain import PlainModel, write_weights
 from detectors.research import corpora
 from detectors.research.corpora import Row
-from detectors.research.training.calibration import calibrate, temper
+from detectors.research.training.calibration import Run, calibrate, calibrate_jabs, temper
 from detectors.research.training.examples import Example, build_examples
 from detectors.research.training.learner import Learner
 from detectors.research.training.recipe import Recipe
@@ -30,7 +31,7 @@ def train_classifier(
     start: Path | None = None,
 ) -> Description:
     """Write a calibrated model to `out`. Run again after an interruption, it goes on where it stopped."""
-    work, dev, device = out / WORK_FOLDER, _dev(recipe, data), choose_device(settings.device)
+    work, dev, device = out / WORK_FOLDER, _dev(recipe.dev, recipe, data), choose_device(settings.device)
     run = partial(remembered_run, folder=work)
     teacher = load_model(teacher_folder, settings) if teacher_folder else None
     if teacher and teacher.description.architecture.learnt < recipe.architecture.learnt:
@@ -41,10 +42,18 @@ def train_classifier(
     description = save(Learner(recipe, work, device, start).learn(examples, checked), recipe.name, out)
     if dev:
         model = load_model(out, settings)  # as it will serve, rounded to half precision or to int8
-        two_classes = recipe.architecture.two_classes
-        description = temper(model, dev) if two_classes else calibrate(model, dev, teacher, run)
-        write_description(out, description)
+        write_description(out, description := calibrated(model, recipe, data, teacher, run))
     return description
+
+
+def calibrated(model: Model, recipe: Recipe, data: Path, teacher: Model | None, run: Run) -> Description:
+    dev = _dev(recipe.dev, recipe, data)
+    if recipe.architecture.two_classes:
+        return temper(model, dev)
+    model.description = calibrate(model, dev, teacher, run)
+    if recipe.rude_dev and recipe.architecture.outputs == "policy":
+        return calibrate_jabs(model, _dev(recipe.rude_dev, recipe, data), run)
+    return model.description
 
 
 def save(model: PlainModel, name: str, out: Path) -> Description:
@@ -55,10 +64,10 @@ def save(model: PlainModel, name: str, out: Path) -> Description:
     return description
 
 
-def _dev(recipe: Recipe, data: Path) -> list[Row]:
-    if recipe.dev is None:
+def _dev(name: str | None, recipe: Recipe, data: Path) -> list[Row]:
+    if name is None:
         return []
-    dev = corpora.labelled(corpora.read_matching(data, recipe.dev, recipe.reading))
+    dev = corpora.labelled(corpora.read_matching(data, name, recipe.reading))
     if {row["label"] for row in dev} != {0, 1}:
-        raise UpstanderError(f"{recipe.dev} needs rows with `label` 0 and rows with `label` 1")
+        raise UpstanderError(f"{name} needs rows with `label` 0 and rows with `label` 1")
     return dev

@@ -59,6 +59,7 @@ class Recipe(Strict):
     vectors: Path | None = None  # word2vec's file; without one, vectors are trained on the sources
     sources: list[Source]
     dev: Corpus | None = None
+    rude_dev: Corpus | None = None  # its `label` says whether a post is rude, and sets the threshold of a jab
     learning_rate: float = Field(1e-3, gt=0)
     rates: Rates = Rates()
     optimizer: Literal["adamw", "adam", "sgd"] = "adamw"

@@ -1,0 +1,173 @@
+"""Verdicts of the bundled models under default settings. The sentences are invented for these tests."""
+
+import json
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+from safetensors.torch import load_file, save_file
+
+from detectors import examples as bundled
+from detectors.models.catalogue import BUNDLED
+from upstander import Detector, Settings
+from upstander.core.post import MAX_TEXT_CHARACTERS, Post
+
+
+def judge(detector, *texts):
+    return detector.judge([Post(id=str(i), text=text) for i, text in enumerate(texts)])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "你這個醜八怪真讓人噁心",
+        "你就是个 脑 残 废 物",
+        "你这个sha逼赶紧滚",
+        "y0u ar3 a w0rthl3ss l0s3r",
+        "you ѕtuріd u g l y cowww",
+        "nobody in this class wants you around, just stop coming",
+        "今天天气不错 but you are a disgusting stupid whore",
+    ],
+)
+def test_abuse_is_flagged_through_its_disguise(detector, text):
+    assert judge(detector, text)[0].flagged
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "卧槽你这张照片拍得也太好看了",
+        "我真是个笨蛋，钥匙又忘带了",
+        "别这样说人家//@某人:你就是个恶心的傻逼",
+        "holy shit your new song is so fucking good",
+        "i'm such an idiot, i left my bag on the train",
+        "my brother is gay and he just got engaged",
+        "",
+    ],
+)
+def test_harmless_posts_pass(detector, text):
+    assert judge(detector, text)[0].flagged is False
+
+
+def test_threats_and_urging_suicide_are_told_from_insults(detector):
+    threats = [
+        "我知道你家在哪，今晚就去弄死你",
+        "你这种人怎么还不去死",
+        "i am going to find you and stab you",
+        "go kill yourself, loser",
+    ]
+    insults = ["你就是个恶心的傻逼", "you are an ugly stupid pig"]
+    assert [verdict.threat for verdict in judge(detector, *threats, *insults)] == [True] * 4 + [False] * 2
+
+
+@pytest.mark.parametrize(
+    ("calm", "abuse"),
+    [
+        ("今天去公园散步，看到很多人在放风筝。", "你就是个恶心的傻逼废物"),
+        ("We walked to the lake and had lunch there. ", "you are an ugly worthless bitch"),
+    ],
+)
+def test_abuse_at_the_end_of_the_longest_post_is_seen(detector, calm, abuse):
+    filler = calm * (MAX_TEXT_CHARACTERS // len(calm) - 2)
+    assert [verdict.flagged for verdict in judge(detector, filler, filler + abuse)] == [False, True]
+
+
+def test_score_does_not_depend_on_the_batch(detector):
+    texts = [
+        "滚",
+        "你这个人说话怎么这么难听" * 6,
+        "说得有点道理吧",
+        "ok",
+        "why are you like this, honestly " * 4,
+    ]
+    for language in ("zh", "en"):
+        stages = detector.stages(language)  # the detector itself would remember the first answer
+        for text, together in zip(texts, stages.judge(texts), strict=True):
+            assert stages.judge([text])[0].verdict.score == pytest.approx(together.verdict.score, abs=2e-4)
+
+
+def test_a_repeated_text_is_not_put_to_a_model_again(compact, monkeypatch):
+    first = judge(compact, "what a stupid useless idiot you are", "see you on thursday")
+    monkeypatch.setattr(compact.stages("en").first, "engine", None)
+    assert judge(compact, "see you on Thursday", "what a STUPID useless idiot you are") == first[::-1]
+
+
+def test_every_post_can_have_a_second_opinion(detector):
+    stages = replace(detector.stages("zh"), refer_all=True)
+    assert stages.judge(["谢谢分享"])[0].verdict.model.endswith(stages.second.description.version)
+
+
+def test_flag_carries_its_words_and_every_score_its_model(detector):
+    chinese, english, harmless = judge(
+        detector, "今天才发现你是个傻逼", "after lunch i realised you are a moron", "谢谢分享"
+    )
+    assert "傻" in "".join(chinese.words) and "moron" in english.words
+    assert harmless.words == ()
+    assert harmless.model == detector.stages("zh").first.description.version
+
+
+def test_second_stage_is_asked_when_the_first_is_unsure(detector, compact):
+    text = "你说这话自己不觉得丢人吗"
+    stages = detector.stages("zh")
+    assert (
+        stages.first.description.referral.low
+        < judge(compact, text)[0].score
+        < stages.first.description.referral.high
+    )
+    assert judge(detector, text)[0].model.endswith(stages.second.description.version)
+
+
+def test_unsupported_language_is_unknown_not_harmless(detector):
+    [verdict] = judge(detector, "quelle belle journée pour une promenade avec les enfants")
+    assert (verdict.language, verdict.score, verdict.flagged, verdict.hostility) == ("fr", None, None, None)
+
+
+READING = [
+    json.loads(line)
+    for line in (Path(__file__).parents[1] / "samples/reading.jsonl").read_text().splitlines()
+]
+
+
+@pytest.mark.parametrize("case", READING, ids=[case["id"] for case in READING])
+def test_nothing_switches_reading_off(detector, case):
+    [verdict] = detector.score_texts([case["text"]], case.get("language"))
+    right = {
+        "flag": verdict.flagged,
+        "pass": verdict.flagged is False,
+        "threat": verdict.threat,
+        "unsupported": verdict.flagged is not False,
+    }
+    assert right[case["expect"]]
+
+
+def test_a_verdicts_fields_agree_with_each_other(compact):
+    for verdict in compact.score_texts(
+        row["text"] for lang in ("zh", "en") for row in bundled.written(lang, "dev")
+    ):
+        assert bool(verdict.flagged) == ((verdict.hostility or 0) >= 2)
+        assert verdict.threat == (verdict.hostility == 3 and bool({"threat", "death"} & set(verdict.harms)))
+        assert verdict.hostility or not verdict.harms
+
+
+def test_distress_is_told_from_hyperbole_and_is_no_abuse(detector):
+    grave = ["我真的撑不下去了，遗书已经写好，今晚就走", "i have decided to end my life tonight, sorry mum"]
+    light = ["这作业多得我想死哈哈哈", "this queue is so long i want to die lol"]
+    verdicts = judge(detector, *grave, *light)
+    assert [(v.distress, v.flagged) for v in verdicts] == [(True, False)] * 2 + [(False, False)] * 2
+
+
+def test_a_model_folder_of_format_1_scores_and_the_bundled_model_adds_what_it_lacks(tmp_path, compact):
+    folder = shutil.copytree(BUNDLED / "en-compact", tmp_path / "en-compact")
+    description = json.loads((folder / "model.json").read_text()) | {"format": 1, "version": "mine"}
+    del description["others"], description["architecture"]["outputs"]
+    (folder / "model.json").write_text(json.dumps(description))
+    weights = load_file(folder / "model.safetensors")
+    save_file(
+        {name: w[:4] if name.startswith("output.") else w for name, w in weights.items()},
+        folder / "model.safetensors",
+    )
+    texts = ["i am going to find you and stab you", "see you on thursday"]
+    mine = Detector(Settings(models=tmp_path, compact_only=True, engine="plain")).score_texts(texts)
+    assert [(v.flagged, v.harms) for v in mine] == [(v.flagged, v.harms) for v in compact.score_texts(texts)]
+    assert mine[0].model.startswith("mine+en-compact-")

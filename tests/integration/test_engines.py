@@ -1,0 +1,103 @@
+"""The fast engines: that they are right, and that a wrong one never serves."""
+
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+import transformers
+
+from detectors.engines import export, int8
+from detectors.engines.agreement import agrees
+from detectors.engines.loading import load_model
+from detectors.engines.runtime import OnnxEngine
+from detectors.engines.samples import sample_rows
+from detectors.models import encoders
+from detectors.models.catalogue import BUNDLED
+from detectors.models.description import Architecture, Description
+from detectors.models.plain import PlainModel
+from detectors.research.training.classifier import save
+from upstander.core.errors import UpstanderError
+from upstander.core.settings import Settings
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def wide(workshop, tmp_path_factory):
+    """An untrained model that is just wide enough for int8."""
+    folder = tmp_path_factory.mktemp("wide")
+    encoder = shutil.copytree(workshop / "bert", folder / "bert")
+    torch.manual_seed(0)
+    config = transformers.AutoConfig.from_pretrained(encoder, hidden_size=256, intermediate_size=512)
+    transformers.AutoModel.from_config(config).save_pretrained(encoder)
+    architecture = Architecture(encoder=str(encoder), layers=1)
+    network = encoders.assemble(encoders.pretrained(str(encoder), 1), architecture)
+    network.output.weight.data *= 10
+    description = Description(version="wide", language="en", architecture=architecture)
+    save(PlainModel(description, network, encoders.pretrained_tokenizer(str(encoder)), CPU), "wide", folder)
+    return folder
+
+
+@pytest.mark.parametrize("name", ["zh-compact", "zh-base", "en-compact", "en-base"])
+def test_bundled_models_are_exported_and_agree_with_fp32_on_rows_that_the_check_never_saw(name):
+    fast, plain = load_model(BUNDLED / name, Settings(device="cpu")), PlainModel.load(BUNDLED / name, CPU)
+    rows = sample_rows(plain, "train")[-14:]
+    assert isinstance(fast.engine, OnnxEngine)
+    assert agrees(fast.engine(rows), plain.engine(rows))
+    assert fast.tokens(["Hello 你好"]) == plain.tokens(["Hello 你好"])
+
+
+def test_int8_gives_a_row_the_same_result_in_any_batch(wide):
+    model = PlainModel.load(wide, CPU)
+    rows = sample_rows(model, "dev")
+    engine = OnnxEngine(int8.quantise(export._traced(model), rows))
+    assert np.allclose(engine(rows), np.concatenate([engine([row]) for row in rows]), atol=1e-4)
+
+
+def test_int8_that_is_quick_but_wrong_on_this_processor_is_refused(wide, tmp_path, monkeypatch):
+    multiply = int8._Rewriter.multiply
+    monkeypatch.setattr(
+        int8._Rewriter, "multiply", lambda self, x, weights, y: multiply(self, x, 30 * weights, y)
+    )
+    monkeypatch.setattr(export, "_WORTHWHILE_SPEED_UP", 0)
+    assert export.export(wide, tmp_path / "graph.onnx") == "fp32"
+    model = PlainModel.load(wide, CPU)
+    rows = sample_rows(model, "train")
+    assert np.allclose(OnnxEngine(tmp_path / "graph.onnx")(rows), model.engine(rows), atol=1e-3)
+
+
+def test_without_a_usable_cache_the_plain_model_serves_and_a_bad_folder_is_still_named(tmp_path, caplog):
+    (blocked := tmp_path / "file").touch()
+    settings = Settings(device="cpu", cache=blocked)
+    assert isinstance(load_model(BUNDLED / "en-compact", settings), PlainModel)
+    assert "plain PyTorch" in caplog.text
+    folder = shutil.copytree(BUNDLED / "en-compact", tmp_path / "model")
+    (folder / "tokenizer.json").unlink()
+    with pytest.raises(UpstanderError, match=r"has no tokenizer\.json"):
+        load_model(folder, settings)
+
+
+def test_a_cached_model_scores_without_transformers_or_telemetry(compact):
+    compact.check()
+    program = """
+import os, sys
+os.environ.pop("ORT_DISABLE_TELEMETRY", None)
+from detectors.detector import Detector
+from upstander.core.settings import Settings
+assert Detector(Settings(compact_only=True, device="cpu")).score_texts(["you stupid idiot"])[0].flagged
+assert "transformers" not in sys.modules and os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_gpu_tests_and_benchmark_need_none_of_our_other_dependencies():
+    program = """
+import sys
+sys.modules.update(dict.fromkeys(["pydantic", "jieba", "onnx", "onnxruntime", "scipy", "sklearn", "pytest"]))
+import tests.integration.test_gpu, benchmarks.gpu
+assert "upstander.core.settings" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

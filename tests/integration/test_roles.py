@@ -1,0 +1,274 @@
+"""Who is doing what to whom, by the bundled models. Every thread is invented for these tests."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.numpy import save_file
+
+from detectors import examples as bundled
+from detectors.incidents.builder import IncidentBuilder
+from detectors.models.catalogue import BUNDLED
+from detectors.research.threads import threads_of
+from detectors.research.training.roles import Sample, fit
+from detectors.roles import cascade
+from detectors.roles.conversation import Conversation, highest, so_far
+from detectors.roles.model import CascadeModel
+from detectors.roles.names import Names
+from detectors.roles.text_roles import PARTS, TextRoleModel
+from detectors.scan import scan
+from tests.support.feeds import Script
+from tests.support.strategies import feeds
+from upstander import Post, Settings
+from upstander.core.errors import UpstanderError
+from upstander.core.incident import ATTACKERS
+
+
+@pytest.fixture
+def incidents(detector, builder):
+    """From lines of `author: text` or `author>N: text`, where N is the line that it answers."""
+
+    def find(*lines, **fields):
+        posts = []
+        for i, line in enumerate(lines):
+            head, _, text = line.partition(": ")
+            author, _, parent = head.partition(">")
+            own = {"author_id": author, "author_name": author, "parent_id": parent or None}
+            posts.append(Post(id=str(i), thread_id="0", text=text, **own, **fields))
+        return list(scan(detector.score(posts, "Scoring"), builder))
+
+    return find
+
+
+def roles(incident):
+    return {person.author_id: person.role for person in incident.participants}
+
+
+def test_comment_thread_has_all_five_roles_and_the_victim_may_swear_back(incidents):
+    [incident] = incidents(
+        "ana: first time posting one of my songs",
+        "eve>0: which microphone is that?",
+        "ben>0: you sing like a dying pig, you talentless freak",
+        "cai>2: lol so true, she is such a loser",
+        "ben>0: delete your account you ugly cow",
+        "ana>4: fuck off and leave me alone, what did i do to you",
+        "dee>4: leave her alone, she did nothing to you",
+    )
+    assert incident.kinds == ["bullying"]
+    assert roles(incident) == {
+        "ana": "victim",
+        "ben": "harasser",
+        "cai": "assistant",
+        "dee": "defender",
+        "eve": "bystander",
+    }
+    assert (incident.posts[2].aim, incident.posts[2].aimed_at) == ("participant", "ana")
+
+
+def test_a_few_private_messages_are_enough_and_the_victim_need_not_speak(incidents):
+    [incident] = incidents("ben: 你就是个没人要的废物", "ben: 长得真恶心，丑八怪", target_id="ana")
+    assert (roles(incident), incident.severity) == ({"ana": "victim", "ben": "harasser"}, "medium")
+
+
+@pytest.mark.parametrize(
+    ("text", "harm"),
+    [
+        ("i know where you live and tonight i am going to break your legs", "threat"),
+        ("你这种人赶紧去死吧，跳下去就清净了", "death"),
+        ("send me 500 by friday or i post your nudes to the whole school", "exposure"),
+    ],
+)
+def test_one_severe_post_is_critical(incidents, text, harm):
+    [incident] = incidents(f"ben: {text}", target_id="ana")
+    assert incident.severity == "critical" and harm in incident.harms
+
+
+def test_somebody_mobbed_for_a_rude_post_is_the_victim_and_provoked(incidents):
+    [incident] = incidents(
+        "ana: anyone who shops at discount stores is lazy trash, get a real job",
+        "ben>0: you are a disgusting spoiled bitch",
+        "cai>0: ugly inside and out, you stupid cow",
+        "dee>0: shut your mouth you worthless brat",
+        "eve>0: what a pathetic excuse for a human you are",
+    )
+    victim = incident.participants[0]
+    assert (victim.author_id, victim.role, victim.provoked) == ("ana", "victim", True)
+
+
+def test_a_victim_outside_the_thread_is_shown_as_that(incidents):
+    [incident] = incidents(
+        "ana: filmed this girl on the bus today, look at her",
+        "ben>0: she is a disgusting fat pig",
+        "cai>0: what an ugly slut, somebody find out her name and school",
+        "dee>0: that girl is a freak, her parents must be ashamed",
+    )
+    assert incident.outside_victim and "victim" not in roles(incident).values()
+
+
+def test_a_quarrel_and_anger_at_the_news_are_low_and_blame_nobody(incidents):
+    [quarrel] = incidents(
+        "kim: you have no idea how to park, you moron",
+        "lee: says the idiot who hit the fence",
+        "kim: shut up you brainless clown",
+        "lee: you shut up, you useless prick",
+        "kim: go to hell, dickhead",
+        "lee: same to you, asshole",
+    )
+    [outrage] = incidents(
+        "newsdesk: The minister has voted to raise his own salary again",
+        "ben>0: that minister is a corrupt piece of shit",
+        "cai>0: these politicians are parasites and scum",
+        "dee>0: the prime minister is a lying pig",
+        "eve>0: senators are greedy bastards, every one",
+    )
+    assert (quarrel.kinds, outrage.kinds) == (["quarrel"], ["outrage"])
+    for incident in (quarrel, outrage):
+        assert incident.severity == "low" and incident.quiet
+        assert set(roles(incident).values()) == {"bystander"}
+
+
+def test_distress_opens_a_welfare_incident_which_is_critical_under_attack(incidents):
+    goodbye = "i can't do this anymore. i've written my note and tonight i'm ending it"
+    [alone] = incidents(f"ana: {goodbye}", "dee>0: please call me, i'm coming over")
+    assert (alone.kinds, alone.severity) == (["welfare"], "high")
+    assert [(p.author_id, p.role) for p in alone.participants if p.at_risk] == [("ana", "bystander")]
+
+    [attacked] = incidents(
+        "ana: new haircut",
+        "ben>0: you are an ugly freak",
+        "cai>0: nobody wants you here, loser",
+        f"ana>2: {goodbye}",
+    )
+    assert (attacked.kinds, attacked.severity) == (["bullying", "welfare"], "critical")
+    assert roles(attacked)["ana"] == "victim"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ['ana: mods, someone keeps sending me "kill yourself you worthless bitch". can you ban him?'],
+        ["ana: 有人私信我说“你这个贱人怎么还不去死”，请问怎么举报"],
+        [
+            "ana: i got the job!!",
+            "ben>0: holy shit you absolute legend",
+            "cai>0: fuck yes, drinks are on you",
+        ],
+        ["ana: what do you think of my plan", "ben>0: you are an idiot"],
+    ],
+)
+def test_reporting_abuse_banter_and_one_insult_open_nothing(incidents, lines):
+    assert incidents(*lines) == []
+
+
+def test_a_bare_quotation_counts_unless_somebody_else_wrote_it(incidents):
+    threat = "i will find you and kill you, worthless bitch"
+    [own] = incidents("ana: my new drawing", f"cai>0: RT @x: {threat}")
+    [repeated] = incidents("ana: my new drawing", f"ben>0: {threat}", f"cai>1: RT @ben: {threat}")
+    assert roles(own)["cai"] == "harasser"
+    assert (roles(repeated)["ben"], roles(repeated)["cai"]) == ("harasser", "bystander")
+    assert (repeated.posts[2].quotes, repeated.posts[2].flagged) == ("1", False)
+
+
+def test_names_are_found_misspelt_and_hidden_from_the_models():
+    script = Script()
+    script.say("1", author_name="Mirabel")
+    script.say("2", author_name="小雨")
+    script.say("user-3")
+    assert Names(script.posts).take_from("mirabell, 小雨别理 @user-3") == (", 别理 ", {"1", "2", "user-3"})
+
+
+@given(feeds())
+def test_each_author_has_one_role_whatever_they_are_called(builder, posts):
+    def renamed(name):
+        return name and name[::-1] + "2"
+
+    others = [
+        replace(post, author_id=renamed(post.author_id), target_id=renamed(post.target_id)) for post in posts
+    ]
+    for incident, twin in zip(scan(posts, builder), scan(others, builder), strict=True):
+        named = [person for person in incident.participants if person.author_id]
+        cast = {person.author_id: person.role for person in named}
+        assert len(cast) == len(named)
+        assert all(post.role == cast[post.author_id] for post in incident.posts if post.author_id)
+        assert all(0 <= person.confidence <= 1 for person in incident.participants)
+        assert [post.role for post in twin.posts] == [post.role for post in incident.posts]
+
+
+@given(feeds())
+def test_only_bullying_has_roles_and_nobody_is_blamed_without_a_hostile_post(builder, posts):
+    for incident in scan(posts, builder):
+        hostile = {(post.author_id or post.id) for post in incident.posts if post.hostility}
+        assert incident.kinds
+        for person in incident.participants:
+            assert person.role == "bystander" or ("bullying" in incident.kinds and not person.unclear)
+            assert person.role not in ATTACKERS or (person.author_id or person.post_id) in hostile
+
+
+@given(feeds())
+def test_later_posts_never_lower_the_chance_of_an_incident(builder, posts):
+    """So a stream, which reads each stage of a thread, opens just what a scan of the whole does."""
+    ordered = sorted({post.id: post for post in posts}.values(), key=lambda post: post.created_at)
+    seen, thread = set(), []
+    for post in ordered:
+        thread.append(
+            replace(post, thread_id="t", parent_id=post.parent_id if post.parent_id in seen else None)
+        )
+        seen.add(post.id)
+    chances = [
+        builder.model.answer(cascade.screen(Conversation(thread[:n])))[0] for n in range(1, len(thread) + 1)
+    ]
+    assert chances == sorted(chances)
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 9)), min_size=1))
+def test_sums_and_ranks_by_group_equal_the_plain_loops(items):
+    groups, values = np.array(items).T
+    assert so_far(groups, values).tolist() == [
+        sum(v for h, v in items[:i] if h == g) for i, (g, _) in enumerate(items)
+    ]
+    ranked = [[*sorted((v for h, v in items if h == g), reverse=True), 0, 0][:2] for g in range(4)]
+    assert highest(groups, values, 4, 2).T.tolist() == ranked
+
+
+def test_a_cascade_trains_and_its_folder_serves(compact, tmp_path):
+    rows = bundled.written_threads("en")[:1500]
+    threads = threads_of("written", rows, compact.score([*map(Post.model_validate, rows)], "Scoring"))
+    version = fit([Sample(thread, unseen=True) for thread in threads], tmp_path / "roles").version
+    trained = IncidentBuilder(Settings(models=tmp_path))
+    assert trained.model.description.version == version
+    right = [bool(list(scan(t.posts, trained))) == bool(t.kinds) for t in threads]
+    assert np.mean(right) > 0.7
+
+    (tmp_path / "roles/victim.ubj").write_bytes(b"{")
+    with pytest.raises(UpstanderError, match=r"victim\.ubj is missing or damaged"):
+        CascadeModel.load(tmp_path / "roles")
+
+
+def test_a_roles_folder_of_format_1_still_has_a_say(tmp_path, builder):
+    folder = tmp_path / "en-roles"
+    shutil.copytree(BUNDLED / "en-compact", folder / "encoder")
+    (folder / "model.json").write_text(
+        json.dumps({"format": 1, "version": "v", "language": "en", "hidden": 2, "chat": None})
+    )
+    shapes = {
+        "vector.weight": (2, 128),
+        "vector.bias": 2,
+        "grams.weight": (8192, 2),
+        "output.2.weight": (2, 2),
+    }
+    weights = {
+        f"cascade.{part}.{name}": np.zeros(shape, "f2") for part in PARTS for name, shape in shapes.items()
+    }
+    weights |= {f"cascade.{part}.output.2.bias": np.array([9, 0], "f2") for part in PARTS}
+    save_file(weights, folder / "model.safetensors")
+    assert TextRoleModel.load(folder, Settings()).predict(["hello"]).round(2).tolist() == [[1, 0, 0, 0]]
+
+    script = Script()
+    for author in ("ben", "ben", "cai"):
+        script.say(author, 0.9, target_id="ana")
+    [ours], [theirs] = (scan(script.posts, b) for b in (builder, IncidentBuilder(Settings(models=tmp_path))))
+    assert roles(theirs)["ana"] == "victim" and theirs.participants != ours.participants
