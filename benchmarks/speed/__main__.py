@@ -107,7 +107,7 @@ def main(
     chart: Path = Path("latency.png"),
 ) -> None:
     if not (data / ORDINARY).is_file():
-        raise SystemExit(f"There is no {data / ORDINARY}. Pass --data; docs/models.md lists the corpora.")
+        raise SystemExit(f"There is no {data / ORDINARY}. Pass --data; docs/training.md describes it.")
     parts = only or list(Part)
     with temporary_home() as home, Rig(home) as rig:
         run = Run(rig, data, posts)

@@ -4,11 +4,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import cycle
 
 from detectors.research.corpora import Row
 from detectors.roles.conversation import ANONYMOUS, person_of
 from upstander.core.incident import Role
-from upstander.core.policy import ABUSE, Aim, Stance
+from upstander.core.policy import ABUSE, SEVERE, Aim, Kind, Stance
 from upstander.core.post import ScoredPost
 
 PRIVATE = Aim.PRIVATE.value  # among a thread's victims, somebody outside it
@@ -84,6 +85,29 @@ def threads_of(corpus: str, rows: Sequence[Row], posts: Iterable[ScoredPost]) ->
         LabelledThread(corpus, [r for r, _ in pairs], [p for _, p in pairs]) for pairs in grouped.values()
     ]
     return [thread for thread in threads if thread.labels]
+
+
+def as_short_threads(rows: Sequence[Row]) -> list[Row]:
+    """Lone attacks as the threads that they would be, which corpora lack: one severe post is bullying.
+
+    In turn, each is a private message, an answer to a harmless post, or sent to nobody whom we know.
+    """
+    openings = cycle(row["text"] for row in rows if row.get("hostility") == 0 and not row.get("distress"))
+    attacks = (row for row in rows if row.get("aim") == Aim.YOU and row["hostility"] >= ABUSE)
+    found = []
+    for number, row in enumerate(attacks):
+        name, severe, shape = f"lone-{number}", row["hostility"] == SEVERE, number % 3
+        victim = PRIVATE if shape == 2 else "b"
+        post = {"id": f"{name}-a", "thread_id": name, "text": row["text"], "hostility": row["hostility"]}
+        post |= {"author_id": "a" if number % 4 else None, "aim_id": Aim.YOU if shape == 2 else victim}
+        post |= {"kinds": [Kind.BULLYING] * severe, "victims": [victim] * severe}
+        post |= {"role": Role.HARASSER if severe else None}
+        if shape == 1:
+            found.append(
+                {"id": name, "thread_id": name, "text": next(openings), "hostility": 0, "author_id": victim}
+            )
+        found.append(post | [{"target_id": victim}, {"parent_id": name}, {}][shape])
+    return found
 
 
 def with_peoples_roles(rows: Sequence[Row], acted: Sequence[Row]) -> list[Row]:

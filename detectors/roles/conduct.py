@@ -148,7 +148,7 @@ def manners(attacks: Attacks) -> Features:
 
 def possible_victims(attacks: Attacks) -> Indices:
     sorts = attacks.talk.sort_of(attacks.talk.every_target)
-    people = np.isin(sorts, [SORTS.index(Aim.PARTICIPANT), SORTS.index(Aim.PRIVATE)])
+    people = np.isin(sorts, [SORTS.index(aim) for aim in (Aim.PARTICIPANT, Aim.YOU, Aim.PRIVATE)])
     return np.flatnonzero(people & (attacks.taken(attacks.of(Signal.HOSTILE)) >= _LEAST_HOSTILITY))
 
 
@@ -162,7 +162,7 @@ def victim_features(attacks: Attacks, known: Features) -> Features:
         **taken,
         **known,
         **{f"worst_{harm}": attacks.worst(attacks.of(Signal[harm.name]))[0] for harm in Harm},
-        "outside": talk.every_target >= len(talk.people),
+        "sort": talk.sort_of(talk.every_target),
         "abuse_share": taken["abuse"] / (abuse.sum() + 0.2),
         "hostility_against_most": taken["hostility"] / (taken["hostility"].max() + 0.2),
         "attackers": attacks.taken(abuse / attacks.sent(abuse).clip(1)),

@@ -114,7 +114,7 @@ def evaluate(
 
 def require_folder(data: Path) -> None:
     if not data.is_dir():
-        raise UpstanderError(f"There is no folder {data}. Pass --data; docs/models.md lists the corpora.")
+        raise UpstanderError(f"There is no folder {data}. Pass --data; docs/training.md describes it.")
 
 
 def changes_of(assignments: list[str] | None, vectors: Path | None) -> list[Mapping[str, Any]]:

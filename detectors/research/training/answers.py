@@ -3,7 +3,7 @@
 import numpy as np
 
 from detectors.models.outputs import Floats
-from detectors.research.threads import LabelledThread
+from detectors.research.threads import PRIVATE, LabelledThread
 from detectors.roles.cascade import Question
 from detectors.roles.conduct import SORTS
 from detectors.roles.conversation import Conversation
@@ -30,7 +30,10 @@ def answers(question: Question, thread: LabelledThread, talk: Conversation) -> F
         case "incident":
             given = [bool(thread.kinds)]
         case "victim":
-            given = [names[who] in thread.victims for who in subjects]
+            # A victim with no id is whichever of these two the posts are aimed at.
+            unknown = max((PRIVATE, Aim.YOU.value), key=thread.aims.count)
+            victims = {unknown if victim == PRIVATE else victim for victim in thread.victims}
+            given = [names[who] in victims for who in subjects]
         case "provoked":
             given = [
                 names[who] in thread.provoked if names[who] in thread.victims else None for who in subjects

@@ -6,11 +6,10 @@ from pathlib import Path
 from detectors.engines.loading import load_model
 from detectors.models.description import TOKENIZER_FILE, Description, write_description
 from detectors.models.hardware import choose_device
-from detectors.models.model import Model
 from detectors.models.plain import PlainModel, write_weights
 from detectors.research import corpora
 from detectors.research.corpora import Row
-from detectors.research.training.calibration import Run, calibrate, calibrate_jabs, temper
+from detectors.research.training.calibration import calibrate, calibrate_jabs, temper
 from detectors.research.training.examples import Example, build_examples
 from detectors.research.training.learner import Learner
 from detectors.research.training.recipe import Recipe
@@ -32,6 +31,7 @@ def train_classifier(
 ) -> Description:
     """Write a calibrated model to `out`. Run again after an interruption, it goes on where it stopped."""
     work, dev, device = out / WORK_FOLDER, _dev(recipe.dev, recipe, data), choose_device(settings.device)
+    rude = _dev(recipe.rude_dev, recipe, data)
     run = partial(remembered_run, folder=work)
     teacher = load_model(teacher_folder, settings) if teacher_folder else None
     if teacher and teacher.description.architecture.learnt < recipe.architecture.learnt:
@@ -42,18 +42,14 @@ def train_classifier(
     description = save(Learner(recipe, work, device, start).learn(examples, checked), recipe.name, out)
     if dev:
         model = load_model(out, settings)  # as it will serve, rounded to half precision or to int8
-        write_description(out, description := calibrated(model, recipe, data, teacher, run))
+        if recipe.architecture.two_classes:
+            model.description = temper(model, dev)
+        else:
+            model.description = calibrate(model, dev, teacher, run)
+            if rude and recipe.architecture.outputs == "policy":
+                model.description = calibrate_jabs(model, rude, run)
+        write_description(out, description := model.description)
     return description
-
-
-def calibrated(model: Model, recipe: Recipe, data: Path, teacher: Model | None, run: Run) -> Description:
-    dev = _dev(recipe.dev, recipe, data)
-    if recipe.architecture.two_classes:
-        return temper(model, dev)
-    model.description = calibrate(model, dev, teacher, run)
-    if recipe.rude_dev and recipe.architecture.outputs == "policy":
-        return calibrate_jabs(model, _dev(recipe.rude_dev, recipe, data), run)
-    return model.description
 
 
 def save(model: PlainModel, name: str, out: Path) -> Description:

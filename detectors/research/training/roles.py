@@ -18,7 +18,7 @@ from detectors.models.description import Calibration, write_description
 from detectors.models.outputs import Floats
 from detectors.research import corpora
 from detectors.research.corpora import Row
-from detectors.research.threads import LabelledThread, threads_of, with_peoples_roles
+from detectors.research.threads import LabelledThread, as_short_threads, threads_of, with_peoples_roles
 from detectors.research.training.answers import answers
 from detectors.research.training.calibration import calibration_of
 from detectors.roles import cascade
@@ -43,6 +43,7 @@ _TREES: dict[str, Any] = {
 _SIZES = {"aim": (6, 0.15, 130), "final_aim": (6, 0.15, 130), "abuse": (4, 0.08, 120)}
 _USUAL_SIZE = (4, 0.05, 200)
 _UNSEEN_WEIGHT = 2.0
+_LONE = ("post", "insult", "everyday")  # the kinds of written example whose severity is labelled
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,8 @@ def samples_of(data: Path, detector: Detector) -> list[Sample]:
                 f"{language}/pool", bundled.with_bundled_labels(corpora.read_rows(data / pool), pool)
             )
         samples += [Sample(thread, unseen=True) for thread in threads]
+        lone = [row for row in bundled.written(language, "train") if row["kind"] in _LONE]
+        samples += map(Sample, scored(f"{language}/lone", as_short_threads(lone)))
     return samples
 
 
