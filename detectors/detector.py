@@ -18,7 +18,7 @@ from detectors.models.model import Model
 from detectors.models.outputs import OUTPUTS
 from detectors.models.stages import StageResult, Stages
 from detectors.text.preparation import SCORED_LANGUAGES, PreparedText, read
-from detectors.text.quotation import split_quotations
+from detectors.text.quotation import split_quotations, unwrapped
 from upstander.core.errors import UpstanderError
 from upstander.core.post import Post, ScoredPost, Verdict, with_verdict
 from upstander.core.settings import Settings, load_settings
@@ -116,7 +116,9 @@ class Detector:
         views: list[list[tuple[str | None, StageResult]]] = [[] for _ in texts]
         for language in SCORED_LANGUAGES:
             if parts := {
-                i: text.parts[language] for i, text in enumerate(prepared) if language in text.parts
+                i: unwrapped(text.parts[language])
+                for i, text in enumerate(prepared)
+                if language in text.parts
             }:
                 results = self._results[language].get_many([*parts.values()], self.stages(language).judge)
                 for i, result in zip(parts, results, strict=True):

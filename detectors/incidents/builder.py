@@ -8,7 +8,7 @@ from detectors.models.catalogue import find, own
 from detectors.roles import cascade
 from detectors.roles.casting import Casting, cast, serial_attacks
 from detectors.roles.conduct import SORTS
-from detectors.roles.conversation import ANONYMOUS, Conversation, person_of
+from detectors.roles.conversation import ANONYMOUS, Conversation
 from detectors.roles.model import CascadeModel
 from detectors.roles.quotations import without_repeats
 from detectors.roles.text_roles import TextRoleModel, with_text_roles
@@ -19,6 +19,7 @@ from upstander.core.policy import Aim, Harm, Kind
 from upstander.core.post import ScoredPost
 from upstander.core.settings import Settings
 
+_SURE = 0.5  # worried words such as "where are you?" can just pass for a threat
 _PILE_ON, _SUSTAINED = 3, 3  # people who attack, and attacks by one of them
 
 
@@ -89,7 +90,9 @@ def _incident(episode: Episode, talk: Conversation, casting: Casting, repeated: 
     # Anonymous posts may all be one person's, so together they count as one attacker.
     attackers = {participant.author_id for participant in participants if participant.role in ATTACKERS}
     reasons = episode.reasons | set(_reasons(attacks, [taken[victim] for victim in casting.victims], casting))
-    attacked = any(who in casting.victims or taken[who] for who in at_risk)
+    attacked = any(
+        who in casting.victims or any((p.score or 0) >= _SURE for p in taken[who]) for who in at_risk
+    )
 
     def evidence(i: int) -> Evidence:
         target = casting.aims.get(i)
@@ -126,9 +129,9 @@ def _reasons(
     attacks: list[ScoredPost], by_victim: list[list[ScoredPost]], casting: Casting
 ) -> Iterator[Reason]:
     """What happened, in the words that alerts have always used. None of these opens an incident."""
-    if len(set(map(person_of, attacks))) >= _PILE_ON:
+    if len({post.author_id for post in attacks}) >= _PILE_ON:
         yield Reason.PILE_ON
-    if max(Counter(map(person_of, attacks)).values(), default=0) >= _SUSTAINED:
+    if max(Counter(post.author_id for post in attacks).values(), default=0) >= _SUSTAINED:
         yield Reason.SUSTAINED
     if casting.serial or any(len({post.thread_id for post in some}) > 1 for some in by_victim):
         yield Reason.REPEATED

@@ -2,14 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import cycle
+from itertools import accumulate, cycle
 
 from detectors.research.corpora import Row
 from detectors.roles.conversation import ANONYMOUS, person_of
 from upstander.core.incident import Role
-from upstander.core.policy import ABUSE, SEVERE, Aim, Kind, Stance
+from upstander.core.policy import ABUSE, JAB, SEVERE, Aim, Kind, Stance
 from upstander.core.post import ScoredPost
 
 PRIVATE = Aim.PRIVATE.value  # among a thread's victims, somebody outside it
@@ -85,6 +85,40 @@ def threads_of(corpus: str, rows: Sequence[Row], posts: Iterable[ScoredPost]) ->
         LabelledThread(corpus, [r for r, _ in pairs], [p for _, p in pairs]) for pairs in grouped.values()
     ]
     return [thread for thread in threads if thread.labels]
+
+
+def beginnings(thread: LabelledThread) -> list[LabelledThread]:
+    """A bullying thread as a stream sees it, just before and soon after the policy first calls it that."""
+    if thread.kinds != {Kind.BULLYING} or len(thread.victims) != 1:
+        return []
+    levels = [
+        row["hostility"] * (aim in thread.victims) for row, aim in zip(thread.rows, thread.aims, strict=True)
+    ]
+    enough = accumulate({ABUSE: 1, SEVERE: 2}.get(level, 0) for level in levels)
+    if (first := next((i for i, count in enumerate(enough) if count >= 2), None)) is None:
+        return []
+    rows = [{name: value for name, value in row.items() if name != "role"} for row in thread.rows]
+    cuts = {first + 1: rows, first + 2 + len(rows) % 3: rows}
+    if first and levels[:first].count(JAB) < 2:
+        cuts[first] = [rows[0] | {"kinds": [], "victims": []}, *rows[1:]]
+    return [
+        LabelledThread(thread.corpus, some[:n], thread.posts[:n]) for n, some in cuts.items() if n < len(rows)
+    ]
+
+
+def unthreaded(thread: LabelledThread) -> list[LabelledThread]:
+    """An inbox or private messages as many platforms send them: each message a thread, with its answer."""
+    owner = thread.posts[0].target_id
+    if owner is None or len(thread.posts) < 3:
+        return []
+    posts: list[ScoredPost] = []
+    for post in thread.posts:
+        if posts and post.author_id == owner:
+            asked = next((other for other in posts if other.id == post.parent_id), posts[-1])
+            posts.append(replace(post, thread_id=asked.thread_id, parent_id=asked.id))
+        else:
+            posts.append(replace(post, thread_id=post.id if posts else thread.id, parent_id=None))
+    return [replace(thread, posts=posts)]
 
 
 def as_short_threads(rows: Sequence[Row]) -> list[Row]:

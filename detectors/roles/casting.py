@@ -11,13 +11,14 @@ from detectors.roles.cascade import KINDS, Findings
 from detectors.roles.conduct import SORTS, Attacks
 from detectors.roles.conversation import highest, total
 from upstander.core.incident import Role
-from upstander.core.policy import Aim, Kind
+from upstander.core.policy import QUIET_KINDS, Aim, Kind
 from upstander.core.signals import Signal
 
 Threshold = Callable[[str], float]
 _LIKELY = 0.5
 _POSSIBLE = 0.2  # from this chance of a part that they are not given, somebody is "unclear"
 _MANY_VICTIMS = 3
+_BOTH = 1.3  # two kinds whose chances add up to this are probably both there
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,7 @@ def serial_attacks(attacks: Attacks) -> dict[int, dict[int, float]]:
 
 
 def cast(found: Findings, threshold: Threshold, *, opens: bool) -> Casting:
-    """An incident that `opens` is of some kind, however doubtful each kind is by itself."""
-    margins = {kind: found.kinds[kind] / threshold(kind) for kind in KINDS}
-    kinds = {kind for kind in KINDS if opens and margins[kind] >= min(1, max(margins.values()))}
+    kinds = _kinds(found, threshold) if opens else set()
     victims = set()
     if Kind.BULLYING in kinds:
         enough = max(min(threshold("victim"), found.victim.max()), _POSSIBLE)
@@ -64,6 +63,20 @@ def cast(found: Findings, threshold: Threshold, *, opens: bool) -> Casting:
         victims |= {target for some in serial.values() for target in some} - serial.keys()
     parts = list(_parts(found, threshold, victims, bullying=Kind.BULLYING in kinds))
     return Casting(kinds, victims, parts, _aims(found.attacks), bool(serial))
+
+
+def _kinds(found: Findings, threshold: Threshold) -> set[Kind]:
+    """An incident that opens is of some kind. In doubt, and with no sign of a victim, it is a quiet one."""
+    chances = found.kinds
+    margins = {kind: chances[kind] / threshold(kind) for kind in KINDS}
+    likeliest = KINDS if found.victim.max() >= _POSSIBLE else sorted(QUIET_KINDS)
+    kinds = {kind for kind in KINDS if margins[kind] >= 1} or {max(likeliest, key=margins.__getitem__)}
+    bullying, quarrel = chances[Kind.BULLYING], chances[Kind.QUARREL]
+    # Where these are rival readings of one exchange, the costlier mistake is to call bullying a quarrel,
+    # which alerts nobody.
+    if Kind.QUARREL in kinds and bullying + quarrel < _BOTH and bullying >= quarrel / 2:
+        return kinds - {Kind.QUARREL} | {Kind.BULLYING}
+    return kinds
 
 
 def _with_serial(found: Findings, serial: dict[int, dict[int, float]]) -> Findings:

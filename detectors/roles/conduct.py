@@ -100,7 +100,15 @@ def opening_features(attacks: Attacks) -> Features:
 def overview(attacks: Attacks) -> dict[str, float]:
     talk, hostile = attacks.talk, attacks.of(Signal.HOSTILE)
     by_sort = total(talk.sort_of(attacks.pairs.target), hostile, len(SORTS)) / (hostile.sum() + 0.5)
+    personal = attacks.abuse * (attacks.pairs.target < len(talk.people))
+    taken, given = attacks.taken(personal), attacks.given(personal)
+    most = taken.argmax()
     return {
+        "one_sided": (taken - given).max(),
+        "outnumbered": attacks.taken(hostile)[most] / (attacks.given(hostile)[most] + 0.3),
+        "assailants": attacks.taken(hostile / attacks.sent(hostile).clip(1))[most],
+        "pleads": talk.by_author(talk[Signal.PROTEST] * (1 - attacks.abusive))[most],
+        "two_sided": np.minimum(taken, given).sum() / (personal.sum() + 0.2),
         "posts": len(talk.posts),
         "posts_each": len(talk.posts) / len(talk.people),
         "replies": float((talk.parent != NOBODY).mean()),

@@ -90,3 +90,11 @@ def _passages(text: str) -> list[tuple[str, bool]]:
     pieces.append(text[position:])
     finish(within in ("repost", "line"))
     return passages
+
+
+def unwrapped(prepared: str) -> str:
+    """A prepared text that is nothing but quotation, without the marks: it reads as its author's own."""
+    pieces = prepared.split('"')
+    if len(pieces) == 1 or any(map(str.strip, pieces[::2])):
+        return prepared
+    return " ".join(" ".join(pieces).split())

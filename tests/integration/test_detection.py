@@ -141,6 +141,11 @@ def test_nothing_switches_reading_off(detector, case):
     assert right[case["expect"]]
 
 
+def test_a_bare_quotation_scores_as_the_words_themselves(detector):
+    text = "you really are a bit of a waste of space"
+    assert len({verdict.score for verdict in judge(detector, text, f"RT @x: {text}", f"> {text}")}) == 1
+
+
 def test_a_verdicts_fields_agree_with_each_other(compact):
     for verdict in compact.score_texts(
         row["text"] for lang in ("zh", "en") for row in bundled.written(lang, "dev")

@@ -142,6 +142,18 @@ def test_interrupted_training_goes_on_to_the_same_weights(workshop, tmp_path, mo
         train_classifier(tiny.model_copy(update={"seed": 1}), workshop, tmp_path / "b", None, PLAIN)
 
 
+def test_starting_weights_can_be_averaged_back_in(workshop, tmp_path):
+    tiny = recipe(Architecture(**TINY_XLNET), vocabulary_from=str(workshop / "bert"))
+    train_classifier(tiny, workshop, tmp_path / "start", None, PLAIN)
+    for name, share in (("end", 0), ("halfway", 0.5)):
+        onward = tiny.model_copy(update={"keep_start": share})
+        train_classifier(onward, workshop, tmp_path / name, None, PLAIN, tmp_path / "start")
+    start, end, halfway = (
+        PlainModel.load(tmp_path / n, CPU).network.output.weight for n in ("start", "end", "halfway")
+    )
+    assert torch.allclose(halfway, (start + end) / 2, atol=2e-3) and not torch.allclose(start, end, atol=1e-2)
+
+
 def test_presets_load_and_no_recipe_may_use_a_test_split():
     assert {load_recipe(name).name for name in presets()} == set(presets())
     with pytest.raises(ValueError, match="test splits"):

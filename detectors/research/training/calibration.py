@@ -28,6 +28,7 @@ _FEWEST = 5  # rows of each class, without which a signal is left as it is
 _LOWS = np.arange(0.01, 0.3, 0.01)
 _NEIGHBOURS = 5  # edges over which F1 is averaged, so that the choice does not chase a lucky post
 _AFFORDABLE_F1 = 0.005  # lost against a second opinion on every post
+_MAYBE_GRAVE = 0.02  # a chance of severe harm or distress that is worth a second opinion
 _TEMPERED_ROWS, _LEAST_SCALE = 500, 0.05
 
 
@@ -113,4 +114,4 @@ def _referral(first: Floats, second: Floats, threshold: float, labels: Booleans)
     # Most posts score just above zero, so this edge sets the cost of scoring. It is as high as may be.
     f1 = uniform_filter1d([f1_score(labels, flagged & (scores >= low)) for low in _LOWS], _NEIGHBOURS)
     low = max(_LOWS[f1 >= f1_score(labels, flagged) - _AFFORDABLE_F1], default=_LOWS[0])
-    return Referral(low=round(float(low), 3), high=1.0, weight=weight)
+    return Referral(low=round(float(low), 3), high=1.0, threat=_MAYBE_GRAVE, weight=weight)

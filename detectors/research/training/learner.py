@@ -41,7 +41,11 @@ class Learner:
         if architecture.vote:
             return self._vote(examples, dev)
         model = self._started(self.start) if self.start else self._untrained(examples)
+        weights = model.network.stored_weights().values() if self.recipe.keep_start else ()
+        starts = [(weight, weight.detach().clone()) for weight in weights]
         fit(model, examples, dev, self.recipe, self.work / "training.safetensors")
+        for weight, start in starts:
+            weight.data.lerp_(start, self.recipe.keep_start)
         return model
 
     def _vote(self, examples: Sequence[Example], dev: Sequence[Example]) -> PlainModel:

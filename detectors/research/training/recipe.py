@@ -72,6 +72,7 @@ class Recipe(Strict):
     decorated: float = 0.04  # the share of rows that get an emoji or emoticon
     balance: Literal["none", "sampling", "loss"] = "none"  # of the two classes
     vote_bias: float = Field(0.8, gt=0.5, lt=1)  # the share of its own class in a biased voter's sample
+    keep_start: float = Field(0, ge=0, lt=1)  # the share of the starting weights that is averaged back in
     seed: int = 0
     reading: ReadOptions = ReadOptions()  # for the sources and `dev`
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 import zlib
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import xgboost
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, f1_score
 
 from detectors import examples as bundled
 from detectors.detector import Detector
@@ -18,7 +19,14 @@ from detectors.models.description import Calibration, write_description
 from detectors.models.outputs import Floats
 from detectors.research import corpora
 from detectors.research.corpora import Row
-from detectors.research.threads import LabelledThread, as_short_threads, threads_of, with_peoples_roles
+from detectors.research.threads import (
+    LabelledThread,
+    as_short_threads,
+    beginnings,
+    threads_of,
+    unthreaded,
+    with_peoples_roles,
+)
 from detectors.research.training.answers import answers
 from detectors.research.training.calibration import calibration_of
 from detectors.roles import cascade
@@ -42,7 +50,27 @@ _TREES: dict[str, Any] = {
 # Depth, rate and rounds. There are far more posts to learn from than people, and more people than threads.
 _SIZES = {"aim": (6, 0.15, 130), "final_aim": (6, 0.15, 130), "abuse": (4, 0.08, 120)}
 _USUAL_SIZE = (4, 0.05, 200)
+_NONE = ""
+_LOPSIDED = "whole_(.*victim|one_sided|outnumbered|assailants|pleads|a.._DEFEND)"
+# The features that can only raise a question's answer, and those that can only lower it. Above all, more
+# evidence must never close an incident.
+_DIRECTIONS = {
+    "incident": (".*", _NONE),
+    "victim": (
+        r"(abuse|hostility)(_\d)?|(all_)?severe|threat|attackers|one_sided",
+        "traded|gave_personal_abuse",
+    ),
+    "bullying": (
+        rf"(participant|private)_(abuse.*|.*severe|threat)|{_LOPSIDED}",
+        ".*_traded|whole_two_sided",
+    ),
+    "quarrel": (".*_traded|whole_two_sided", _LOPSIDED),
+    "attacking": ("(sum|most)_(abuse|hostility|severe|CHEER)|whole_bullying", "victim"),
+}
+# The labelled threads are short. Whole news threads, taken to hold no bullying, show how false flags add up.
+_NEWS, _NEWS_THREADS = "zh/ordinary.train.jsonl.gz", 60
 _UNSEEN_WEIGHT = 2.0
+_LEAST_THRESHOLD = 0.2
 _LONE = ("post", "insult", "everyday")  # the kinds of written example whose severity is labelled
 
 
@@ -51,6 +79,7 @@ class Sample:
     thread: LabelledThread
     fitted: bool = True  # dev threads only calibrate
     unseen: bool = False  # the post models did not learn from it, so its scores are like a user's
+    only: tuple[str, ...] = ()  # if given, the only questions to which its answers are known
 
 
 def train_roles(data: Path, out: Path, detector: Detector) -> CascadeDescription:
@@ -81,12 +110,19 @@ def samples_of(data: Path, detector: Detector) -> list[Sample]:
             )
         samples += [Sample(thread, unseen=True) for thread in threads]
         lone = [row for row in bundled.written(language, "train") if row["kind"] in _LONE]
-        samples += map(Sample, scored(f"{language}/lone", as_short_threads(lone)))
+        samples += map(Sample, scored(f"{language}/lone", as_short_threads(lone[::2])))
+    if corpora.exists(data / _NEWS):
+        rows = [row | {"hostility": 0, "kinds": []} for row in corpora.read_rows(data / _NEWS)]
+        chosen = [*dict.fromkeys(row["thread_id"] for row in rows)][:_NEWS_THREADS]
+        threads = scored("zh/news", [row for row in rows if row["thread_id"] in chosen])
+        samples += [Sample(thread, only=("victim", "bullying")) for thread in threads]
     return samples
 
 
 def fit(samples: Sequence[Sample], out: Path) -> CascadeDescription:
     """Each question is fitted on earlier answers from trees that never saw the thread, as in serving."""
+    for variants in (unthreaded, beginnings):
+        samples = [*samples, *(Sample(other) for s in samples if s.fitted for other in variants(s.thread))]
     talks = [Conversation(sample.thread.posts) for sample in samples]
     asking = [_questions(talk) for talk in talks]
     folds = np.array([zlib.crc32(s.thread.id.encode()) % FOLDS if s.fitted else -1 for s in samples])
@@ -97,11 +133,14 @@ def fit(samples: Sequence[Sample], out: Path) -> CascadeDescription:
     while name := questions[0].name:
         sizes = [len(question.subjects) for question in questions]
         truth = np.concatenate(
-            [answers(q, s.thread, t) for q, s, t in zip(questions, samples, talks, strict=True)]
+            [
+                _known(answers(q, s.thread, t), s, name)
+                for q, s, t in zip(questions, samples, talks, strict=True)
+            ]
         )
         rows = np.concatenate([*map(table, questions)])
         trees, calibrations[name], chances = _fit(
-            name, rows, truth, np.repeat(folds, sizes), np.repeat(unseen, sizes)
+            questions[0], rows, truth, np.repeat(folds, sizes), np.repeat(unseen, sizes)
         )
         trees.set_attr(features=" ".join(questions[0].features))
         trees_file(out, name).write_bytes(stored := trees.save_raw("ubj"))
@@ -113,6 +152,10 @@ def fit(samples: Sequence[Sample], out: Path) -> CascadeDescription:
     return description
 
 
+def _known(truth: Floats, sample: Sample, question: str) -> Floats:
+    return truth * np.nan if sample.only and question not in sample.only else truth
+
+
 def _questions(talk: Conversation) -> Generator[Question, Floats, None]:
     """Every question, whether or not the thread would open, and then one with no name."""
     _, attacks = yield from cascade.screen(talk)
@@ -121,12 +164,16 @@ def _questions(talk: Conversation) -> Generator[Question, Floats, None]:
 
 
 def _fit(
-    name: str, rows: Floats, truth: Floats, folds: Floats, unseen: Any
+    question: Question, rows: Floats, truth: Floats, folds: Floats, unseen: Any
 ) -> tuple[xgboost.Booster, Calibration, Floats]:
+    name = question.name
     known, (depth, rate, rounds) = ~np.isnan(truth), _SIZES.get(name, _USUAL_SIZE)
     settings = _TREES | {"max_depth": depth, "eta": rate}
-    if name == "incident":  # more evidence must never close an incident
-        settings["monotone_constraints"] = (1,) * rows.shape[1]
+    rising, falling = _DIRECTIONS.get(name, (_NONE, _NONE))
+    settings["monotone_constraints"] = tuple(
+        bool(re.fullmatch(rising, feature)) - bool(re.fullmatch(falling, feature))
+        for feature in question.features
+    )
 
     def learn(chosen: Any) -> xgboost.Booster:
         weights = np.where(unseen[chosen], _UNSEEN_WEIGHT, 1.0)
@@ -142,6 +189,10 @@ def _fit(
             log_odds[held] = trees.inplace_predict(rows[held], predict_type="margin")
     checked = known & unseen
     calibration = calibration_of(log_odds[checked], truth[checked] == 1)
+    chances = calibrated(log_odds, calibration)
+    # For calibrated chances the best threshold is half the best F1, which is steadier than where it falls.
+    f1 = f1_score(truth[checked], chances[checked] >= calibration.threshold)
+    calibration = calibration.model_copy(update={"threshold": max(round(f1 / 2, 2), _LEAST_THRESHOLD)})
     precision = average_precision_score(truth[checked], log_odds[checked])
     log.info("%s: average precision %.3f on %d unseen rows", name, precision, checked.sum())
-    return trees, calibration, calibrated(log_odds, calibration)
+    return trees, calibration, chances
