@@ -43,6 +43,7 @@ class IncidentBuilder:
         talk = Conversation(posts)
         chance, attacks = self.model.answer(cascade.screen(talk))
         opens = chance >= self.model.threshold("incident") or bool(serial_attacks(attacks))
+        opens &= any(post.flagged for post in posts)  # a moderator needs something to look at
         distress = any(post.distress for post in posts)
         if not (opens or distress or episode.reasons or episode.opened or always):
             return None

@@ -90,12 +90,16 @@ def _with_serial(found: Findings, serial: dict[int, dict[int, float]]) -> Findin
 def _parts(found: Findings, threshold: Threshold, victims: set[int], *, bullying: bool) -> Iterator[Part]:
     talk, blameless = found.attacks.talk, _blameless(found)
     unread = talk.by_author(np.array([post.score is None for post in talk.posts]))
+    # Anonymous messages to an inbox may all be one person's, so they lead or follow together.
+    unsigned = talk.author[[post.author_id is None and post.target_id is not None for post in talk.posts]]
+    leading = found.leading.copy()
+    leading[unsigned] = leading[unsigned].max(initial=0)
     for who in range(len(talk.people)):
         victim, attacks, defends = found.victim[who], found.attacking[who], found.defending[who]
         if who in victims:
             yield Part(Role.VICTIM, victim, provoked=bool(found.provoked[who] >= threshold("provoked")))
         elif victims and attacks >= max(threshold("attacking"), defends) and not blameless[who]:
-            leads = found.leading[who]
+            leads = leading[who]
             role, share = (
                 (Role.HARASSER, leads) if leads >= threshold("leading") else (Role.ASSISTANT, 1 - leads)
             )

@@ -160,7 +160,9 @@ def test_backtest_reports_what_would_change_and_changes_nothing(decided, tmp_pat
     found = {c["status"]: c for c in json_lines(deployment.run("backtest", "--json").stdout)}
     assert found["confirmed"]["reasons_after"] == ["pile_on"] and found["dismissed"]["reasons_after"] == []
     assert (found["dismissed"]["agreeing_before"], found["dismissed"]["agreeing_after"]) == (0, 1)
-    assert "confirmed  pile_on -> not opened" in deployment.run("backtest", "--threshold", "en=0.9999").stdout
+    assert (
+        "confirmed  bullying -> not opened" in deployment.run("backtest", "--threshold", "en=0.9999").stdout
+    )
     assert dump(decided.database_url) == before
 
 

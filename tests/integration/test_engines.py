@@ -44,7 +44,7 @@ def wide(workshop, tmp_path_factory):
 @pytest.mark.parametrize("name", ["zh-compact", "zh-base", "en-compact", "en-base"])
 def test_bundled_models_are_exported_and_agree_with_fp32_on_rows_that_the_check_never_saw(name):
     fast, plain = load_model(BUNDLED / name, Settings(device="cpu")), PlainModel.load(BUNDLED / name, CPU)
-    rows = sample_rows(plain, "train")[-14:]
+    rows = sample_rows(plain, "train")
     assert isinstance(fast.engine, OnnxEngine)
     assert agrees(fast.engine(rows), plain.engine(rows))
     assert fast.tokens(["Hello 你好"]) == plain.tokens(["Hello 你好"])
