@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import regex
@@ -28,11 +27,6 @@ class Model:
         self.tokenizer.no_truncation()
         if self.description.architecture.words:
             self.tokenizer = cut_into_words(self.tokenizer, self.description.language)
-
-    @cached_property
-    def width(self) -> int:
-        """Of the features."""
-        return int(self.features([]).shape[1])
 
     def windows(self, text: str) -> list[str]:
         """The text whole if it fits, else overlapping half-size windows, where a short insult stands out."""

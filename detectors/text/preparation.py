@@ -5,12 +5,10 @@ from dataclasses import dataclass
 import emoji
 import regex
 
-from detectors.text.characters import HAN, plain, visible, without_look_alikes
+from detectors.text.characters import HAN, plain, visible
 from detectors.text.compounds import separate
-from detectors.text.handles import without_reply_prefixes
 from detectors.text.language import SCORED_LANGUAGES as SCORED_LANGUAGES
 from detectors.text.language import identify
-from detectors.text.links import without_links
 from detectors.text.markup import without_markup
 from detectors.text.patterns import pattern
 from detectors.text.quotation import mark_quotations
@@ -20,7 +18,6 @@ from detectors.text.spelling import KNOWN, restore, zipf
 from detectors.text.vocabulary import EMOTICONS
 from upstander.core.folding import simplifier
 
-_REPOST = pattern(r"//\s?@[^\s:@]{1,40}\s?:|(?<!\w)RT @\w{1,40}:")
 # Faces, hearts and Weibo emoticons give a mood. Other emoji stand for words, so they keep their place.
 _MOOD = pattern(
     r"[\U0001F600-\U0001F64F\U0001F910-\U0001F917\U0001F922-\U0001F92F\U0001F970-\U0001F97A"
@@ -56,12 +53,6 @@ def read(text: str, declared: str | None = None) -> PreparedText:
 def prepare(text: str, language: str) -> str:
     """The text as one language's models read it. Unlike `read`, this keeps foreign words in Latin letters."""
     return _prepare(_uncover(text), language)
-
-
-def own_words(text: str) -> str:
-    """What the author wrote before any repost, with its handles but no links or disguised characters."""
-    text = _REPOST.split(visible(text), maxsplit=1)[0]
-    return without_look_alikes(without_links(without_reply_prefixes(text)))
 
 
 def _uncover(text: str) -> str:

@@ -7,14 +7,6 @@ import jieba
 
 from detectors.text.patterns import pattern
 
-_SECOND_PERSON = pattern(
-    r"(?i)[你妳您]|博主|楼主|层主|po主|\b(you|your|yours|yourself|youre|u|ur|urself|ya)\b"
-)
-
-
-def says_you(text: str) -> bool:
-    return bool(_SECOND_PERSON.search(text))
-
 
 def split(text: str, language: str) -> list[str]:
     """Pieces that join back into the text: words, and whatever lies between them."""
