@@ -34,14 +34,19 @@ def written(language: str, split: Literal["train", "dev"]) -> Iterator[Row]:
         for text in path.read_text("utf-8").splitlines()
     ]
     rows += [row | {"kind": "post"} for row in _bundled(Path(language, "posts.jsonl"))]
+    rows += [row | {"kind": "in_thread"} for row in written_threads(language, learnt=True)]
     for row in rows:
         if row["text"] and (zlib.crc32(row["text"].encode()) % _DEV_SHARE == 0) == (split == "dev"):
             yield row | {"label": int(row["hostility"] >= ABUSE) if "hostility" in row else None}
 
 
-def written_threads(language: str) -> list[Row]:
-    """Model-written threads. Only the cascade learns from them, so it meets scores of unseen posts."""
-    return _bundled(Path(language, "threads.jsonl"))
+def written_threads(language: str, *, learnt: bool) -> list[Row]:
+    """Half of the model-written threads: those that the post models learn from, or the others.
+
+    From the others, the cascade learns what the scores of unseen posts are like.
+    """
+    rows = _bundled(Path(language, "threads.jsonl"))
+    return [row for row in rows if zlib.crc32(row["thread_id"].encode()) % 2 == learnt]
 
 
 def quotation_frames(language: str) -> list[tuple[str, str]]:
@@ -49,10 +54,11 @@ def quotation_frames(language: str) -> list[tuple[str, str]]:
     return [(row["kind"], row["frame"]) for row in _bundled(Path(language, "frames.jsonl"))]
 
 
-def with_bundled_labels(rows: list[Row], file: str) -> list[Row]:
+def with_bundled_labels(rows: list[Row], file: str, *, threads: bool = False) -> list[Row]:
     """Those of a public corpus's rows that we have labelled. The labels are stored by id, without text."""
     by_id, name = {row["id"]: row for row in rows}, Path(file)
-    labels = _bundled(Path(name.parent.name, "labels", name.name.partition(".")[0] + ".jsonl"))
+    corpus = name.name.partition(".")[0] + "-threads" * threads
+    labels = _bundled(Path(name.parent.name, "labels", f"{corpus}.jsonl"))
     return [by_id[label["id"]] | label for label in labels if label["id"] in by_id]
 
 

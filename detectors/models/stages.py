@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import expit
 
 from detectors.models.model import Model
 from detectors.models.outputs import ABUSE, OUTPUTS, Floats, Indices
+from detectors.models.rereading import Rereading
 from detectors.models.verdicts import decide
 from upstander.core.post import Verdict
-from upstander.core.signals import AIMS, Signal
+from upstander.core.signals import AIMS, GRAVE
 
 _REFERRED_WINDOWS = 3  # of one long post
-_GRAVE = [Signal.SEVERE_THREAT, Signal.SEVERE, Signal.THREAT, Signal.DEATH, Signal.EXPOSURE, Signal.DISTRESS]
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +34,10 @@ class Stages:
         pieces = [self.first.windows(text) for text in texts]
         windows = [window for some in pieces for window in some]
         starts = np.cumsum([0, *map(len, pieces)])
-        logits = self.first.logits(windows)
+        rereading, every = Rereading(self.policy_model, windows), range(len(windows))
+        logits = rereading.logits(self.first.logits, every)
         if (answered := self.first.description.architecture.answered) < OUTPUTS:
-            logits[:, answered:] = _read_whole(self.policy_model, windows)[:, answered:]
+            logits[:, answered:] = rereading.logits(partial(_read_whole, self.policy_model), every)[:, answered:]
 
         asked = np.array(self._refer(expit(logits), starts) if self.second else [], np.intp)
         referred = np.isin(np.arange(len(texts)), np.searchsorted(starts, asked, "right") - 1)
@@ -44,7 +46,7 @@ class Stages:
                 self.first.description.referral.weight,
                 self.second.description.architecture.answered,
             )
-            second = _read_whole(self.second, [windows[index] for index in asked])
+            second = rereading.logits(partial(_read_whole, self.second), asked.tolist())
             # Of a referred post, only the windows that both have read count.
             unread = np.repeat(referred, np.diff(starts))
             unread[asked] = False
@@ -65,7 +67,7 @@ class Stages:
         """The windows on which a second opinion could change the flag, a severe harm or distress."""
         referral = self.first.description.referral
         low, high = (0.0, 1.0) if self.refer_all else (referral.low, referral.high)
-        abuse, grave = chances[:, ABUSE], chances[:, _GRAVE].max(1)
+        abuse, grave = chances[:, ABUSE], chances[:, GRAVE].max(1)
         worst, suspected = (
             np.maximum.reduceat(abuse, starts[:-1]),
             np.maximum.reduceat(grave, starts[:-1]) >= referral.threat,

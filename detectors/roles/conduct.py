@@ -17,12 +17,11 @@ from detectors.roles.conversation import (
     total,
 )
 from upstander.core.policy import Aim, Harm
-from upstander.core.signals import Signal
+from upstander.core.signals import STANCES, Signal
 
 SORTS = list(Aim)
 _PRIOR_POSTS = 3  # a person's averages start from everybody's, as if they had this many typical posts
 _RANKS = 4
-_STANCES = (Signal.DEFEND, Signal.PROTEST, Signal.CHEER)
 _LEAST_HOSTILITY = 0.1  # somebody who took less is not asked about
 
 
@@ -116,8 +115,8 @@ def overview(attacks: Attacks) -> dict[str, float]:
         "mean_abuse": float(attacks.abusive.mean()),
         "laughter": float(talk.habits[:, HABITS.index("laughs")].mean()),
         **{f"share_{sort}": share for sort, share in zip(SORTS, by_sort, strict=True)},
-        **{f"any_{signal.name}": talk[signal].max() for signal in (*_STANCES, Signal.DISTRESS)},
-        **{f"all_{signal.name}": talk[signal].sum() for signal in _STANCES},
+        **{f"any_{signal.name}": talk[signal].max() for signal in (*STANCES, Signal.DISTRESS)},
+        **{f"all_{signal.name}": talk[signal].sum() for signal in STANCES},
     }
 
 
@@ -147,7 +146,7 @@ def manners(attacks: Attacks) -> Features:
         "leans_abuse": leaning(attacks.abusive),
         **{f"leans_{name}": leaning(values) for name, values in zip(HABITS, talk.habits.T, strict=True)},
     }
-    for signal in (*_STANCES, Signal.HOSTILE, Signal.SEVERE, Signal.DISTRESS):
+    for signal in (*STANCES, Signal.HOSTILE, Signal.SEVERE, Signal.DISTRESS):
         features[f"most_{signal.name}"] = highest(talk.author, talk[signal], size)[0]
         features[f"sum_{signal.name}"] = talk.by_author(talk[signal])
         features[f"leans_{signal.name}"] = leaning(talk[signal])

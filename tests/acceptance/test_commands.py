@@ -80,7 +80,7 @@ def test_evaluate_reports_figures_and_plots_for_a_corpus(shell, tmp_path):
     )
 
     for language in ("zh", "en"):
-        rows = bundled.written_threads(language)
+        rows = bundled.written_threads(language, learnt=False)
         write(tmp_path / f"threads/{language}/forum.test.jsonl", rows[:120])
         write(tmp_path / f"threads/{language}/written.test.jsonl", rows[120:240])
     report = shell.run("evaluate", "--data", tmp_path, "--only", "posts", "--only", "roles").stdout

@@ -235,7 +235,7 @@ def test_sums_and_ranks_by_group_equal_the_plain_loops(items):
 
 
 def test_a_cascade_trains_and_its_folder_serves(compact, tmp_path):
-    rows = bundled.written_threads("en")[:1500]
+    rows = bundled.written_threads("en", learnt=False)[:1500]
     threads = threads_of("written", rows, compact.score([*map(Post.model_validate, rows)], "Scoring"))
     version = fit([Sample(thread, unseen=True) for thread in threads], tmp_path / "roles").version
     trained = IncidentBuilder(Settings(models=tmp_path))

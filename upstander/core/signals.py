@@ -32,3 +32,5 @@ class Signal(IntEnum):
 
 
 AIMS = (Signal.AT_ADDRESSEE, Signal.AT_PRIVATE, Signal.AT_FIGURE, Signal.AT_GROUP)
+STANCES = (Signal.DEFEND, Signal.PROTEST, Signal.CHEER)
+GRAVE = (Signal.SEVERE_THREAT, Signal.SEVERE, Signal.THREAT, Signal.DEATH, Signal.EXPOSURE, Signal.DISTRESS)

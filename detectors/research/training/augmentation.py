@@ -38,10 +38,10 @@ class Augmenter:
 
     def __call__(self, text: str, labels: Labels, source: Source) -> Labelled:
         random, language = self._random, self._language
-        if random.random() < source.disguised:
-            text = disguise(text, language, random.choice(_TRICKS[language]), self._cues, random)
-        # Most posts are harmless, and a few of them are enough to show that the trick is no cue itself.
+        # Most posts are harmless, and fewer of them are enough to show that the trick is no proof itself.
         grave = max(labels.get(Signal.ABUSE, 0), labels.get(Signal.DISTRESS, 0)) > 0.5
+        if random.random() * (1 if grave else 2) < source.disguised:
+            text = disguise(text, language, random.choice(_TRICKS[language]), self._cues, random)
         draw = random.random() * (1 if grave else 3)
         if (
             draw < source.quoted

@@ -5,11 +5,10 @@ from collections.abc import Mapping
 from detectors.research.corpora import Row
 from upstander.core import policy
 from upstander.core.policy import Aim, Harm, Stance
-from upstander.core.signals import AIMS, Signal
+from upstander.core.signals import AIMS, STANCES, Signal
 
 Labels = Mapping[Signal, float]  # a signal that is left out is unknown
 _AIMS = dict(zip(Aim, (Signal.AT_ADDRESSEE, *AIMS), strict=True))
-_STANCES = [Signal[stance.name] for stance in Stance]
 _HARMS = [Signal[harm.name] for harm in Harm]
 _ABUSIVE = [Signal.ABUSE, Signal.SEVERE, Signal.SEVERE_THREAT]
 NO_THREAT: Labels = {Signal.SEVERE_THREAT: 0.0}
@@ -52,4 +51,4 @@ def together(first: Labels, second: Labels) -> Labels:
 
 
 def without_stance(labels: Labels) -> Labels:
-    return {signal: label for signal, label in labels.items() if signal not in _STANCES}
+    return {signal: label for signal, label in labels.items() if signal not in STANCES}

@@ -103,11 +103,11 @@ def samples_of(data: Path, detector: Detector) -> list[Sample]:
             threads = scored(f"{path.parent.name}/{name}", rows)
             samples += [Sample(thread, split == "train", split == "dev") for thread in threads]
     for language in SCORED_LANGUAGES:
-        threads = scored(f"{language}/written", bundled.written_threads(language))
+        samples += map(Sample, scored(f"{language}/written", bundled.written_threads(language, learnt=True)))
+        threads = scored(f"{language}/written", bundled.written_threads(language, learnt=False))
         if corpora.exists(data / (pool := f"{language}/pool.train.jsonl.gz")):
-            threads += scored(
-                f"{language}/pool", bundled.with_bundled_labels(corpora.read_rows(data / pool), pool)
-            )
+            rows = bundled.with_bundled_labels(corpora.read_rows(data / pool), pool, threads=True)
+            threads += scored(f"{language}/pool", rows)
         samples += [Sample(thread, unseen=True) for thread in threads]
         lone = [row for row in bundled.written(language, "train") if row["kind"] in _LONE]
         samples += map(Sample, scored(f"{language}/lone", as_short_threads(lone[::2])))
