@@ -13,7 +13,7 @@ x-upstander: &upstander
   env_file:
     - path: upstander.env
       required: false
-  environment:
+  environment: &environment
     UPSTANDER_KAFKA: kafka:9092
     UPSTANDER_DATABASE_URL: postgresql://upstander@postgres/upstander
     PGPASSFILE: /secrets/pgpass
@@ -119,6 +119,9 @@ services:
   gpu-worker:
     <<: *worker
     profiles: [gpu]
+    environment:
+      <<: *environment
+      UPSTANDER_DEVICE: cuda  # so that it fails, and does not quietly use the CPU
     deploy:
       resources:
         reservations:

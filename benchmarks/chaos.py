@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 from aiokafka import AIOKafkaConsumer
 
-from benchmarks.feed import PRODUCERS, Row, invent, produce
+from benchmarks.feed import PRODUCERS, Row, awkward, invent, produce
 from benchmarks.rig import Receiver, Rig, say, temporary_home
 from dashboards.api.subscriptions import USUAL_TYPES, NewSubscription
 from storage.alerts import subscriptions
@@ -38,6 +38,9 @@ def main(
     if set(producer or ()) - PRODUCERS.keys():
         raise typer.BadParameter(f"a producer is one of {', '.join(PRODUCERS)}")
     rows, random, receiver = list(invent(posts, seed, 0.1)), Random(seed), Receiver()
+    odd = awkward()
+    for place, row in zip(sorted(random.choices(range(len(rows)), k=len(odd)))[::-1], odd[::-1], strict=True):
+        rows.insert(place, row)
     with temporary_home() as home, Rig(home) as rig:
         say("The undisturbed run")
         rig.deploy("undisturbed", workers=1)
@@ -58,7 +61,7 @@ def main(
         events = {alert["event_id"]: alert for alert in alerts}
         opened = Counter(e["incident_id"] for e in events.values() if e["type"] == "incident.opened")
         checks = {
-            "no post lost": totals["received"] == len(rows) and totals["dead_letters"] == 0,
+            "no post lost": totals["received"] == distinct(rows) and totals["dead_letters"] == 0,
             "the same totals as undisturbed": totals == calm_totals,
             "the same incidents as undisturbed": bool(found)
             and sorted(map(_substance, found)) == sorted(map(_substance, expected)),
@@ -70,6 +73,10 @@ def main(
             print(f"{'ok' if held else 'FAILED':<8}{name}")
         if not all(checks.values()):
             raise typer.Exit(1)
+
+
+def distinct(rows: list[Row]) -> int:
+    return len({(row["platform"], row["id"]) for row in rows})
 
 
 def _disturb(
@@ -118,7 +125,7 @@ def _disturb(
     rig.until(lambda: all("reading disturbed" in log.read_text() for log in logs), "the workers to start")
     for turn, fault in enumerate(faults):
         share = rows[turn * len(rows) // len(faults) : (turn + 1) * len(rows) // len(faults)]
-        sent = turn * len(rows) // len(faults)
+        sent = distinct(rows[: turn * len(rows) // len(faults)])
         for i, way in enumerate(ways):
             asyncio.run(
                 produce(

@@ -35,10 +35,36 @@ def invent(size: int, seed: int, hostile_share: float) -> Iterator[Row]:
         for i, row in enumerate(rows):
             yield row | {
                 "platform": f"platform{n % 2}",
-                "created_at": (_START + timedelta(seconds=n + i)).isoformat(),
+                "created_at": _date(seconds=n + i),
             }
         if (made := made + len(rows)) == size:
             return
+
+
+def awkward() -> list[Row]:
+    """Valid posts that are huge, slow to prepare, falsely dated, or sent in the wrong order."""
+    rows: list[Row] = []
+    for n in range(20):
+        threat = {"id": f"race{n}", "thread_id": f"race{n}", "author_id": f"a{n}", "target_id": f"v{n}"}
+        versions = [
+            threat | {"text": "i will find you and kill you"},
+            {"id": f"race{n}", "deleted": True},
+            {"id": f"race{n}", "text": "only joking", "edited_at": _START.isoformat()},
+        ]
+        rows += versions[n % 3 :] + versions[: n % 3]
+    huge = {"thread_id": "huge", "target_id": "v", "text": _INSULTS[0] + "abcdefghij" * 1990}
+    rows += [huge | {"id": f"huge{n}", "author_id": f"h{n}"} for n in range(60)]
+    rows += [{"id": f"run{n}", "text": "你好呀," + mark * 19_990} for n, mark in enumerate("…~@ ")]
+    rows += [{"id": f"link{n}", "parent_id": f"link{n - 1}", "text": _REMARKS[1]} for n in range(300, 0, -1)]
+    for i, row in enumerate(rows):
+        row |= {"platform": "awkward"}
+        row |= {} if {"deleted", "edited_at"} & row.keys() else {"created_at": _date(seconds=i)}
+    backdated = {"platform": "awkward", "author_id": "b", "target_id": "owner", "text": _INSULTS[1]}
+    return rows + [backdated | {"id": f"old{n}", "created_at": _date(days=-15 * n)} for n in range(6)]
+
+
+def _date(**since_start: int) -> str:
+    return (_START + timedelta(**since_start)).isoformat()
 
 
 def _thread(n: int, attacks: int, random: Random) -> list[Row]:
@@ -83,7 +109,9 @@ async def produce(cluster: Cluster, rows: Sequence[Row], way: str) -> None:
                 await producer.begin_transaction()
             receipts = [
                 await producer.send(
-                    topic, json.dumps(row).encode(), None if way == "keyless" else row["thread_id"].encode()
+                    topic,
+                    json.dumps(row).encode(),
+                    None if way == "keyless" else row.get("thread_id", row["id"]).encode(),
                 )
                 for row in rows[start : start + 200]
             ]

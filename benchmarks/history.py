@@ -155,6 +155,8 @@ def _add_incident(
         }
         | {
             "opened_at": opened,
+            "first_attack": extent["first_attack"],
+            "last_attack": extent["last_attack"],
             "waiting_since": opened,
             "languages": [language],
             "attacks": attacks,

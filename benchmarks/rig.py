@@ -121,6 +121,7 @@ class Receiver:
         self.alerts: list[dict[str, Any]] = []
         self.requests = 0
         self.answer: Callable[[], tuple[int, dict[str, str]]] = lambda: (204, {})
+        self.body = b""
         self.port = 0
         self.start()
 
@@ -146,12 +147,14 @@ class Receiver:
                     status, headers = receiver.answer()
                 except WebhookVerificationError:
                     status, headers = 401, {}
+                status = 200 if receiver.body else status
                 if status < 300:
                     receiver.alerts.append(alert)
                 self.send_response(status)
                 for header in headers.items():
                     self.send_header(*header)
                 self.end_headers()
+                self.wfile.write(receiver.body)
 
             def log_message(self, *_: object) -> None:
                 pass

@@ -32,6 +32,7 @@ from dashboards.scoring import Scorer
 from dashboards.security import SecurityMiddleware
 from storage.accounts import credentials
 from storage.database import Database
+from streams.readiness import Readiness
 from upstander.core.access import Scope
 from upstander.core.settings import Settings
 
@@ -39,9 +40,9 @@ MAX_BODY_BYTES = 1024 * 1024
 
 
 def create_app(settings: Settings, metrics_port: int | None = None) -> FastAPI:
-    services = Services(
-        settings, Database(settings.database_address()), metrics_port, Scorer(settings), Rates()
-    )
+    database = Database(settings.database_address())
+    readiness = Readiness(settings, database, needs_kafka=False)  # moderators can work without it
+    services = Services(settings, database, metrics_port, Scorer(settings), Rates(), readiness)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:

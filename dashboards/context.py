@@ -14,6 +14,7 @@ from dashboards.rates import Rates
 from dashboards.scoring import Scorer
 from storage.accounts.credentials import Kind, digest, identify
 from storage.database import Database
+from streams.readiness import Readiness
 from upstander.core.access import Actor, Scope
 from upstander.core.errors import ForbiddenError, UnauthenticatedError
 from upstander.core.settings import Settings
@@ -30,6 +31,7 @@ class Services:
     metrics_port: int | None
     scorer: Scorer
     rates: Rates
+    readiness: Readiness
 
     @property
     def lease(self) -> timedelta:
@@ -49,9 +51,9 @@ async def _services(request: Request) -> Services:
 ServicesDep = Annotated[Services, Depends(_services)]
 
 
-async def _transaction(request: Request, here: ServicesDep) -> AsyncIterator[AsyncConnection]:
+async def _transaction(request: Request, services: ServicesDep) -> AsyncIterator[AsyncConnection]:
     # A page is one snapshot, so the version that it carries is that of the posts that it shows.
-    async with here.database.transaction(snapshot=request.method in _SAFE_METHODS) as connection:
+    async with services.database.transaction(snapshot=request.method in _SAFE_METHODS) as connection:
         yield connection
 
 
@@ -68,23 +70,33 @@ async def from_this_site(request: Request) -> None:
         raise ForbiddenError("The request came from another site.")
 
 
+async def authenticate(services: Services, kind: Kind, secret: str | None) -> Actor:
+    if secret:
+        async with services.database.transaction() as connection:
+            if actor := await identify(connection, kind, secret):
+                return actor
+    raise UnauthenticatedError("Sign in, or send a valid API token.")
+
+
+def authorised(actor: Actor, scope: Scope) -> Actor:
+    if scope not in actor.scopes:
+        raise ForbiddenError("This needs the scope “%(scope)s”, which you lack.", scope=scope)
+    return actor
+
+
 def needs(scope: Scope) -> Callable[..., Awaitable[Actor]]:
     async def actor(
         request: Request,
-        here: ServicesDep,
+        services: ServicesDep,
         bearer: Annotated[HTTPAuthorizationCredentials | None, Security(BEARER, scopes=[scope])],
     ) -> Actor:
         kind, secret = (
-            (Kind.TOKEN, bearer.credentials) if bearer else (Kind.SESSION, request.cookies.get(here.cookie))
+            (Kind.TOKEN, bearer.credentials)
+            if bearer
+            else (Kind.SESSION, request.cookies.get(services.cookie))
         )
-        found = None
-        if secret:
-            async with here.database.transaction() as connection:
-                found = await identify(connection, kind, secret)
-        if found is None or secret is None:
-            raise UnauthenticatedError("Sign in, or send a valid API token.")
-        request.state.actor = found
-        if kind == Kind.SESSION:
+        request.state.actor = found = await authenticate(services, kind, secret)
+        if secret and kind == Kind.SESSION:
             request.state.csrf = csrf_token(secret)
             if request.method not in _SAFE_METHODS:
                 await from_this_site(request)
@@ -92,9 +104,7 @@ def needs(scope: Scope) -> Callable[..., Awaitable[Actor]]:
                     request.headers.get(CSRF_HEADER, "").encode(), request.state.csrf.encode()
                 ):
                     raise ForbiddenError("This page is out of date. Load it again.")
-        if scope not in found.scopes:
-            raise ForbiddenError("This needs the scope “%(scope)s”, which you lack.", scope=scope)
-        return found
+        return authorised(found, scope)
 
     return actor
 

@@ -27,7 +27,7 @@ _STATUSES = {
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}}
 _GOOGLE_STATUSES = {403: "PERMISSION_DENIED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED", 503: "UNAVAILABLE"}
 _SHOWN_FAULTS = 5
-_FOR_PROGRAMS = ("/v1", "/metrics", "/readyz")
+_FOR_PROGRAMS = ("/v1", "/metrics")
 
 
 class Failure(BaseModel):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from fastapi import APIRouter, Request, Response, Security
-from fastapi.responses import PlainTextResponse
+from fastapi.responses import JSONResponse, PlainTextResponse
 from fastapi.security import HTTPAuthorizationCredentials
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
@@ -15,12 +15,13 @@ from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from dashboards.context import BEARER, ServicesDep, Transaction, needs
+from dashboards.context import BEARER, ServicesDep, needs
+from dashboards.failures import Failure
 from storage.metrics import counts, measurements
+from storage.pipeline import outbox
 from storage.review import queue
-from storage.schema import require_current
 from streams.kafka.cluster import Cluster
-from streams.kafka.lag import waiting_posts
+from streams.kafka.lag import read_lag
 from upstander.core.access import Scope
 from upstander.core.errors import UpstanderError
 
@@ -34,31 +35,35 @@ async def live() -> str:
 
 
 @router.get("/readyz")
-async def ready(tx: Transaction) -> str:
-    await require_current(tx)
-    return "ok"
+async def ready(services: ServicesDep) -> Response:
+    if fault := await services.readiness.fault():
+        return JSONResponse(Failure(code="unavailable", detail=fault).model_dump(), 503)
+    return PlainTextResponse("ok")
 
 
 @router.get("/metrics")
 async def metrics(
     request: Request,
-    here: ServicesDep,
+    services: ServicesDep,
     bearer: Annotated[HTTPAuthorizationCredentials | None, Security(BEARER)],
 ) -> Response:
     """What cannot be read is left out, never given as zero."""
-    if request.scope["server"][1] != here.metrics_port:
-        await needs(Scope.METRICS)(request, here, bearer)
+    if request.scope["server"][1] != services.metrics_port:
+        await needs(Scope.METRICS)(request, services, bearer)
     found: list[Metric] = []
     answers = {"kafka": False, "postgres": False}
     with suppress(UpstanderError, TimeoutError):
         async with asyncio.timeout(_BROKER_SECONDS):
-            lag = await waiting_posts(Cluster(here.settings))
-        found.append(
-            GaugeMetricFamily("upstander_lag_posts", "Posts not yet handled, read from the broker", lag)
-        )
+            lag = await read_lag(Cluster(services.settings))
+        found += [
+            GaugeMetricFamily(
+                "upstander_lag_posts", "Posts not yet handled, read from the broker", lag.posts
+            ),
+            GaugeMetricFamily("upstander_oldest_unhandled_seconds", "Of a message in Kafka", lag.seconds),
+        ]
         answers["kafka"] = True
     with suppress(UpstanderError):
-        async with here.database.transaction(snapshot=True) as tx:
+        async with services.database.transaction(snapshot=True) as tx:
             found += await _stored(tx)
         answers["postgres"] = True
     found.append(
@@ -79,6 +84,12 @@ async def _stored(tx: AsyncConnection) -> list[Metric]:
         ),
         GaugeMetricFamily(
             "upstander_lag_incidents", "Incidents whose roles are out of date", now["unassessed"]
+        ),
+        GaugeMetricFamily(
+            "upstander_oldest_outbox_seconds", "How long it has been due", await outbox.longest_wait(tx)
+        ),
+        CounterMetricFamily(
+            "upstander_expired_posts", "Deleted by Kafka before they were read", now["expired"]
         ),
         GaugeMetricFamily("upstander_dead_letters", "Dead letters stored", now["dead_letters"]),
         GaugeMetricFamily("upstander_failed_alerts", "Deliveries given up on", now["failed"]),

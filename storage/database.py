@@ -2,54 +2,80 @@
 
 import asyncio
 import logging
+import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import aclosing, asynccontextmanager
 from typing import Any, TypeVar
 
 import asyncpg
-from sqlalchemy import ColumnElement, Text, any_, func, literal, make_url, select
+from sqlalchemy import ColumnElement, Text, any_, event, func, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY
-from sqlalchemy.exc import ArgumentError, DBAPIError
-from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
+from sqlalchemy.util import await_
 
+from storage.connecting import Address, is_pooled
 from upstander.core.errors import UpstanderError
 
 T = TypeVar("T")
 Work = Callable[[AsyncConnection], Awaitable[T]]
 log = logging.getLogger(__name__)
 
-_FAILURES = (OSError, DBAPIError, asyncpg.PostgresError, asyncpg.InterfaceError)
+_FAILURES = (
+    *(OSError, DBAPIError, PoolTimeoutError),
+    *(asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.TargetServerAttributeNotMatched),
+)
 # Connection, rollback, resource, shutdown and I/O errors; a standby after a failover; a stalled transaction.
 _PASSING_STATES = ("08", "40", "53", "57", "58", "25006", "25P03")
+_CANCELLED, _LOCK_TIMEOUT, _DISK_FULL = "57014", "55P03", "53100"
 _LONGEST_PAUSE = 3.0
+_MOST_TIMEOUTS = 3
+_PREPARED_STATEMENTS = 500
+# A frozen worker must not hold its locks for ever. A pooler would refuse this as a start-up parameter.
+_LIMIT = "SET LOCAL idle_in_transaction_session_timeout = '120s'"
+
+
+class TooSlowError(UpstanderError):
+    """Postgres is there, but this work keeps timing out."""
 
 
 class Database:
     def __init__(self, address: str, on_wait: Callable[[], None] = lambda: None) -> None:
-        self._on_wait = on_wait
-        dsn = _dsn(address)
+        self._on_wait, self._address = on_wait, Address.parse(address)
+        self._engine = create_async_engine("postgresql+asyncpg://", pool_pre_ping=True, hide_parameters=True)
+        event.listen(self._engine.sync_engine, "do_connect", self._connect)
 
-        async def connect() -> Any:
-            # A frozen worker must not hold its locks for ever.
-            limits = {"idle_in_transaction_session_timeout": "120s", "application_name": "upstander"}
-            return await asyncpg.connect(dsn, timeout=10, command_timeout=300, server_settings=limits)
-
-        self._engine = create_async_engine(
-            "postgresql+asyncpg://", async_creator=connect, pool_pre_ping=True, hide_parameters=True
+    def _connect(self, dialect: Any, *_: object) -> Any:
+        """Behind a pooler each transaction may meet another server, so no statement stays prepared."""
+        connection = await_(self._address.connect())
+        named = {"prepared_statement_name_func": lambda: f"upstander_{uuid.uuid4().hex}"}
+        pooled = await_(is_pooled(connection))
+        return dialect.dbapi.connect(
+            async_creator_fn=lambda: asyncio.sleep(0, connection),
+            prepared_statement_cache_size=0 if pooled else _PREPARED_STATEMENTS,
+            **({} if pooled else named),
         )
 
     async def run_with_retry(self, work: Work[T]) -> T:
         """Run `work` in a transaction, again and again until Postgres is there to commit it."""
-        pause = 0.2
+        pause, timeouts = 0.2, 0
         while True:
+            connected = False
             try:
-                async with self._engine.begin() as connection:
+                async with _begin(self._engine) as connection:
+                    connected = True
                     return await work(connection)
             except _FAILURES as error:
-                if not _is_passing(error):
+                timed_out = isinstance(error, TimeoutError) or _state(error) in (_CANCELLED, _LOCK_TIMEOUT)
+                timeouts = timeouts + 1 if connected and timed_out else 0
+                if timeouts == _MOST_TIMEOUTS:
+                    raise TooSlowError(f"A query timed out {timeouts} times: {_cause(error)}") from error
+                if not (timed_out or _is_passing(error)):
                     raise
                 log.warning("Postgres is unavailable (%s); trying again in %.1f s", _cause(error), pause)
-            self._on_wait()
+                if not (timeouts or isinstance(error, PoolTimeoutError)):
+                    self._on_wait()
             await asyncio.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
 
@@ -60,14 +86,15 @@ class Database:
             self._engine.execution_options(isolation_level="REPEATABLE READ") if snapshot else self._engine
         )
         try:
-            async with engine.begin() as connection:
+            async with _begin(engine) as connection:
                 yield connection
         except BrokenPipeError:
             raise  # the reader of a command's output has gone
         except _FAILURES as error:
+            advice = "Check that `upstander up` is running, or check UPSTANDER_DATABASE_URL."
             raise UpstanderError(
-                f"Postgres cannot be used: {_cause(error)}. Check that `upstander up` is running, "
-                "or check UPSTANDER_DATABASE_URL."
+                f"Postgres cannot be used: {_cause(error)}. "
+                + ("Make room on it." if _state(error) == _DISK_FULL else advice)
             ) from error
 
     async def aclose(self) -> None:
@@ -93,25 +120,26 @@ def among(column: ColumnElement[str], values: Iterable[str]) -> ColumnElement[bo
     return column == any_(literal(list(values), ARRAY(Text)))
 
 
-def _dsn(address: str) -> str:
-    """A libpq URL, which asyncpg reads whole (sslmode, sslrootcert), from that or SQLAlchemy's spelling."""
-    try:
-        url = make_url(address)
-    except (ArgumentError, ValueError):
-        url = None
-    if url is None or url.get_backend_name() not in ("postgres", "postgresql"):
-        raise UpstanderError("UPSTANDER_DATABASE_URL must look like postgresql://user:password@host/database")
-    query = {"sslmode" if name == "ssl" else name: value for name, value in url.query.items()}
-    return url.set(drivername="postgresql", query=query).render_as_string(hide_password=False)
+@asynccontextmanager
+async def _begin(engine: AsyncEngine) -> AsyncIterator[AsyncConnection]:
+    async with engine.begin() as connection:
+        await connection.exec_driver_sql(_LIMIT)
+        yield connection
+
+
+def _state(error: Exception) -> str:
+    return getattr(getattr(error, "orig", error), "sqlstate", None) or ""
 
 
 def _is_passing(error: Exception) -> bool:
-    if isinstance(error, OSError | asyncpg.InterfaceError) or getattr(error, "connection_invalidated", False):
-        return True
-    return (getattr(getattr(error, "orig", error), "sqlstate", None) or "").startswith(_PASSING_STATES)
+    absent = OSError | PoolTimeoutError | asyncpg.InterfaceError | asyncpg.TargetServerAttributeNotMatched
+    lost = isinstance(error, absent) or getattr(error, "connection_invalidated", False)
+    return lost or _state(error).startswith(_PASSING_STATES)
 
 
 def _cause(error: Exception) -> str:
+    if _state(error) == _DISK_FULL:
+        return "its disk is full"
     # Only the first line: the details that follow may quote a row.
     cause = getattr(error, "orig", error)
     return str(cause).partition("\n")[0] or type(cause).__name__

@@ -57,6 +57,8 @@ posts = Table(
     Column("distress", Boolean, nullable=False, server_default="false"),
     Column("quoting", Boolean, nullable=False, server_default="false"),
     Column("signals", ARRAY(SmallInteger, as_tuple=True), nullable=False, server_default="{}"),
+    Column("arrived_at", Moment),
+    Column("sources", ARRAY(SmallInteger, as_tuple=True), nullable=False, server_default="{}"),
     Index("posts_kept", "kept_since", postgresql_where=text("kept_since IS NOT NULL")),
     Index("posts_by_thread", "platform", "thread_id"),
     Index("posts_by_parent", "platform", "parent_id"),
@@ -64,7 +66,7 @@ posts = Table(
         "posts_by_target",
         "platform",
         "target_id",
-        "created_at",
+        func.coalesce(text("arrived_at"), text("created_at")),
         postgresql_where=text("target_id IS NOT NULL"),
     ),
     Index("posts_to_expire", "context_since", postgresql_where=text("context_since IS NOT NULL")),
@@ -89,6 +91,38 @@ tombstones = Table(
     Column("digest", Text, primary_key=True),
     Column("alias", Text, nullable=False),
     Column("erased_at", Moment, nullable=False),
+    Column("lengths", ARRAY(SmallInteger), nullable=False, server_default="{}"),  # of their id and names
+    Index("tombstones_by_alias", "alias"),
+    Index("tombstones_by_time", "erased_at"),
+)
+
+# Digests of an erased person's names, threads and words, by which later arrivals are redacted.
+traces = Table(
+    "traces",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("alias", Text, primary_key=True, index=True),
+)
+
+# Work that has begun and not finished. A row that is found again was left by a worker that ended.
+attempts = Table(
+    "attempts",
+    metadata,
+    Column("subject", Text, primary_key=True),  # a partition, or an episode
+    Column("first", BigInteger, primary_key=True),
+    Column("last", BigInteger, primary_key=True),
+    Column("alone", Integer, nullable=False, server_default="0"),  # how often it was tried on its own
+    Column("at", Moment, nullable=False, server_default=func.now()),
+)
+
+# Messages that Kafka deleted before a worker had read them.
+expiries = Table(
+    "expiries",
+    metadata,
+    Column("topic", Text, primary_key=True),
+    Column("partition", Integer, primary_key=True),
+    Column("first", BigInteger, primary_key=True),
+    Column("messages", BigInteger, nullable=False),
 )
 
 tallies = Table(
@@ -164,6 +198,8 @@ incidents = Table(
     Column("harms", ARRAY(Text), nullable=False, server_default="{}"),
     Column("outside_victim", Boolean, nullable=False, server_default="false"),
     Column("quiet", Boolean, nullable=False, server_default="false"),
+    Column("first_attack", Moment),  # by the posts' own dates
+    Column("last_attack", Moment),
     Index("incidents_by_priority", "priority", "waiting_since", "id", postgresql_where=_OPENED),
     Index("incidents_by_opening", "opened_at", "id", postgresql_where=_OPENED),
     Index("candidates", "assessed_at", postgresql_where=text("severity IS NULL")),
@@ -209,7 +245,8 @@ evidence = Table(
     Column("distress", Boolean, nullable=False, server_default="false"),
     Column("aim", Text),
     Column("quotes", Text),  # the post whose abuse it only repeats, which makes it harmless in this incident
-    ForeignKeyConstraint(["platform", "post_id"], ["posts.platform", "posts.id"]),
+    Column("arrived_at", Moment),
+    ForeignKeyConstraint(["platform", "post_id"], ["posts.platform", "posts.id"], onupdate="CASCADE"),
     Index("evidence_by_post", "platform", "post_id"),
     Index("evidence_in_order", "incident_id", "created_at", "arrival"),
 )
@@ -322,6 +359,9 @@ credentials = Table(
     Column("scopes", ARRAY(Text)),
     Column("created_at", Moment, nullable=False, server_default=func.now()),
     Column("expires_at", Moment),
+    Column(
+        "parent_id", BigInteger, ForeignKey("credentials.id", ondelete="CASCADE")
+    ),  # the token that made it
 )
 
 sign_in_attempts = Table(
@@ -386,6 +426,9 @@ subscriptions = Table(
     Column("platforms", ARRAY(Text), nullable=False),  # empty for all
     Column("include_text", Boolean, nullable=False),
     Column("paused", Boolean, nullable=False),
+    Column("old_secret", Text),  # also signs, until `old_secret_until`
+    Column("old_secret_until", Moment),
+    Column("resting_until", Moment),  # as its receiver asked, with Retry-After
 )
 
 deliveries = Table(

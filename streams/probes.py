@@ -5,27 +5,16 @@ import socket
 
 from aiohttp import web
 
-from storage.database import Database
-from storage.schema import require_current
-from streams.kafka.cluster import Cluster
-from upstander.core.errors import UpstanderError
+from streams.readiness import Readiness
 
 
-async def answer_probes(listener: socket.socket, database: Database, cluster: Cluster) -> None:
+async def answer_probes(listener: socket.socket, readiness: Readiness) -> None:
     async def live(request: web.Request) -> web.Response:
         return web.Response(text="ok")
 
     async def ready(request: web.Request) -> web.Response:
-        service = "Postgres"
-        try:
-            async with database.transaction() as connection:
-                await require_current(connection)
-            service = "Kafka"
-            async with cluster.admin() as admin:
-                await admin.describe_cluster()
-        except UpstanderError:
-            return web.Response(status=503, text=f"{service} cannot be used")
-        return web.Response(text="ok")
+        fault = await readiness.fault()
+        return web.Response(status=503 if fault else 200, text=fault or "ok")
 
     app = web.Application()
     app.add_routes([web.get("/healthz", live), web.get("/readyz", ready)])

@@ -3,13 +3,13 @@
 from storage.metrics.counts import totals
 from storage.schema import current
 from streams.kafka.cluster import Cluster
-from streams.kafka.lag import waiting_posts
+from streams.kafka.lag import read_lag
 from upstander.core.settings import Settings
 
 
 async def read_status(settings: Settings) -> dict[str, int]:
     # Kafka first. Work moves from there to Postgres, so this order can count it twice but never miss it.
-    waiting = await waiting_posts(Cluster(settings))
+    waiting = (await read_lag(Cluster(settings))).posts
     async with current(settings.database_address()) as connection:
         counts = await totals(connection)
     return counts | {"lag": counts["lag"] + waiting}

@@ -5,6 +5,8 @@ import gc
 import logging
 import socket
 import sys
+from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import NoReturn
 
 from detectors.detector import Detector
@@ -17,20 +19,24 @@ from streams.agents.detect import Detect
 from streams.agents.roles import Roles
 from streams.agents.watchdog import DETECT, Watchdog
 from streams.delivery.worker import DeliveryWorker
-from streams.jobs.housekeeping import announce_updates, keep_house
+from streams.jobs.housekeeping import announce_updates, count_expiries, keep_house
 from streams.jobs.publisher import publish_for_ever
 from streams.jobs.user_reports import file_reports_for_ever
 from streams.kafka.cluster import Cluster
 from streams.kafka.consumer import new_app, run_app
-from streams.kafka.lag import waiting_posts
+from streams.kafka.lag import read_lag
 from streams.probes import answer_probes
+from streams.readiness import Readiness
+from upstander.core.errors import without_text
 from upstander.core.settings import Settings
 from upstander.feeds.messages import Messages
 
 log = logging.getLogger(__name__)
+Job = Callable[[], Awaitable[None]]
 _DETECT_DEPTH = 3  # one batch commits, one is in a network, and one is being read
 _ROLES_SECONDS, _ROLES_DEPTH = 0.05, 64
 _SWITCH_SECONDS = 0.001
+_FAULT_SECONDS = 10.0
 
 
 def run_worker(
@@ -43,14 +49,21 @@ def run_worker(
     asyncio.set_event_loop(loop)
     loop.run_until_complete(_check(cluster, database))
 
-    app, committed = new_app(cluster, settings), asyncio.Event()
-    detect = watchdog.timed(DETECT, Detect(database, detector, Messages(settings.topics), committed.set))
+    committed = {channel: asyncio.Event() for channel in (outbox.FLAGGED, outbox.ALERTS)}
+    expired: asyncio.Queue[tuple[str, int, range]] = asyncio.Queue()
+    app = new_app(cluster, settings, on_expiry=lambda *loss: expired.put_nowait(loss))
+
+    def on_commit() -> None:
+        for event in committed.values():
+            event.set()
+
+    detect = watchdog.timed(
+        DETECT, Detect(database, detector, Messages(settings.topics), on_commit, watchdog.excuse)
+    )
     add_agent(
         app, DETECT, cluster.sources(), detect, settings.batch_size, settings.batch_seconds, _DETECT_DEPTH
     )
-    roles = watchdog.timed(
-        "roles", Roles(database, builder, committed.set, quiet_alerts=settings.quiet_alerts)
-    )
+    roles = watchdog.timed("roles", Roles(database, builder, on_commit, quiet_alerts=settings.quiet_alerts))
     add_agent(
         app,
         "roles",
@@ -62,19 +75,24 @@ def run_worker(
     )
 
     async def waiting() -> int:
-        return await waiting_posts(cluster, app.consumer.assignment())
+        return (await read_lag(cluster, app.consumer.assignment())).posts
 
     async def chores() -> None:
         log.info("The worker is reading %s", ", ".join(cluster.sources()))
+        jobs: list[Job] = [
+            *(partial(publish_for_ever, database, cluster, settings, *pair) for pair in committed.items()),
+            DeliveryWorker(database, settings).deliver_for_ever,
+            partial(announce_updates, database),
+            partial(file_reports_for_ever, database),
+            partial(keep_house, database, settings),
+            partial(count_expiries, database, cluster, expired),
+        ]
+        readiness = Readiness(settings, database, needs_kafka=True)
         work = [
+            *map(_again_after_faults, jobs),
             asyncio.to_thread(detector.warm_up),
-            publish_for_ever(database, cluster, settings, committed),
-            DeliveryWorker(database, settings).deliver_for_ever(),
-            announce_updates(database),
-            file_reports_for_ever(database),
-            keep_house(database, settings),
             watchdog.watch(waiting),
-            *([answer_probes(listener, database, cluster)] if listener else []),
+            *([answer_probes(listener, readiness)] if listener else []),
         ]
         await or_exit(asyncio.gather(*work))
 
@@ -82,6 +100,16 @@ def run_worker(
     gc.freeze()  # the libraries' millions of objects need not be searched for cycles again
     sys.setswitchinterval(_SWITCH_SECONDS)  # or a scoring thread idles for 5 ms between batches
     run_app(app, loop)
+
+
+async def _again_after_faults(job: Job) -> NoReturn:
+    """A background job keeps its state in Postgres, so its failure is no reason to stop detection."""
+    while True:
+        try:
+            await job()
+        except Exception as error:
+            log.error("A background job failed, and will start again: %s", without_text(error))
+        await asyncio.sleep(_FAULT_SECONDS)
 
 
 async def _check(cluster: Cluster, database: Database) -> None:

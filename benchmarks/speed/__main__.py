@@ -101,7 +101,7 @@ class Run:
 
 
 def main(
-    data: Annotated[Path, typer.Option(help="The corpora, in zh/ and en/.")] = Path("../shared/data"),
+    data: Annotated[Path, typer.Option(help="The corpora, in zh/ and en/.")] = Path("data"),
     posts: Annotated[int, typer.Option(min=300, help="How many of each corpus's first posts.")] = 30_000,
     only: Annotated[list[Part] | None, typer.Option(help="Run just this part; repeatable.")] = None,
     chart: Path = Path("latency.png"),

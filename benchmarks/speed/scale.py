@@ -52,9 +52,7 @@ def platform_limit(rig: Rig, rows: Sequence[Row]) -> float:
         async with aclosing(Database(rig.settings.database_address())) as database:
             began = time.perf_counter()
             for start in range(0, len(scored), size):
-                await database.run_with_retry(
-                    partial(commit, scored=scored[start : start + size], rejects=[], sent={})
-                )
+                await database.run_with_retry(partial(commit, scored=scored[start : start + size], sent={}))
             return len(scored) / (time.perf_counter() - began)
 
     return asyncio.run(write())

@@ -75,11 +75,11 @@ async def list_tokens(actor: Owner, tx: Transaction) -> list[credentials.Token]:
 
 
 @router.post("/tokens", status_code=201)
-async def create_token(actor: Owner, tx: Transaction, here: ServicesDep, body: NewToken) -> IssuedToken:
+async def create_token(actor: Owner, tx: Transaction, services: ServicesDep, body: NewToken) -> IssuedToken:
     life = timedelta(days=body.days) if body.days else None
     token_id, secret = await credentials.create_token(tx, actor, body.name, set(body.scopes), life)
     if Scope.SCORE in body.scopes:
-        here.scorer.warm_up()
+        services.scorer.warm_up()
     return IssuedToken(id=token_id, secret=secret)
 
 
@@ -94,8 +94,10 @@ async def list_accounts(actor: Admin, tx: Transaction) -> list[Account]:
 
 
 @router.post("/accounts", status_code=201)
-async def create_account(actor: Admin, tx: Transaction, here: ServicesDep, body: NewAccount) -> Invitation:
-    return await invite(actor, tx, here, (await accounts.create(tx, actor, body.name, body.role)).id)
+async def create_account(
+    actor: Admin, tx: Transaction, services: ServicesDep, body: NewAccount
+) -> Invitation:
+    return await invite(actor, tx, services, (await accounts.create(tx, actor, body.name, body.role)).id)
 
 
 @router.patch("/accounts/{account_id}")
@@ -104,10 +106,10 @@ async def change_account(actor: Admin, tx: Transaction, account_id: Serial, body
 
 
 @router.post("/accounts/{account_id}/invitation", status_code=201)
-async def invite(actor: Admin, tx: Transaction, here: ServicesDep, account_id: Serial) -> Invitation:
+async def invite(actor: Admin, tx: Transaction, services: ServicesDep, account_id: Serial) -> Invitation:
     """For a lost password."""
     secret = await accounts.invite(tx, actor, account_id)
-    return Invitation(id=account_id, link=welcome_link(here.settings.console_address(), secret))
+    return Invitation(id=account_id, link=welcome_link(services.settings.console_address(), secret))
 
 
 @router.get("/audit")

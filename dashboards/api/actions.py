@@ -77,20 +77,20 @@ class FlagCorrection(Seen):
 
 @router.post("/claims")
 async def claim_next(
-    actor: Reviewer, tx: Transaction, here: ServicesDep, query: Annotated[ClaimQuery, Query()]
+    actor: Reviewer, tx: Transaction, services: ServicesDep, query: Annotated[ClaimQuery, Query()]
 ) -> Claim:
     """Take the most urgent free incident that meets the filters, and give back any other that you hold.
 
     Open incidents that are quiet are passed over, unless `quiet` or `kind` asks for them.
     """
-    found = await leases.claim_next(tx, actor, query, here.lease, query.after)
+    found = await leases.claim_next(tx, actor, query, services.lease, query.after)
     return Claim(incident=await queue.summary(tx, found) if found else None)
 
 
 @router.put("/incidents/{incident_id}/claim")
-async def claim(actor: Reviewer, tx: Transaction, here: ServicesDep, incident_id: Id) -> queue.Summary:
+async def claim(actor: Reviewer, tx: Transaction, services: ServicesDep, incident_id: Id) -> queue.Summary:
     """Take the incident, or renew your lease on it."""
-    await leases.claim(tx, actor, incident_id, here.lease)
+    await leases.claim(tx, actor, incident_id, services.lease)
     return await queue.summary(tx, incident_id)
 
 
@@ -105,12 +105,12 @@ async def decide(actor: Reviewer, tx: Transaction, incident_id: Id, body: OneDec
 
 
 @router.post("/decisions")
-async def decide_many(actor: Reviewer, here: ServicesDep, body: ManyDecisions) -> list[Result]:
+async def decide_many(actor: Reviewer, services: ServicesDep, body: ManyDecisions) -> list[Result]:
     """Each incident is decided or refused on its own."""
     results = []
     for seen in body.incidents:
         try:
-            async with here.database.transaction() as tx:
+            async with services.database.transaction() as tx:
                 made = await decisions.decide(
                     tx, actor, seen.id, seen.version, Status(body.outcome), body.reason
                 )

@@ -41,7 +41,7 @@ _ROLES = [role for role in Role if role != Role.BYSTANDER]
 
 
 @router.get("/incidents.csv", responses={200: {"content": {"text/csv": {}}}})
-async def export_csv(actor: Exporter, here: ServicesDep, filters: Chosen) -> StreamingResponse:
+async def export_csv(actor: Exporter, services: ServicesDep, filters: Chosen) -> StreamingResponse:
     """A row for each incident, without posts."""
 
     async def write(tx: AsyncConnection) -> AsyncIterator[str]:
@@ -75,11 +75,11 @@ async def export_csv(actor: Exporter, here: ServicesDep, filters: Chosen) -> Str
                 ]
             )
 
-    return await _download(here, actor, "incidents.csv", "text/csv", write, filters)
+    return await _download(services, actor, "incidents.csv", "text/csv", write, filters)
 
 
 @router.get("/incidents.json", responses={200: {"content": {"application/json": {}}}})
-async def export_json(actor: Exporter, here: ServicesDep, filters: Chosen) -> StreamingResponse:
+async def export_json(actor: Exporter, services: ServicesDep, filters: Chosen) -> StreamingResponse:
     """An array of whole incidents: participants, history, and posts with their text."""
 
     async def write(tx: AsyncConnection) -> AsyncIterator[str]:
@@ -96,18 +96,18 @@ async def export_json(actor: Exporter, here: ServicesDep, filters: Chosen) -> St
             separator = ","
         yield "\n]\n"
 
-    return await _download(here, actor, "incidents.json", "application/json", write, filters)
+    return await _download(services, actor, "incidents.json", "application/json", write, filters)
 
 
 @router.get("/corrections.jsonl", responses={200: {"content": {"application/jsonl": {}}}})
-async def export_corrections(actor: Exporter, here: ServicesDep) -> StreamingResponse:
+async def export_corrections(actor: Exporter, services: ServicesDep) -> StreamingResponse:
     """The file for `upstander train --corrections`."""
 
     async def write(tx: AsyncConnection) -> AsyncIterator[str]:
         async for row in corrections.training_rows(tx):
             yield to_json(row).decode() + "\n"
 
-    return await _download(here, actor, "corrections.jsonl", "application/jsonl", write, queue.Filters())
+    return await _download(services, actor, "corrections.jsonl", "application/jsonl", write, queue.Filters())
 
 
 async def _chosen(tx: AsyncConnection, actor: Actor, filters: queue.Filters) -> AsyncIterator[queue.Summary]:
@@ -122,7 +122,7 @@ async def _chosen(tx: AsyncConnection, actor: Actor, filters: queue.Filters) -> 
 
 
 async def _download(
-    here: Services,
+    services: Services,
     actor: Actor,
     name: str,
     media_type: str,
@@ -132,12 +132,12 @@ async def _download(
     search.terms(filters.q or "")  # a refusal must come before the download begins
     used = filters.model_dump(mode="json", exclude_defaults=True)
     used |= dict.fromkeys(used.keys() & {"q", "participant"}, "(not recorded)")
-    async with here.database.transaction() as tx:
+    async with services.database.transaction() as tx:
         await audit.record(tx, actor, "export", file=name, filters=used)
 
     async def stream() -> AsyncIterator[str]:
         # A connection of its own, so that slow downloads cannot use up the console's.
-        async with connect_once(here.settings.database_address(), snapshot=True) as tx:
+        async with connect_once(services.settings.database_address(), snapshot=True) as tx:
             async for piece in write(tx):
                 yield piece
 

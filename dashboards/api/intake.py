@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, Field, ValidationError, model_va
 from dashboards.api.fields import Body
 from dashboards.context import Feeder, Scoring, Services, ServicesDep
 from storage.pipeline import user_reports
+from storage.privacy.arrivals import without_erased
 from streams.kafka.cluster import Cluster
 from streams.kafka.ingest import send_post
 from upstander.core.access import Actor
@@ -95,10 +96,10 @@ class Scores(BaseModel):
 
 
 @router.post("/posts")
-async def send_posts(actor: Feeder, here: ServicesDep, body: Batch | Items) -> Receipts:
+async def send_posts(actor: Feeder, services: ServicesDep, body: Batch | Items) -> Receipts:
     """Answers once Kafka has every accepted post. After any failure, send the whole batch again."""
     items = body.posts if isinstance(body, Batch) else body
-    here.rates.spend(actor, "posts", len(items), here.settings.posts_per_minute)
+    services.rates.spend(actor, "posts", len(items), services.settings.posts_per_minute)
     posts, results = [], []
     for item in items:
         try:
@@ -106,45 +107,47 @@ async def send_posts(actor: Feeder, here: ServicesDep, body: Batch | Items) -> R
             results.append(Receipt(id=posts[-1].id, accepted=True))
         except ValidationError as error:
             results.append(Receipt(id=None, accepted=False, error=explain(error)))
-    await _send(here, posts)
+    await _send(services, posts)
     return Receipts(accepted=len(posts), rejected=len(items) - len(posts), results=results)
 
 
 @router.post("/reports", status_code=202)
-async def pass_on_report(actor: Feeder, here: ServicesDep, body: NewReport) -> ReportReceipt:
+async def pass_on_report(actor: Feeder, services: ServicesDep, body: NewReport) -> ReportReceipt:
     """A user's report opens an incident on its post's thread, or raises the one that is there."""
-    here.rates.spend(actor, "reports", 1, here.settings.reports_per_minute)
+    services.rates.spend(actor, "reports", 1, services.settings.reports_per_minute)
     platform = body.platform or (body.post.platform if body.post else "default")
     post = body.post and body.post.model_copy(update={"platform": platform})
-    await _send(here, [post] if post else [])
-    async with here.database.transaction() as tx:
+    await _send(services, [post] if post else [])
+    async with services.database.transaction() as tx:
         if post:
-            await user_reports.restore_text(tx, post)
+            text = await without_erased(tx, platform, post.text)
+            await user_reports.restore_text(tx, post.model_copy(update={"text": text}))
+        reason = body.reason and await without_erased(tx, platform, body.reason)
         stored = await user_reports.add(
-            tx, platform, body.id, post.id if post else str(body.post_id), body.reporter_id, body.reason
+            tx, platform, body.id, post.id if post else str(body.post_id), body.reporter_id, reason
         )
     return ReportReceipt(post="stored" if stored else "sent" if post else "awaited")
 
 
 @router.post("/score")
-async def score_texts(actor: Scoring, here: ServicesDep, body: Texts) -> Scores:
+async def score_texts(actor: Scoring, services: ServicesDep, body: Texts) -> Scores:
     """Stores nothing. `score`, `flagged` and `hostility` are null in a language that no model reads."""
     if sum(map(len, body.texts)) > MOST_CHARACTERS:
         raise InvalidError("The texts may have at most %(most)s characters in all.", most=MOST_CHARACTERS)
-    verdicts = await judge(actor, here, body.texts, body.language, explain=True)
+    verdicts = await judge(actor, services, body.texts, body.language, explain=True)
     return Scores(results=[Score.model_validate(verdict) for verdict in verdicts])
 
 
 async def judge(
-    actor: Actor, here: Services, texts: Sequence[str], language: str | None, *, explain: bool
+    actor: Actor, services: Services, texts: Sequence[str], language: str | None, *, explain: bool
 ) -> list[Verdict]:
     cost = sum(1 + len(text) // CHARACTERS_A_SCORE for text in texts)
-    here.rates.spend(actor, "scores", cost, here.settings.scores_per_minute)
-    return await here.scorer.judge(Post.of_texts(texts, language), explain=explain)
+    services.rates.spend(actor, "scores", cost, services.settings.scores_per_minute)
+    return await services.scorer.judge(Post.of_texts(texts, language), explain=explain)
 
 
-async def _send(here: Services, posts: Sequence[Post]) -> None:
+async def _send(services: Services, posts: Sequence[Post]) -> None:
     if posts:
-        cluster = Cluster(here.settings)
+        cluster = Cluster(services.settings)
         async with cluster.producer() as producer:
             await asyncio.gather(*[await send_post(cluster, producer, post) for post in posts])

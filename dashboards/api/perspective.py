@@ -8,12 +8,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
 from dashboards.api.intake import judge
-from dashboards.context import ServicesDep
+from dashboards.context import ServicesDep, authenticate, authorised
 from dashboards.failures import google_error
 from detectors.text.preparation import SCORED_LANGUAGES
-from storage.accounts.credentials import Kind, identify
+from storage.accounts.credentials import Kind
 from upstander.core.access import Scope
-from upstander.core.errors import ForbiddenError, InvalidError, explain
+from upstander.core.errors import ForbiddenError, InvalidError, UnauthenticatedError, explain
 from upstander.core.post import Verdict, primary_language
 from upstander.core.signals import CERTAIN, Signal
 
@@ -53,16 +53,14 @@ class Analysis(_Message):
 
 
 @router.post("/comments:analyze", responses={"4XX": {"description": "Google's error envelope"}})
-async def analyze_comment(request: Request, here: ServicesDep, key: str = "") -> JSONResponse:
+async def analyze_comment(request: Request, services: ServicesDep, key: str = "") -> JSONResponse:
     """`key` is an API token with the `score` scope. Nothing is stored."""
     if not (secret := key or request.headers.get("X-Goog-Api-Key")):
         raise ForbiddenError("Sign in, or send a valid API token.")
-    async with here.database.transaction() as tx:
-        actor = await identify(tx, Kind.TOKEN, secret)
-    if actor is None:
+    try:
+        actor = authorised(await authenticate(services, Kind.TOKEN, secret), Scope.SCORE)
+    except UnauthenticatedError:
         return google_error(400, "API key not valid. Please pass a valid API key.")
-    if Scope.SCORE not in actor.scopes:
-        raise ForbiddenError("This needs the scope “%(scope)s”, which you lack.", scope=Scope.SCORE)
     try:
         # Not through FastAPI, because many of its clients send no content type.
         asked = Analysis.model_validate_json(await request.body())
@@ -93,7 +91,7 @@ async def analyze_comment(request: Request, here: ServicesDep, key: str = "") ->
     )
     chances: dict[str, float] = {}
     if not unsupported:
-        [verdict] = await judge(actor, here, [text], declared[0] if declared else None, explain=False)
+        [verdict] = await judge(actor, services, [text], declared[0] if declared else None, explain=False)
         answer |= {"languages": languages or [verdict.language], "detectedLanguages": [verdict.language]}
         chances, unsupported = _chances(verdict), [verdict.language] * (verdict.score is None)
     if unsupported and not asked.drop_unsupported_attributes:

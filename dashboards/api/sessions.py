@@ -51,65 +51,65 @@ class Session(BaseModel):
 
 
 @router.post("/session")
-async def sign_in(request: Request, response: Response, here: ServicesDep, body: SignIn) -> Session:
-    if (account := await _prove(request, here, body.name, body.password)) is None:
+async def sign_in(request: Request, response: Response, services: ServicesDep, body: SignIn) -> Session:
+    if (account := await _prove(request, services, body.name, body.password)) is None:
         raise UnauthenticatedError("The name or password is wrong.")
-    async with here.database.transaction() as tx:
+    async with services.database.transaction() as tx:
         await audit.record(tx, Actor(account, SCOPES[account.role]), "account.signed_in")
-        return await _begin(tx, response, here, account)
+        return await _begin(tx, response, services, account)
 
 
 @router.delete("/session", status_code=204)
 async def sign_out(
-    actor: Owner, tx: Transaction, request: Request, response: Response, here: ServicesDep
+    actor: Owner, tx: Transaction, request: Request, response: Response, services: ServicesDep
 ) -> None:
-    await credentials.sign_out(tx, request.cookies.get(here.cookie, ""))
-    response.delete_cookie(here.cookie)
+    await credentials.sign_out(tx, request.cookies.get(services.cookie, ""))
+    response.delete_cookie(services.cookie)
 
 
 @router.post("/welcome")
 async def accept_invitation(
-    request: Request, response: Response, here: ServicesDep, body: Welcome
+    request: Request, response: Response, services: ServicesDep, body: Welcome
 ) -> Session:
     """Set a password with the token of a one-time link, and sign in."""
-    async with here.database.transaction() as tx:
+    async with services.database.transaction() as tx:
         await accounts.invited(tx, body.token)  # before spending time on a hash
     password_hash = await passwords.hashed(body.password)
     zone = body.time_zone if is_zone(body.time_zone) else "UTC"
-    async with here.database.transaction() as tx:
+    async with services.database.transaction() as tx:
         account = await accounts.accept(
             tx, body.token, body.name, password_hash, language=language_of(request), time_zone=zone
         )
-        return await _begin(tx, response, here, account)
+        return await _begin(tx, response, services, account)
 
 
 @router.put("/me/password")
 async def change_password(
-    actor: Owner, request: Request, response: Response, here: ServicesDep, body: NewPassword
+    actor: Owner, request: Request, response: Response, services: ServicesDep, body: NewPassword
 ) -> Session:
     """Ends the account's other sessions."""
-    if await _prove(request, here, actor.account.name, body.current) is None:
+    if await _prove(request, services, actor.account.name, body.current) is None:
         raise ForbiddenError("The current password is wrong.")
     password_hash = await passwords.hashed(body.password)
-    async with here.database.transaction() as tx:
+    async with services.database.transaction() as tx:
         await accounts.set_password(tx, actor, password_hash)
-        return await _begin(tx, response, here, actor.account)
+        return await _begin(tx, response, services, actor.account)
 
 
-async def _prove(request: Request, here: Services, name: str, password: str) -> Account | None:
+async def _prove(request: Request, services: Services, name: str, password: str) -> Account | None:
     address = request.client.host if request.client else ""
-    async with here.database.transaction() as tx:
+    async with services.database.transaction() as tx:
         await sign_in_attempts.count(tx, name, address)
         account, password_hash = await accounts.named(tx, name) or (None, None)
     if not await passwords.matches(password_hash, password) or account is None or account.disabled:
         return None
-    async with here.database.transaction() as tx:
+    async with services.database.transaction() as tx:
         await sign_in_attempts.forgive(tx, name, address)
     return account
 
 
-async def _begin(tx: AsyncConnection, response: Response, here: Services, account: Account) -> Session:
+async def _begin(tx: AsyncConnection, response: Response, services: Services, account: Account) -> Session:
     _, secret = await credentials.issue(tx, credentials.Kind.SESSION, account.id, credentials.SESSION_LIFE)
-    secure = here.settings.console_address().startswith("https:")
-    response.set_cookie(here.cookie, secret, httponly=True, samesite="lax", secure=secure)
+    secure = services.settings.console_address().startswith("https:")
+    response.set_cookie(services.cookie, secret, httponly=True, samesite="lax", secure=secure)
     return Session(account=account, csrf_token=csrf_token(secret))

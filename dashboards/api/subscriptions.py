@@ -1,7 +1,7 @@
 """Subscriptions to alerts, and their deliveries."""
 
 import uuid
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
@@ -60,6 +60,10 @@ class CreatedSubscription(BaseModel):
     secret: str | None = Field(description="Verifies a webhook's signature. It is shown only now.")
 
 
+class Rotation(Body):
+    hours: int = Field(24, ge=0, le=720, description="For how long the previous secret signs too.")
+
+
 class Replay(Body):
     delivery_id: Serial | None = Field(None, description="Null for all that have not arrived.")
 
@@ -80,11 +84,11 @@ async def list_subscriptions(actor: Admin, tx: Transaction) -> list[subscription
 
 @router.post("/subscriptions", status_code=201)
 async def subscribe(
-    actor: Admin, tx: Transaction, here: ServicesDep, body: NewSubscription
+    actor: Admin, tx: Transaction, services: ServicesDep, body: NewSubscription
 ) -> CreatedSubscription:
     secret = None
     if body.url.partition("://")[0].lower() in webhook.SCHEMES:
-        webhook.check(body.url, here.settings.allowed_networks)
+        webhook.check(body.url, services.settings.allowed_networks)
         secret = webhook.new_secret()
     else:
         chat.check(body.url)
@@ -102,6 +106,16 @@ async def change_subscription(
 @router.delete("/subscriptions/{subscription_id}", status_code=204)
 async def unsubscribe(actor: Admin, tx: Transaction, subscription_id: Serial) -> None:
     await subscriptions.remove(tx, actor, subscription_id)
+
+
+@router.post("/subscriptions/{subscription_id}/secret")
+async def rotate_secret(
+    actor: Admin, tx: Transaction, subscription_id: Serial, body: Rotation
+) -> CreatedSubscription:
+    """Give a webhook a new secret. For a time each alert has both signatures, so none is refused."""
+    secret = webhook.new_secret()
+    await subscriptions.rotate(tx, actor, subscription_id, secret, timedelta(hours=body.hours))
+    return CreatedSubscription(id=subscription_id, secret=secret)
 
 
 @router.get("/subscriptions/{subscription_id}/deliveries")
@@ -125,9 +139,9 @@ async def replay(actor: Admin, tx: Transaction, subscription_id: Serial, body: R
 
 
 @router.post("/subscriptions/{subscription_id}/test")
-async def send_test(actor: Admin, here: ServicesDep, subscription_id: Serial) -> deliveries.Outcome:
+async def send_test(actor: Admin, services: ServicesDep, subscription_id: Serial) -> deliveries.Outcome:
     """Send an alert of the type `subscription.test` now, and say how it went."""
-    async with here.database.transaction() as tx:
+    async with services.database.transaction() as tx:
         subscription = await subscriptions.read(tx, subscription_id)
     alert = Alert(
         event_id=f"test:{uuid.uuid4()}",
@@ -136,7 +150,7 @@ async def send_test(actor: Admin, here: ServicesDep, subscription_id: Serial) ->
         revision=0,
         timestamp=datetime.now(UTC),
     )
-    outcome = await DeliveryWorker(here.database, here.settings).send(subscription, alert)
-    async with here.database.transaction() as tx:
+    outcome = await DeliveryWorker(services.database, services.settings).send(subscription, alert)
+    async with services.database.transaction() as tx:
         await deliveries.record_test(tx, subscription_id, alert, outcome)
     return outcome

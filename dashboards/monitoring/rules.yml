@@ -17,6 +17,20 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations: {summary: "Posts are waiting, and no worker is handling them.", runbook: Lag}
+      - alert: UpstanderFallingBehind
+        expr: max(upstander_oldest_unhandled_seconds) > 120
+        for: 5m
+        labels: {severity: critical}
+        annotations: {summary: "Posts or incidents have waited for over two minutes.", runbook: Lag}
+      - alert: UpstanderOutboxStuck
+        expr: max(upstander_oldest_outbox_seconds) > 120
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "Messages are not reaching Kafka.", runbook: Undelivered alerts}
+      - alert: UpstanderPostsExpired
+        expr: max(increase(upstander_expired_posts_total[1h])) > 0
+        labels: {severity: critical}
+        annotations: {summary: "Kafka deleted posts before they were read.", runbook: Lag}
       - alert: UpstanderLagGrowing
         expr: max(upstander_lag_posts) > 1000 and max(deriv(upstander_lag_posts[10m])) > 0
         for: 15m
@@ -35,7 +49,7 @@ groups:
       - alert: UpstanderDeadLetters
         expr: max(delta(upstander_dead_letters[15m])) > 0
         labels: {severity: warning}
-        annotations: {summary: "Messages cannot be read or scored.", runbook: Dead letters}
+        annotations: {summary: "Messages cannot be read, judged or sent.", runbook: Dead letters}
       - alert: UpstanderUnsupportedLanguages
         expr: max(increase(upstander_unsupported_posts_total[1h])) / max(increase(upstander_posts_total[1h]) > 100) > 0.2
         for: 30m

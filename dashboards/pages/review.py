@@ -52,7 +52,7 @@ async def incident_page(
     actor: Reader,
     tx: Transaction,
     request: Request,
-    here: ServicesDep,
+    services: ServicesDep,
     incident_id: Id,
     query: Annotated[threads.PostQuery, Query()],
 ) -> Response:
@@ -92,7 +92,7 @@ async def incident_page(
         sizes=diagram,
         decision=history.standing_decision(incident.history, incident_id),
         marked=marked,
-        lease=here.lease.total_seconds(),
+        lease=services.lease.total_seconds(),
     )
 
 

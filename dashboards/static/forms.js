@@ -11,7 +11,14 @@ function fields(form, button) {
   for (const input of all("[type=number], [data-number]", form)) body[input.name] = input.value ? Number(input.value) : null;
   for (const input of all("[data-zone]", form)) body[input.name] = Intl.DateTimeFormat().resolvedOptions().timeZone;
   for (const input of all("[data-list]", form)) body[input.name] = input.value.split(/[,，]/).filter((item) => item.trim());
+  // A change sends only what was changed here, or an old page would undo a colleague's work.
+  if (form.dataset.api.startsWith("PATCH")) for (const name in body) if (!all(`[name=${name}]`, form).some(changed)) delete body[name];
   return body;
+}
+
+function changed(control) {
+  if (control.options) return !control.selectedOptions[0]?.defaultSelected;
+  return control.type === "checkbox" ? control.checked !== control.defaultChecked : control.value !== control.defaultValue;
 }
 
 export async function send(form, button) {

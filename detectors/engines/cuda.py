@@ -36,6 +36,7 @@ class ShapedEngine:
         self._lengths = [*(length for length in _LENGTHS if length < window), window]
         self._runners: dict[tuple[int, int], Runner] = {}
         self._pool: tuple[int, int] | None = None
+        self._stream: torch.cuda.Stream | None = None  # graphs that share memory must be captured on one
         self.batch_tokens = _BATCH_TOKENS
 
     def __call__(self, rows: Rows) -> Floats:
@@ -79,13 +80,20 @@ class ShapedEngine:
         if not self._graphs:
             return self._network
         if (shape := (tokens.shape[0], tokens.shape[1])) not in self._runners:
-            self._runners[shape] = self._record(tokens.clone(), mask.clone())
+            try:
+                self._runners[shape] = self._record(tokens.clone(), mask.clone())
+            except torch.OutOfMemoryError:
+                raise
+            except RuntimeError as error:
+                log.warning("Going on without CUDA graphs: %s", str(error).partition("\n")[0])
+                self._graphs = False
+                return self._network
         return self._runners[shape]
 
     def _record(self, tokens: Tensor, mask: Tensor) -> Runner:
         """The graphs share their memory, so a replay's result must be copied before the next replay."""
         with torch.cuda.device(self._device):
-            side = torch.cuda.Stream()
+            side = self._stream = self._stream or torch.cuda.Stream()
             side.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(side):
                 for _ in range(_WARM_UPS):

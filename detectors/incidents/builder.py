@@ -2,19 +2,28 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from detectors.incidents.severity import severity
 from detectors.models.catalogue import find, own
 from detectors.roles import cascade
 from detectors.roles.casting import Casting, cast, serial_attacks
 from detectors.roles.conduct import SORTS
-from detectors.roles.conversation import ANONYMOUS, Conversation
+from detectors.roles.conversation import ANONYMOUS, Conversation, person_of
 from detectors.roles.model import CascadeModel
 from detectors.roles.quotations import without_repeats
 from detectors.roles.text_roles import TextRoleModel, with_text_roles
 from detectors.text.preparation import SCORED_LANGUAGES
 from upstander.core.episode import Episode, Reason
-from upstander.core.incident import ATTACKERS, POST_FIELDS, Evidence, Incident, Participant, Role
+from upstander.core.incident import (
+    ATTACKERS,
+    POST_FIELDS,
+    Evidence,
+    Incident,
+    Participant,
+    Role,
+    count_attackers,
+)
 from upstander.core.policy import Aim, Harm, Kind
 from upstander.core.post import ScoredPost
 from upstander.core.settings import Settings
@@ -38,7 +47,7 @@ class IncidentBuilder:
 
         `context` holds, oldest first, the episode's threads and other recent ones sent to its targets.
         """
-        current = [p for p in context if not (p.flagged or p.distress) or episode.covers(p.created_at)]
+        current = [p for p in context if not (p.flagged or p.distress) or episode.covers(p.moment)]
         posts, repeated = without_repeats(current or context)
         talk = Conversation(posts)
         chance, attacks = self.model.answer(cascade.screen(talk))
@@ -88,8 +97,7 @@ def _incident(episode: Episode, talk: Conversation, casting: Casting, repeated: 
         for who, name in names.items()
     ]
     participants.sort(key=lambda participant: list(Role).index(participant.role))
-    # Anonymous posts may all be one person's, so together they count as one attacker.
-    attackers = {participant.author_id for participant in participants if participant.role in ATTACKERS}
+    attackers = count_attackers(p.author_id for p in participants if p.role in ATTACKERS)
     reasons = episode.reasons | set(_reasons(attacks, [taken[victim] for victim in casting.victims], casting))
     attacked = any(
         who in casting.victims or any((p.score or 0) >= _SURE for p in taken[who]) for who in at_risk
@@ -110,7 +118,7 @@ def _incident(episode: Episode, talk: Conversation, casting: Casting, repeated: 
         id=episode.id,
         platform=episode.platform,
         thread_ids=sorted(threads),
-        severity=severity(kinds, reasons, on_victims, on_groups, len(attackers), at_risk_attacked=attacked),
+        severity=severity(kinds, reasons, on_victims, on_groups, attackers, at_risk_attacked=attacked),
         kinds=[kind for kind in Kind if kind in kinds],
         reasons=sorted(reasons),
         harms=[
@@ -119,18 +127,52 @@ def _incident(episode: Episode, talk: Conversation, casting: Casting, repeated: 
             if any(harm in post.harms for post in attacks + on_groups * (Kind.HATE in kinds))
         ],
         outside_victim=any(victim >= len(people) for victim in casting.victims),
-        first_attack=episode.first_attack,
-        last_attack=episode.last_attack,
+        **_extent([posts[i] for i in shown]),
         participants=participants,
         posts=[*map(evidence, shown)],
     )
+
+
+def unjudged(episode: Episode, context: Sequence[ScoredPost]) -> Incident:
+    """For an episode that the cascade fails on. A moderator gets its posts, and nobody gets a role."""
+    people = {person_of(post): post for post in context}
+    at_risk = {person_of(post) for post in context if post.distress}
+    reasons = episode.reasons | {Reason.THREAT for post in context if post.threat}
+    return Incident(
+        id=episode.id,
+        platform=episode.platform,
+        thread_ids=sorted({post.thread_id for post in context}),
+        severity="critical" if Reason.THREAT in reasons else "high" if at_risk else "medium",
+        kinds=[Kind.WELFARE] if at_risk else [],
+        reasons=sorted(reasons),
+        **_extent(context),
+        participants=[
+            Participant(
+                author_id=post.author_id,
+                author_name=post.author_name,
+                post_id=None if post.author_id else post.id,
+                role=Role.BYSTANDER,
+                confidence=0.0,
+                unclear=True,
+                at_risk=who in at_risk,
+            )
+            for who, post in people.items()
+        ],
+        posts=[Evidence(**{n: getattr(p, n) for n in POST_FIELDS}, role=Role.BYSTANDER) for p in context],
+    )
+
+
+def _extent(posts: Sequence[ScoredPost]) -> dict[str, Any]:
+    """By the dates that the posts themselves give, which are what a moderator sees."""
+    dates = [p.created_at for p in posts if p.flagged or p.distress] or [p.created_at for p in posts]
+    return {"first_attack": min(dates), "last_attack": max(dates)}
 
 
 def _reasons(
     attacks: list[ScoredPost], by_victim: list[list[ScoredPost]], casting: Casting
 ) -> Iterator[Reason]:
     """What happened, in the words that alerts have always used. None of these opens an incident."""
-    if len({post.author_id for post in attacks}) >= _PILE_ON:
+    if count_attackers(post.author_id for post in attacks) >= _PILE_ON:
         yield Reason.PILE_ON
     if max(Counter(post.author_id for post in attacks).values(), default=0) >= _SUSTAINED:
         yield Reason.SUSTAINED

@@ -56,7 +56,7 @@ class Episodes:
 
     def report(self, post: ScoredPost) -> Episode:
         """A user has reported this post. Returns the episode that it opens or raises."""
-        moment = post.created_at
+        moment = post.moment
         found = [
             episode
             for episode in self._live(self._by_thread.get(post.thread_id, ()))
@@ -72,7 +72,9 @@ class Episodes:
     def _weigh(self, event: PostEvent) -> None:
         post, target = event.post, event.target
         for episode in self._live(self._by_thread.pop(event.moved_from or "", ())):
-            episode.threads.discard(event.moved_from)
+            if event.vacated:
+                episode.threads.discard(event.moved_from)
+            self._link(episode, episode.threads & {event.moved_from or ""}, [])
             self._link(episode, [post.thread_id], [])
             _revise(episode, notable=True)
 
@@ -80,7 +82,7 @@ class Episodes:
         direct = gate.is_small(thread)
         passed = gate.passes(thread, post, counts=event.counts_in_thread)
         threads, targets = {post.thread_id}, set(filter(None, [_at_risk(post)]))
-        moments = [post.created_at, *filter(None, [thread.first_attack] if passed else [])]
+        moments = [post.moment, *filter(None, [thread.first_attack] if passed else [])]
         for link, key in gate.links_of(event):
             tally = self._tallies.setdefault(key, Tally())
             if link.joins(tally, post, direct=direct):
@@ -99,9 +101,13 @@ class Episodes:
 
         ids = {i for t in threads for i in self._by_thread.get(t, ())}
         ids.update(i for t in targets for i in self._by_target.get(t, ()))
-        episodes = [episode for episode in self._live(ids) if episode.covers(post.created_at)]
+        episodes = [episode for episode in self._live(ids) if episode.covers(post.moment)]
+        if (
+            ids and not episodes and episode_id(post) in ids
+        ):  # it opened that one, and has since been given its date
+            episodes = self._live([episode_id(post)])
         if new := (passed and not episodes and episode_id(post) not in self._episodes):
-            episodes = [Episode(episode_id(post), post.platform, post.created_at, post.created_at)]
+            episodes = [Episode(episode_id(post), post.platform, post.moment, post.moment)]
             self._episodes[episodes[0].id] = episodes[0]
         if episodes:
             episode = self._merge(episodes)
@@ -112,7 +118,7 @@ class Episodes:
                 self._link(episode, threads, targets)
         # A defender may write to the target in a thread of their own.
         for episode in self._live(self._by_target.get(post.target_id or "", ())):
-            if episode not in episodes and episode.covers(post.created_at):
+            if episode not in episodes and episode.covers(post.moment):
                 episode.revision += 1
 
     def _live(self, ids: Iterable[str]) -> list[Episode]:

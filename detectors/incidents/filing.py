@@ -1,14 +1,13 @@
 """Filing posts: which version stands, which thread it is in, and whom it addresses, in any arrival order."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 
-from upstander.core.policy import ABUSE
-from upstander.core.post import VERDICT_FIELDS, ScoredPost
+from upstander.core.post import ScoredPost
+from upstander.core.versions import as_kept, gravity, is_another_post, joined, source_of
 
-_NEVER = datetime.min.replace(tzinfo=UTC)
+_LONG_CHAIN = 8  # waiting replies
 
 
 @dataclass(frozen=True)
@@ -20,6 +19,7 @@ class PostEvent:
     counts_in_thread: bool = False
     counts_for_target: bool = False
     moved_from: str | None = None
+    vacated: bool = True  # no post is left under `moved_from`
 
 
 def addressee(post: ScoredPost, parent: ScoredPost | None) -> str | None:
@@ -36,9 +36,13 @@ class ThreadIndex:
         self._replies: dict[str | None, list[str]] = defaultdict(list)
         for post in posts.values():
             self._replies[post.parent_id].append(post.id)
+        self._coming: dict[str, ScoredPost] = {}
+        self._last_threads: dict[str, str] = {}
+        self.refused: list[ScoredPost] = []  # those whose id is another post's
 
-    def add(self, batch: Iterable[ScoredPost]) -> list[PostEvent]:
+    def add(self, batch: Sequence[ScoredPost]) -> list[PostEvent]:
         """A post that is already filed gives no event, so a replay changes nothing."""
+        self._coming, self._last_threads = {post.id: post for post in reversed(batch)}, {}
         return [
             event
             for post in batch
@@ -46,53 +50,80 @@ class ThreadIndex:
         ]
 
     def _file(self, post: ScoredPost) -> list[PostEvent]:
-        parent = self._posts.get(post.parent_id or "")
-        if parent and post.thread_id == parent.id != parent.thread_id:
-            post = replace(post, thread_id=parent.thread_id)
-        if post.deleted and not (post.flagged or post.distress):
-            post = replace(post, text="")
-        self._posts[post.id] = post
-        events = [PostEvent(post, addressee(post, parent), counts_in_thread=True, counts_for_target=True)]
-        events += self._move_replies(post)
-        for reply in map(self._posts.__getitem__, self._replies[post.id]):
-            if addressee(reply, None) is None and (target := addressee(reply, post)):
-                events.append(PostEvent(reply, target, counts_for_target=True))
+        waiting = self._waiting(post, post.id)
+        self._posts[post.id] = post = self._placed(as_kept(post), look_ahead=len(waiting) > _LONG_CHAIN)
+        events = [PostEvent(post, self._addressee(post), counts_in_thread=True, counts_for_target=True)]
+        events += self._move(waiting, post.id, post.thread_id) + self._answered(post)
         self._replies[post.parent_id].append(post.id)
         return events
 
-    def _move_replies(self, post: ScoredPost) -> list[PostEvent]:
-        """Bring into the post's thread the replies that were waiting under its id."""
-        moved = []
-        waiting = list(self._replies[post.id]) if post.thread_id != post.id else []
-        for reply_id in waiting:
-            if (reply := self._posts[reply_id]).thread_id == post.id:
-                self._posts[reply_id] = reply = replace(reply, thread_id=post.thread_id)
-                moved.append(PostEvent(reply, counts_in_thread=True, moved_from=post.id))
-                waiting += self._replies[reply_id]
-        return moved
-
     def _revise(self, later: ScoredPost) -> list[PostEvent]:
         stored = self._posts[later.id]
-        if stored.erased:
+        if is_another_post(stored, later):
+            self.refused.append(later)
             return []
-        post = replace(stored, deleted=stored.deleted or later.deleted, edited=stored.edited or later.edited)
-        if _standing(later) > _standing(stored):
-            fields = ("text", "edited_at", *VERDICT_FIELDS)
-            post = replace(post, **{name: getattr(later, name) for name in fields})
-        if post.deleted and not (post.flagged or post.distress):
-            post = replace(post, text="")
-        if post == stored:
+        if (post := joined(stored, later)) == stored:
             return []
-        self._posts[post.id] = post
-        counts = _standing(post)[:-1] > _standing(stored)[:-1]
-        return [PostEvent(post, addressee(post, self._posts.get(post.parent_id or "")), counts, counts)]
+        if post.thread_id != stored.thread_id:
+            post = self._placed(post, look_ahead=False)
+        self._posts[post.id], target, left = post, self._addressee(post), stored.thread_id
+        if post.parent_id != stored.parent_id:
+            self._replies[stored.parent_id].remove(post.id)
+            self._replies[post.parent_id].append(post.id)
+        moved, graver = post.thread_id != left, gravity(post) > gravity(stored)
+        redirected = (target, post.author_id) != (self._addressee(stored), stored.author_id)
+        recounted = graver or moved or post.moment != stored.moment
+        moved_from = left if moved else None
+        events = [PostEvent(post, target, recounted, recounted or redirected, moved_from, left == post.id)]
+        events += self._move(self._waiting(post, left), left, post.thread_id, vacated=left == post.id)
+        return events + (self._answered(post) if post.author_id != stored.author_id else [])
 
+    def _placed(self, post: ScoredPost, *, look_ahead: bool) -> ScoredPost:
+        """A reply that is filed under its parent's id belongs in its parent's thread."""
+        if post.thread_id != post.parent_id:
+            return post
+        if parent := self._posts.get(post.thread_id):
+            return replace(post, thread_id=parent.thread_id)
+        return replace(post, thread_id=self._last_thread(post.thread_id)) if look_ahead else post
 
-def _standing(post: ScoredPost) -> tuple[bool, int, bool, datetime]:
-    """The latest version stands, except that no edit or deletion takes back an attack or distress."""
-    return (
-        post.threat,
-        (post.hostility or ABUSE) if post.flagged else 0,
-        post.distress,
-        post.edited_at or _NEVER,
-    )
+    def _last_thread(self, name: str) -> str:
+        """Where the batch will put this post's replies. Else a chain sent newest first moves at each link."""
+        passed: dict[str, None] = {}
+        while name not in self._last_threads and name not in passed:
+            passed[name] = None
+            if (post := self._posts.get(name) or self._coming.get(name)) is None:
+                break
+            name = post.thread_id
+            if name != post.parent_id:
+                break
+        self._last_threads |= dict.fromkeys(passed, thread := self._last_threads.get(name, name))
+        return thread
+
+    def _waiting(self, post: ScoredPost, thread: str) -> list[str]:
+        """The replies below a post that are in `thread` only because it was."""
+        found, unread = dict[str, None](), list(self._replies[post.id]) if post.thread_id != thread else []
+        for name in unread:
+            reply = self._posts[name]
+            follows = thread == post.id or not source_of(reply, "thread_id")
+            if reply.thread_id == thread and follows and name not in found:
+                found[name] = None
+                unread += self._replies[name]
+        return list(found)
+
+    def _move(self, replies: list[str], old: str, new: str, *, vacated: bool = True) -> list[PostEvent]:
+        events = []
+        for name in replies if old != new else ():
+            self._posts[name] = reply = replace(self._posts[name], thread_id=new)
+            events.append(PostEvent(reply, counts_in_thread=True, moved_from=old, vacated=vacated))
+        return events
+
+    def _answered(self, post: ScoredPost) -> list[PostEvent]:
+        """Replies that came first have only now an addressee."""
+        return [
+            PostEvent(reply, target, counts_for_target=True)
+            for reply in map(self._posts.__getitem__, self._replies[post.id])
+            if addressee(reply, None) is None and (target := addressee(reply, post))
+        ]
+
+    def _addressee(self, post: ScoredPost) -> str | None:
+        return addressee(post, self._posts.get(post.parent_id or ""))

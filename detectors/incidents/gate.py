@@ -92,7 +92,7 @@ def _key(name: str, subject: str) -> str:
 
 def _date(tally: Tally, post: ScoredPost) -> None:
     """Widen a tally's span to the post. After a quiet gap, the tally starts again."""
-    moment = post.created_at
+    moment = post.moment
     first, last = tally.first_attack or moment, tally.last_attack or moment
     if not tally.level or not first - QUIET_GAP <= moment <= last + QUIET_GAP:
         tally.level, tally.threads, first, last = 0.0, [], moment, moment

@@ -9,6 +9,7 @@ from detectors.models.outputs import ABUSE
 from detectors.text.words import split
 
 MOST_WORDS = 3
+_LONGEST = 40  # characters
 _LEAST_SHARE = 0.25  # of the strongest word's effect
 _REMEMBERED_WORDS = 100_000
 
@@ -39,7 +40,7 @@ class Attribution:
             whole = next(logits)
             drops = sorted(((whole - next(logits), word) for word in candidates), key=lambda drop: -drop[0])
             strong = [word for drop, word in drops[1:] if drop > max(0, _LEAST_SHARE * drops[0][0])]
-            results.append((drops[0][1], *strong) if drops else ())
+            results.append(tuple(word[:_LONGEST] for word in (drops[0][1], *strong)) if drops else ())
         return results
 
     def _logits(self, texts: list[str]) -> list[float]:

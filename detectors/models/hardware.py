@@ -1,5 +1,6 @@
 """Choosing where, and in which number format, models run."""
 
+import logging
 import time
 from functools import cache
 
@@ -7,18 +8,38 @@ import torch
 
 from upstander.core.errors import UpstanderError
 
+log = logging.getLogger(__name__)
 _WORTHWHILE_SPEED_UP = 1.5
 _TOLERATED_ERROR = 0.02
 
 
 def choose_device(name: str = "auto") -> torch.device:
     if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
+        return torch.device("cuda" if torch.cuda.is_available() and _works("cuda") else "cpu")
     if name.startswith("cuda") and not torch.cuda.is_available():
         raise UpstanderError(
             f"UPSTANDER_DEVICE is {name}, but PyTorch finds no CUDA device; unset it or use cpu"
         )
+    if name.startswith("cuda") and (fault := _fault(name)):
+        raise UpstanderError(f"UPSTANDER_DEVICE is {name}, but {fault}; unset it or use cpu")
     return torch.device(name)
+
+
+@cache
+def _works(name: str) -> bool:
+    if fault := _fault(name):
+        log.warning("Using the CPU, because %s", fault)
+    return not fault
+
+
+def _fault(name: str) -> str | None:
+    """A card that is too old for this build of PyTorch is "available", and fails at its first kernel."""
+    try:
+        ones = torch.ones(8, 8, device=name)
+        (ones @ ones).sum().item()
+    except (RuntimeError, AssertionError) as error:
+        return f"PyTorch {torch.__version__} cannot run on this GPU ({str(error).partition(chr(10))[0]})"
+    return None
 
 
 def quickest_precision(device: torch.device) -> torch.autocast:

@@ -37,7 +37,9 @@ class Stages:
         rereading, every = Rereading(self.policy_model, windows), range(len(windows))
         logits = rereading.logits(self.first.logits, every)
         if (answered := self.first.description.architecture.answered) < OUTPUTS:
-            logits[:, answered:] = rereading.logits(partial(_read_whole, self.policy_model), every)[:, answered:]
+            logits[:, answered:] = rereading.logits(partial(_read_whole, self.policy_model), every)[
+                :, answered:
+            ]
 
         asked = np.array(self._refer(expit(logits), starts) if self.second else [], np.intp)
         referred = np.isin(np.arange(len(texts)), np.searchsorted(starts, asked, "right") - 1)

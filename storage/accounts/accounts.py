@@ -1,6 +1,5 @@
 """Accounts. Each sets its own password through a one-time link, so no admin ever knows one."""
 
-import unicodedata
 from typing import Annotated
 
 from pydantic import Field
@@ -8,12 +7,12 @@ from sqlalchemy import delete, exists, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.accounts import audit
+from storage.accounts import audit, sign_in_attempts
 from storage.accounts.credentials import INVITATION_LIFE, Kind, issue, matching, withdraw
 from storage.database import lock
 from storage.review.leases import FREE
 from storage.tables import accounts, credentials, incidents
-from upstander.core.access import SCOPES, Account, AccountRole, Actor
+from upstander.core.access import SCOPES, Account, AccountRole, Actor, name_key
 from upstander.core.errors import ConflictError, InvalidError, NotFoundError
 from upstander.core.post import Id
 
@@ -21,10 +20,6 @@ Name = Annotated[Id, Field(max_length=64)]
 _AN_ADMIN = exists().where(
     accounts.c.role == AccountRole.ADMIN, ~accounts.c.disabled, accounts.c.password_hash.is_not(None)
 )
-
-
-def name_key(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold()
 
 
 async def everybody(connection: AsyncConnection) -> list[Account]:
@@ -68,12 +63,13 @@ async def change(
 
 
 async def set_password(connection: AsyncConnection, actor: Actor, password_hash: str) -> None:
-    """Signs the account out everywhere."""
+    """Signs the account out everywhere, and ends a lock-out."""
     account = actor.account
     await connection.execute(
         update(accounts).where(accounts.c.id == account.id).values(password_hash=password_hash)
     )
     await withdraw(connection, account.id, Kind.SESSION, Kind.INVITATION)
+    await sign_in_attempts.forgive(connection, account.name)
     await audit.record(connection, actor, "account.password_set", name=account.name)
 
 
@@ -84,7 +80,7 @@ async def invite(connection: AsyncConnection, actor: Actor | None, account_id: i
         raise ConflictError("That account is disabled.")
     await withdraw(connection, account_id, Kind.INVITATION)
     await audit.record(connection, actor, "account.invited", name=account.name)
-    return (await issue(connection, Kind.INVITATION, account_id, INVITATION_LIFE))[1]
+    return (await issue(connection, Kind.INVITATION, account_id, INVITATION_LIFE, actor))[1]
 
 
 async def invite_first_admin(connection: AsyncConnection) -> str | None:

@@ -43,16 +43,24 @@ def matching(kind: Kind, secret: str) -> ColumnElement[bool]:
 
 
 async def issue(
-    connection: AsyncConnection, kind: Kind, account_id: int | None, life: timedelta | None, **values: object
+    connection: AsyncConnection,
+    kind: Kind,
+    account_id: int | None,
+    life: timedelta | None,
+    maker: Actor | None = None,
+    **values: object,
 ) -> tuple[int, str]:
-    """The new credential's id, and its secret."""
+    """The new credential's id, and its secret. One that a token makes ends when that token does."""
+    parent_id = maker and maker.token_id
+    parents_end = select(credentials.c.expires_at).where(credentials.c.id == parent_id).scalar_subquery()
     await connection.execute(delete(credentials).where(~LIVE))
     secret = f"upstander_{secrets.token_urlsafe(32)}"
     statement = insert(credentials).values(
         kind=kind,
         digest=digest(secret),
         account_id=account_id,
-        expires_at=life and func.now() + life,
+        expires_at=func.least(func.now() + life, parents_end) if life else parents_end,
+        parent_id=parent_id,
         **values,
     )
     return (await connection.execute(statement.returning(credentials.c.id))).scalar_one(), secret
@@ -89,7 +97,7 @@ async def create_token(
     if not scopes <= actor.scopes:
         raise ForbiddenError("A token cannot have a scope that you lack.")
     token_id, secret = await issue(
-        connection, Kind.TOKEN, actor.account.id, life, name=name, scopes=sorted(scopes)
+        connection, Kind.TOKEN, actor.account.id, life, actor, name=name, scopes=sorted(scopes)
     )
     await audit.record(connection, actor, "token.created", token=token_id, name=name, scopes=sorted(scopes))
     return token_id, secret

@@ -5,10 +5,10 @@ from datetime import timedelta
 from sqlalchemy import delete, func, insert, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.accounts.accounts import name_key
 from storage.accounts.credentials import digest
 from storage.database import lock
 from storage.tables import sign_in_attempts as attempts
+from upstander.core.access import name_key
 from upstander.core.errors import TooManyError
 
 WINDOW_MINUTES = 15
@@ -41,9 +41,7 @@ async def count(connection: AsyncConnection, name: str, address: str) -> None:
     await connection.execute(insert(attempts).values(name_digest=key, address=address))
 
 
-async def forgive(connection: AsyncConnection, name: str, address: str) -> None:
-    await connection.execute(
-        delete(attempts).where(
-            attempts.c.name_digest == digest(name_key(name)), attempts.c.address == address
-        )
-    )
+async def forgive(connection: AsyncConnection, name: str, address: str | None = None) -> None:
+    """Those from one address, or from all."""
+    where = [] if address is None else [attempts.c.address == address]
+    await connection.execute(delete(attempts).where(attempts.c.name_digest == digest(name_key(name)), *where))

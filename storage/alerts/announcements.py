@@ -1,6 +1,7 @@
 """Announcing what has happened to an incident. The caller holds the incident's row."""
 
 import hashlib
+import secrets
 from datetime import datetime, timedelta
 
 from sqlalchemy import exists, func, select, update
@@ -113,7 +114,8 @@ async def _send(
     )
     row = result.one()
     alert = Alert(
-        event_id=f"{incident_id}:{row.alert_revision}",
+        # The revision alone would be used again after a restore from a backup.
+        event_id=f"{incident_id}:{row.alert_revision}:{secrets.token_hex(4)}",
         type=kind,
         incident_id=incident_id,
         revision=row.alert_revision,

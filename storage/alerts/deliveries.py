@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 from sqlalchemy import ColumnElement, exists, func, insert, literal, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -25,6 +26,7 @@ _PENDING = deliveries.c.state == literal("pending", literal_execute=True)
 class Outcome(BaseModel):
     delivered: bool
     result: str  # never the receiver's own words, which could be anything
+    retry_after: SkipJsonSchema[float] = Field(0, exclude=True)  # seconds
 
 
 class Attempt(Outcome):
@@ -66,7 +68,10 @@ async def waiting_subscriptions(connection: AsyncConnection) -> list[int]:
     due = exists().where(
         deliveries.c.subscription_id == subscriptions.c.id, _PENDING, deliveries.c.due_at <= func.now()
     )
-    return list(await connection.scalars(select(subscriptions.c.id).where(~subscriptions.c.paused, due)))
+    resting = func.coalesce(subscriptions.c.resting_until > func.now(), False)
+    return list(
+        await connection.scalars(select(subscriptions.c.id).where(~subscriptions.c.paused, ~resting, due))
+    )
 
 
 async def take(connection: AsyncConnection, subscription_id: int) -> PendingDelivery | None:
@@ -124,11 +129,14 @@ async def record(connection: AsyncConnection, delivery_id: int, outcome: Outcome
     elif row.state == "pending":
         since = row.failing_since or row.now
         wait = RETRY_SECONDS[min(row.failures, len(RETRY_SECONDS) - 1)] * random.uniform(0.9, 1.1)
+        if asked := min(outcome.retry_after, RETRY_SECONDS[-1]):  # which holds for its other alerts too
+            rest = update(subscriptions).values(resting_until=row.now + timedelta(seconds=asked))
+            await connection.execute(rest.where(subscriptions.c.id == row.subscription_id))
         values |= {
             "state": "failed" if row.now - since >= PATIENCE else "pending",
             "failures": row.failures + 1,
             "failing_since": since,
-            "due_at": row.now + timedelta(seconds=wait),
+            "due_at": row.now + timedelta(seconds=max(wait, asked)),
         }
     await connection.execute(update(deliveries).where(this).values(values))
 
@@ -147,6 +155,9 @@ async def replay(connection: AsyncConnection, subscription_id: int, delivery_id:
     """Send one again, or with no id all that have not arrived, starting now. Returns how many."""
     chosen: ColumnElement[bool] = (
         deliveries.c.state != "delivered" if delivery_id is None else deliveries.c.id == delivery_id
+    )
+    await connection.execute(
+        update(subscriptions).where(subscriptions.c.id == subscription_id).values(resting_until=None)
     )
     result = await connection.execute(
         update(deliveries)
@@ -168,5 +179,5 @@ def _values(alert: Alert) -> dict[str, str | bytes]:
         "incident_id": alert.incident_id,
         "event_id": alert.event_id,
         "type": alert.type,
-        "value": alert.model_dump_json().encode(),
+        "value": alert.encoded(),
     }

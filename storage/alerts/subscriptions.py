@@ -1,5 +1,6 @@
 """Who hears of incidents, beyond the topic."""
 
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -10,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from storage.accounts import audit
 from storage.tables import deliveries, subscriptions
 from upstander.core.access import Actor
-from upstander.core.errors import NotFoundError
+from upstander.core.errors import InvalidError, NotFoundError
 from upstander.core.incident import AlertType, Severity
 
 
@@ -19,6 +20,8 @@ class Subscription(BaseModel):
     name: str
     url: str = Field(exclude=True, repr=False)  # it may hold a chat's token
     secret: str | None = Field(exclude=True, repr=False)
+    old_secret: str | None = Field(exclude=True, repr=False)
+    old_secret_until: datetime | None = Field(description="Until then, the previous secret signs too.")
     types: list[AlertType]
     severities: list[Severity]
     platforms: list[str]
@@ -26,6 +29,11 @@ class Subscription(BaseModel):
     paused: bool
     pending: int = 0
     failed: int = 0
+
+    def secrets(self) -> list[str]:
+        """Those that sign a webhook now."""
+        overlapping = self.old_secret_until is not None and datetime.now(UTC) < self.old_secret_until
+        return list(filter(None, [self.secret, self.old_secret if overlapping else None]))
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -67,6 +75,19 @@ async def change(
             update(subscriptions).where(subscriptions.c.id == subscription_id).values(values)
         )
     return await _audited(connection, actor, "changed", await read(connection, subscription_id))
+
+
+async def rotate(
+    connection: AsyncConnection, actor: Actor, subscription_id: int, secret: str, overlap: timedelta
+) -> None:
+    if (subscription := await read(connection, subscription_id)).secret is None:
+        raise InvalidError("Only a webhook has a secret.")
+    await connection.execute(
+        update(subscriptions)
+        .where(subscriptions.c.id == subscription_id)
+        .values(secret=secret, old_secret=subscriptions.c.secret, old_secret_until=func.now() + overlap)
+    )
+    await _audited(connection, actor, "rotated", subscription)
 
 
 async def remove(connection: AsyncConnection, actor: Actor, subscription_id: int) -> None:

@@ -1,8 +1,9 @@
 """The totals that `upstander status` and monitoring report."""
 
-from sqlalchemy import ColumnElement, FromClause, func, select
+from sqlalchemy import BigInteger, ColumnElement, FromClause, cast, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from storage.pipeline import expiries
 from storage.pipeline.episodes import UNASSESSED
 from storage.pipeline.outbox import ALERTS
 from storage.pipeline.user_reports import READY
@@ -30,6 +31,7 @@ async def totals(connection: AsyncConnection) -> dict[str, int]:
         func.count().filter(posts.c.score.is_(None)).label("unsupported"),
         _count(_ASSESSMENTS, STANDING).label("incidents"),
         _count(dead_letters).label("dead_letters"),
+        cast(expiries.TOTAL, BigInteger).label("expired"),
         (
             _count(user_reports, READY)
             + _count(_ASSESSMENTS, UNASSESSED)
@@ -54,6 +56,7 @@ async def gauges(connection: AsyncConnection) -> dict[str, float]:
         *(func.sum(volumes.c[name]).label(name) for name in ("posts", "scored", "flagged")),
         _count(_ASSESSMENTS, UNASSESSED).label("unassessed"),
         _count(dead_letters).label("dead_letters"),
+        cast(expiries.TOTAL, BigInteger).label("expired"),
         _count(outbox, unpublished).label("topic"),
         _count(deliveries, pending).label("subscriptions"),
         _count(deliveries, failed).label("failed"),

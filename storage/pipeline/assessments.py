@@ -3,7 +3,19 @@
 from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import Boolean, ColumnElement, Double, Text, column, delete, func, literal, select, update
+from sqlalchemy import (
+    Boolean,
+    ColumnElement,
+    Double,
+    Text,
+    column,
+    delete,
+    func,
+    literal,
+    select,
+    tuple_,
+    update,
+)
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -16,7 +28,7 @@ from storage.review.incidents import IS_ATTACK, ROLE
 from storage.review.leases import Locked
 from storage.tables import evidence, incidents, participants, posts
 from upstander.core.episode import Episode
-from upstander.core.incident import ATTACKERS, Incident
+from upstander.core.incident import ATTACKERS, Incident, count_attackers
 from upstander.core.review import CLOSED
 
 GROWTH_WINDOW = timedelta(hours=1)
@@ -29,9 +41,12 @@ _ASSESSED = {
     "aim": Text,
     "quotes": Text,
 }
-_COPIED = ("platform", "author_id", "created_at", "arrival", "language")
+_COPIED = ("platform", "author_id", "created_at", "arrived_at", "arrival", "language")
 _CAST = [column.name for column in participants.c if column.name != "correction"]
-_FOUND = ("thread_ids", "severity", "kinds", "reasons", "harms", "outside_victim", "quiet")
+_FOUND = (
+    *("thread_ids", "severity", "kinds", "reasons", "harms"),
+    *("outside_victim", "quiet", "first_attack", "last_attack"),
+)
 
 
 async def save(
@@ -66,6 +81,13 @@ async def save(
     elif incident:
         fresh = await _replace(connection, stored, incident)
         await _follow_up(connection, stored, episode, fresh, quiet_alerts=quiet_alerts)
+
+
+async def pass_over(connection: AsyncConnection, episode: Episode) -> None:
+    """Leave an episode as it is until it changes again."""
+    await episodes.lock_assessment(connection, episode.id)
+    revision = func.greatest(incidents.c.revision, episode.revision)
+    await connection.execute(update(incidents).where(incidents.c.id == episode.id).values(revision=revision))
 
 
 @dataclass(frozen=True)
@@ -117,16 +139,15 @@ async def recount(connection: AsyncConnection, incident_id: str) -> None:
     """Bring up to date the figures that the queue shows."""
     reported = user_reports.on_incident(incident_id).subquery()
     mine = evidence.c.incident_id == incident_id
-    # Anonymous posts may all be one person's.
-    attackers = select(func.count(func.coalesce(participants.c.author_id, "").distinct())).where(
-        participants.c.incident_id == incident_id, ROLE.in_(ATTACKERS)
+    attackers = await connection.scalars(
+        select(participants.c.author_id).where(participants.c.incident_id == incident_id, ROLE.in_(ATTACKERS))
     )
     await connection.execute(
         update(incidents)
         .where(incidents.c.id == incident_id)
         .values(
             languages=func.array(select(evidence.c.language).where(mine).distinct().scalar_subquery()),
-            attackers=attackers.scalar_subquery(),
+            attackers=count_attackers(attackers),
             attacks=select(func.count()).where(mine, IS_ATTACK).scalar_subquery(),
             growth=_growth(),
             reports=select(func.count()).select_from(reported).scalar_subquery(),
@@ -141,7 +162,7 @@ async def cool_down(connection: AsyncConnection) -> None:
 
 
 def _growth() -> ColumnElement[int]:
-    recent = evidence.c.created_at > func.now() - GROWTH_WINDOW
+    recent = func.coalesce(evidence.c.arrived_at, evidence.c.created_at) > func.now() - GROWTH_WINDOW
     return (
         select(func.count())
         .where(evidence.c.incident_id == incidents.c.id, recent, IS_ATTACK)
@@ -168,6 +189,14 @@ async def _replace_participants(connection: AsyncConnection, incident: Incident)
 async def _replace_evidence(connection: AsyncConnection, incident: Incident) -> bool:
     """Write only what differs, and say whether that includes new or newly worded abuse or distress."""
     this = evidence.c.incident_id == incident.id
+    # A later version of a post may have given its author or its date.
+    copies, originals = tuple_(*evidence.c[_COPIED]), tuple_(*posts.c[_COPIED])
+    await connection.execute(
+        update(evidence)
+        .where(this, posts.c.platform == evidence.c.platform, posts.c.id == evidence.c.post_id)
+        .where(copies.is_distinct_from(originals))
+        .values({name: posts.c[name] for name in _COPIED if name != "platform"})
+    )
     rows = await connection.execute(select(*(evidence.c[name] for name in _ASSESSED)).where(this))
     stored = set(map(tuple, rows))
     found = {(p.id, p.flagged, p.distress, p.score, p.aimed_at, p.aim, p.quotes) for p in incident.posts}

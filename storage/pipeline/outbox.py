@@ -17,14 +17,16 @@ FLAGGED, ALERTS = "flagged", "alerts"
 # Deciding roles reads a whole incident, so a larger one waits longer and its new posts share the pass. That
 # keeps the share of a worker's time that any one incident can take the same at every size.
 WAIT_PER_POST = timedelta(milliseconds=1)
-_BATCH = 200
+_BATCH = {FLAGGED: 200, ALERTS: 50}
 
 
 @dataclass(frozen=True)
 class Message:
+    id: int
     channel: str
     key: str
     value: bytes
+    due_at: datetime
     caused_at: datetime | None
 
 
@@ -55,20 +57,27 @@ async def request_roles(connection: AsyncConnection, episode_ids: Collection[str
 
 
 async def announce(connection: AsyncConnection, alert: Alert, caused_at: datetime | None) -> None:
-    value = alert.model_dump_json().encode()
+    value = alert.encoded()
     await connection.execute(
         insert(outbox).values(channel=ALERTS, key=alert.incident_id, value=value, caused_at=caused_at)
     )
 
 
-async def take(connection: AsyncConnection) -> Sequence[Message]:
+async def lock_channel(connection: AsyncConnection, channel: str) -> None:
+    """One publisher at a time keeps each incident's alerts in order."""
+    await lock(connection, f"outbox {channel}")
+
+
+async def take(connection: AsyncConnection, channel: str) -> Sequence[Message]:
     """Remove the oldest due messages. Commit only once they are published: a rollback puts them back."""
-    await lock(connection, "outbox")  # one publisher at a time keeps each incident's alerts in order
-    due = select(outbox.c.id).where(outbox.c.due_at <= func.now()).order_by(outbox.c.id).limit(_BATCH)
-    rows = await connection.execute(
-        delete(outbox).where(outbox.c.id.in_(due.with_for_update(skip_locked=True))).returning(outbox)
-    )
-    return [
-        Message(row.channel, row.key, row.value, row.caused_at)
-        for row in sorted(rows, key=lambda row: row.id)
-    ]
+    await lock_channel(connection, channel)
+    due = select(outbox.c.id).where(outbox.c.channel == channel, outbox.c.due_at <= func.now())
+    first = due.order_by(outbox.c.id).limit(_BATCH[channel]).with_for_update(skip_locked=True)
+    rows = await connection.execute(delete(outbox).where(outbox.c.id.in_(first)).returning(outbox))
+    return sorted((Message(**row._asdict()) for row in rows), key=lambda message: message.id)
+
+
+async def longest_wait(connection: AsyncConnection) -> float:
+    """The seconds for which the oldest message has been due."""
+    waited = func.date_part("epoch", func.now() - func.min(outbox.c.due_at))
+    return max(0.0, await connection.scalar(select(waited)) or 0.0)

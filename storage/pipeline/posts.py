@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import fields
 
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, delete, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -11,10 +11,12 @@ from storage.bulk import insert_all
 from storage.database import among, lock
 from storage.tables import evidence, posts, versions
 from upstander.core.episode import SIDE_POSTS, Episode
-from upstander.core.post import Post, ScoredPost
-from upstander.core.redaction import ERASED
+from upstander.core.post import SOURCED_FIELDS, Post, ScoredPost
+from upstander.core.versions import joined
 
 _FIELDS = [field.name for field in fields(ScoredPost)]
+_THREAD = SOURCED_FIELDS.index("thread_id")
+_MOMENT = func.coalesce(posts.c.arrived_at, posts.c.created_at)
 _BY_INDEX = {"enable_seqscan": "off", "jit": "off", "max_parallel_workers_per_gather": "0"}
 
 
@@ -24,11 +26,9 @@ async def lock_platform(connection: AsyncConnection, platform: str) -> None:
 
 
 async def unseen(connection: AsyncConnection, batch: Sequence[Post]) -> list[bool]:
-    """For each post, whether it differs from the stored one. Replays need no scoring."""
+    """For each post, whether it says anything that the stored one does not. Replays need no scoring."""
     rows = await connection.execute(
-        select(
-            posts.c.platform, posts.c.id, posts.c.text, posts.c.edited_at, posts.c.deleted, posts.c.erased
-        ).where(
+        select(*posts.c["platform", "id", "edited_at", "deleted", "sources"], *posts.c[SOURCED_FIELDS]).where(
             among(posts.c.platform, {post.platform for post in batch}),
             among(posts.c.id, {post.id for post in batch}),
         )
@@ -38,10 +38,9 @@ async def unseen(connection: AsyncConnection, batch: Sequence[Post]) -> list[boo
     def is_seen(post: Post) -> bool:
         if (row := stored.get((post.platform, post.id))) is None:
             return False
-        same_text = row.text == post.text or ERASED in row.text
-        return bool(
-            row.erased or (same_text and (row.edited_at, row.deleted) == (post.edited_at, post.deleted))
-        )
+        given = (name for name in SOURCED_FIELDS if getattr(post, name) is not None)
+        same = all(getattr(row, name) == getattr(post, name) for name in ("edited_at", "deleted", *given))
+        return same and bool(post.thread_id is None or not row.sources or row.sources[_THREAD])
 
     return [not is_seen(post) for post in batch]
 
@@ -58,12 +57,23 @@ async def around(
     ids = {post.id for post in batch}
     parents = {post.parent_id for post in batch if post.parent_id}
     known = await _find(connection, platform, among(posts.c.id, ids | parents))
-    new = ids - {post.id for post in known}
-    waiting = {post.id for post in batch if post.id in new and post.thread_id != post.id}
+    stored = {post.id: post for post in known}
+    if parents := {stored[i].parent_id or i for i in ids & stored.keys()} - stored.keys() - parents:
+        known += await _find(connection, platform, among(posts.c.id, parents))
+    # A version that came early may have lacked the author or the thread that its replies need.
+    placing = [
+        p for p in batch if p.id not in stored or _place(joined(stored[p.id], p)) != _place(stored[p.id])
+    ]
+    new = {post.id for post in placing}
+    waiting = {stored[p.id].thread_id if p.id in stored else p.id for p in placing if p.thread_id != p.id}
     early = await _find(
         connection, platform, among(posts.c.parent_id, new) | among(posts.c.thread_id, waiting)
     )
     return {post.id: post for post in (*early, *known)}
+
+
+def _place(post: ScoredPost) -> tuple[str, str | None]:
+    return post.thread_id, post.author_id
 
 
 async def by_id(connection: AsyncConnection, platform: str, ids: Collection[str]) -> list[ScoredPost]:
@@ -75,13 +85,12 @@ async def context(connection: AsyncConnection, episode: Episode) -> list[ScoredP
     sent = (
         select(posts.c.thread_id)
         .where(posts.c.platform == episode.platform, among(posts.c.target_id, episode.targets))
-        .where(posts.c.created_at.between(*episode.aftermath()))
-        .order_by(posts.c.created_at.desc(), posts.c.arrival.desc())
+        .where(_MOMENT.between(*episode.aftermath()))
+        .order_by(_MOMENT.desc(), posts.c.arrival.desc())
         .limit(SIDE_POSTS)
     )
     threads = episode.threads | set(await connection.scalars(sent))
-    found = await _find(connection, episode.platform, among(posts.c.thread_id, threads))
-    return sorted(found, key=lambda post: post.created_at)
+    return episode.context(await _find(connection, episode.platform, among(posts.c.thread_id, threads)))
 
 
 async def in_evidence(
@@ -110,6 +119,11 @@ async def keep_versions(
     connection: AsyncConnection, seen: Iterable[ScoredPost], filed: Mapping[str, ScoredPost]
 ) -> None:
     """Of a flagged or distress post, also keep the versions that do not stand: each is evidence."""
+    for post in filed.values():
+        if post.erased and post.edited:  # an edit that named no author may have come first
+            await connection.execute(
+                delete(versions).where(versions.c.platform == post.platform, versions.c.post_id == post.id)
+            )
     rows = [
         {"platform": post.platform, "post_id": post.id, "written_at": post.edited_at or standing.created_at}
         | {"text": post.text, "score": post.score, "flagged": post.flagged}

@@ -1,66 +1,94 @@
-"""Remembering whom we have erased, so that what they sent before does not come back from Kafka."""
+"""Remembering whom we have erased, by digests alone, so that nothing of theirs comes back from Kafka."""
 
 import hashlib
 import json
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import func, select
+from sqlalchemy import func, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from storage.bulk import insert_all
 from storage.database import among
-from storage.tables import tombstones
-from upstander.core.post import ScoredPost
-
-Author = tuple[str, str]  # a platform and an id
-Sent = Mapping[tuple[str, str], datetime]  # by platform and id, when Kafka got each post
+from storage.tables import tombstones, traces
+from upstander.core.redaction import Redaction
+from upstander.core.traces import NAME, Traces
 
 
 @dataclass(frozen=True)
 class Tombstone:
-    alias: str
+    alias: str  # stands for the person in what is kept
     erased_at: datetime
 
 
-async def add(connection: AsyncConnection, author: Author) -> str:
-    """Returns the alias that stands for the author in what is kept."""
-    values = {"alias": f"erased-{secrets.token_hex(6)}", "erased_at": func.clock_timestamp()}
-    statement = insert(tombstones).values(digest=_digest(author), **values)
-    await connection.execute(statement.on_conflict_do_update(index_elements=["digest"], set_=values))
-    return str(values["alias"])
+@dataclass(frozen=True)
+class Erased:
+    at: datetime
+    redaction: Redaction
 
 
-async def find(connection: AsyncConnection, authors: Iterable[Author]) -> dict[Author, Tombstone]:
-    by_digest = {_digest(author): author for author in set(authors)}
+async def add(connection: AsyncConnection, platform: str, author_id: str) -> Tombstone:
+    """Somebody who is erased again keeps their alias."""
+    now = {"erased_at": func.clock_timestamp()}
+    new = insert(tombstones).values(
+        digest=_digest(platform, author_id), alias=f"erased-{secrets.token_hex(6)}", **now
+    )
+    stored = new.on_conflict_do_update(index_elements=["digest"], set_=now)
+    return Tombstone(*(await connection.execute(stored.returning(*tombstones.c["alias", "erased_at"]))).one())
+
+
+async def latest(connection: AsyncConnection) -> datetime | None:
+    moment: datetime | None = await connection.scalar(select(func.max(tombstones.c.erased_at)))
+    return moment
+
+
+async def find(connection: AsyncConnection, platform: str, author_ids: Iterable[str]) -> dict[str, Tombstone]:
+    by_digest = {_digest(platform, author_id): author_id for author_id in set(author_ids)}
     rows = await connection.execute(select(tombstones).where(among(tombstones.c.digest, by_digest)))
     return {by_digest[row.digest]: Tombstone(row.alias, row.erased_at) for row in rows}
 
 
-async def apply_erasures(
-    connection: AsyncConnection, batch: Sequence[ScoredPost], sent: Sent
-) -> list[ScoredPost]:
-    """Erase people from posts that were written or sent before their erasure. It gives nobody immunity."""
-    erased = await find(
-        connection, ((p.platform, who) for p in batch for who in (p.author_id, p.target_id) if who)
+async def remember(connection: AsyncConnection, stone: Tombstone, found: Traces) -> set[str]:
+    """Store traces of a person, and add to them those that are stored already. Returns the new digests."""
+    rows = ({"digest": digest, "alias": stone.alias} for digest in found.digests)
+    added = insert_all(traces, ["digest", "alias"], rows).on_conflict_do_nothing().returning(traces.c.digest)
+    new = set(await connection.scalars(added))
+    this = tombstones.c.alias == stone.alias
+    found.lengths.update(await connection.scalar(select(tombstones.c.lengths).where(this)))
+    await connection.execute(update(tombstones).where(this).values(lengths=sorted(found.lengths)))
+    found.digests |= set(
+        await connection.scalars(select(traces.c.digest).where(traces.c.alias == stone.alias))
     )
-
-    def alias(post: ScoredPost, who: str | None) -> str | None:
-        stone = erased.get((post.platform, who or ""))
-        earliest = min(post.created_at, sent.get((post.platform, post.id), post.created_at))
-        return stone.alias if stone and earliest <= stone.erased_at else None
-
-    def honoured(post: ScoredPost) -> ScoredPost:
-        if target := alias(post, post.target_id):
-            post = replace(post, target_id=target)
-        if author := alias(post, post.author_id):
-            post = replace(post, author_id=author, author_name=None, text="", words=(), erased=True)
-        return post
-
-    return list(map(honoured, batch) if erased else batch)
+    return new
 
 
-def _digest(author: Author) -> str:
-    return hashlib.sha256(json.dumps(author).encode()).hexdigest()
+async def concerned(
+    connection: AsyncConnection, platform: str, clues: Sequence[Collection[str]]
+) -> list[list[Erased]]:
+    """For each set of clues, the erased people whom it points to."""
+    aliases: Mapping[str, list[str]] = defaultdict(list)
+    digests: Mapping[str, set[str]] = defaultdict(set)
+    hits = select(traces).where(among(traces.c.digest, set().union(*clues)))
+    for digest, alias in await connection.execute(hits):
+        aliases[digest].append(alias)
+        digests[alias].add(digest)
+    people = {}
+    if digests:
+        names = select(traces).where(among(traces.c.alias, digests), traces.c.digest.startswith(NAME))
+        for digest, alias in await connection.execute(names):
+            digests[alias].add(digest)
+        for row in await connection.execute(select(tombstones).where(among(tombstones.c.alias, digests))):
+            known = Traces(platform, digests[row.alias], set(row.lengths))
+            people[row.alias] = Erased(row.erased_at, Redaction(row.alias, known))
+    return [
+        [people[alias] for alias in sorted({a for clue in some for a in aliases.get(clue, ())})]
+        for some in clues
+    ]
+
+
+def _digest(platform: str, author_id: str) -> str:
+    return hashlib.sha256(json.dumps([platform, author_id]).encode()).hexdigest()

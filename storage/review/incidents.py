@@ -16,7 +16,6 @@ STANDING = episodes.c.merged_into.is_(None) & OPENED
 SET_ASIDE = incidents.c.quiet & (incidents.c.status == Status.OPEN)  # in the queue's quiet tab
 ROLE = func.coalesce(participants.c.correction, participants.c.role)
 IS_ATTACK = func.coalesce(evidence.c.abusive, evidence.c.flagged & ~evidence.c.distress, False)
-EXTENT = (episodes.c.platform, episodes.c.first_attack, episodes.c.last_attack)
 NO_POSTS = false()
 IN_ORDER = (evidence.c.created_at, evidence.c.arrival)
 # A correction settles what was unclear, and only a victim is provoked.
@@ -74,7 +73,7 @@ async def decided(connection: AsyncConnection) -> list[tuple[str, Status]]:
 
 async def read(connection: AsyncConnection, incident_id: str, *conditions: ColumnElement[bool]) -> Incident:
     """An incident, with those of its posts that meet the conditions."""
-    head = select(incidents, *EXTENT).join(episodes).where(incidents.c.id == incident_id)
+    head = select(incidents, episodes.c.platform).join(episodes).where(incidents.c.id == incident_id)
     row = (await connection.execute(head)).one()
     people = await read_participants(connection, incident_id)
     roles = {(p.author_id, p.post_id): p.role for p in people}

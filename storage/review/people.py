@@ -8,7 +8,7 @@ from sqlalchemy import Subquery, case, exists, func, literal, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.paging import Page, Paging, fetch_page
-from storage.review.incidents import EXTENT, ROLE, STANDING
+from storage.review.incidents import ROLE, STANDING
 from storage.tables import decisions, episodes, findings, incidents, participants
 from upstander.core.episode import Reason
 from upstander.core.errors import NotFoundError
@@ -91,7 +91,7 @@ def _parts(platform: str, author_id: str) -> Subquery:
     )
     both = select(confirmed).union_all(suggested).subquery()
     return (
-        select(both, *incidents.c["status", "severity", "kinds", "reasons", "opened_at"], *EXTENT)
+        select(both, *incidents.c["status", "severity", "kinds", "reasons", "opened_at", "last_attack"])
         .join_from(both, incidents, incidents.c.id == both.c.incident_id)
         .join(episodes)
         .where(episodes.c.platform == platform)

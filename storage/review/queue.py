@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.paging import Page, Paging, fetch_page
 from storage.review import search
-from storage.review.incidents import EXTENT, OPENED, ROLE, SET_ASIDE, STANDING
+from storage.review.incidents import OPENED, ROLE, SET_ASIDE, STANDING
 from storage.tables import accounts, episodes, incidents, participants, volumes
 from upstander.core.access import Actor
 from upstander.core.episode import Reason
@@ -127,9 +127,9 @@ def conditions(filters: Filters, actor: Actor) -> list[ColumnElement[bool]]:
         )
         found.append(exists().where(participants.c.incident_id == incidents.c.id, named))
     if filters.since:
-        found.append(episodes.c.last_attack >= midnight(filters.since))
+        found.append(incidents.c.last_attack >= midnight(filters.since))
     if filters.until:
-        found.append(episodes.c.first_attack < midnight(filters.until + timedelta(days=1)))
+        found.append(incidents.c.first_attack < midnight(filters.until + timedelta(days=1)))
     return found
 
 
@@ -189,7 +189,7 @@ def _summaries() -> Select[*tuple[Any, ...]]:
                 for column in incidents.c
                 if column.name in Summary.model_fields.keys() - {"held_until"}
             ),
-            *EXTENT,
+            episodes.c.platform,
             episodes.c.merged_into,
             func.cardinality(incidents.c.thread_ids).label("threads"),
             _names(literal_column("'victim'") == ROLE).label("victims"),

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, Field
+from pydantic.json_schema import SkipJsonSchema
 from sqlalchemy import ColumnElement, Select, case, exists, func, select, tuple_, union_all
 from sqlalchemy.dialects.postgresql import JSONB, aggregate_order_by
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -72,10 +73,7 @@ class ThreadPost(BaseModel):
     reports: int = Field(description="By the platform's users.")
     role: Role = Role.BYSTANDER
     versions: list[Version] = Field(description="Of a flagged or distress post, those other than `text`.")
-
-    @property
-    def is_attack(self) -> bool:
-        return bool(self.flagged and not self.distress if self.abusive is None else self.abusive)
+    is_attack: SkipJsonSchema[bool] = Field(exclude=True)
 
 
 class PostQuery(Paging):
@@ -174,6 +172,7 @@ def _posts(incident_id: str) -> Select[*tuple[Any, ...]]:
         select(
             *own,
             listed,
+            IS_ATTACK.label("is_attack"),
             select(func.count()).where(_REPORTS).scalar_subquery().label("reports"),
         )
         .join_from(evidence, posts)

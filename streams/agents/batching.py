@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import traceback
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
@@ -12,7 +11,8 @@ from typing import Any
 import faust
 from faust.types import EventT
 
-from upstander.core.record import Record
+from upstander.core.errors import without_text
+from upstander.core.record import HISTORY_HEADER, Record
 
 log = logging.getLogger(__name__)
 Finish = Callable[[], Awaitable[None]]
@@ -51,7 +51,10 @@ def _record(event: EventT[Any], now: datetime) -> Record:
     message = event.message
     # A producer chooses the timestamp, and may give none or one in the wrong unit.
     sent_at = datetime.fromtimestamp(message.timestamp, UTC) if 0 < message.timestamp < 2**32 else now
-    return Record(message.topic, message.partition, message.offset, sent_at, message.key, message.value)
+    history = HISTORY_HEADER in dict(message.headers or ())
+    return Record(
+        message.topic, message.partition, message.offset, sent_at, message.key, message.value, history
+    )
 
 
 async def or_exit(work: Awaitable[object]) -> None:
@@ -59,9 +62,5 @@ async def or_exit(work: Awaitable[object]) -> None:
     try:
         await work
     except Exception as error:
-        # Without the error's own message, which might quote a post.
-        frames = "".join(traceback.format_tb(error.__traceback__))
-        log.critical(
-            "The worker is ending, and its batch will be read again: %s\n%s", type(error).__name__, frames
-        )
+        log.critical("The worker is ending, and its batch will be read again: %s", without_text(error))
         os._exit(1)

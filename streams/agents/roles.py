@@ -1,17 +1,25 @@
 """The roles agent's work: assess the episodes that the gate has passed, and queue their alerts."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 from weakref import WeakValueDictionary
 
-from detectors.incidents.builder import IncidentBuilder
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from detectors.incidents.builder import IncidentBuilder, unjudged
 from storage.database import Database
-from storage.pipeline import assessments, episodes, posts
+from storage.pipeline import assessments, attempts, dead_letters, episodes, posts
 from streams.agents.batching import Finish
 from upstander.core.episode import Episode
+from upstander.core.errors import without_text
+from upstander.core.incident import Incident
+from upstander.core.post import ScoredPost
 from upstander.core.record import Record
 
+log = logging.getLogger(__name__)
+Build = Callable[[Episode, Sequence[ScoredPost]], Incident | None]
 _AT_ONCE = 3  # so that a new incident's alert does not wait for a large one's roles
 
 
@@ -27,6 +35,7 @@ class Roles:
         self._database, self._builder, self._on_commit = database, builder, on_commit
         self._save = partial(assessments.save, quiet_alerts=quiet_alerts)
         self._places = asyncio.Semaphore(_AT_ONCE)
+        self._alone = asyncio.Lock()
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     async def __call__(self, records: Sequence[Record]) -> Finish:
@@ -48,13 +57,50 @@ class Roles:
         return await self._database.run_with_retry(partial(episodes.unassessed, ids=ids))
 
     async def _assess(self, episode: Episode) -> None:
-        incident, size = None, 0
+        """No episode may stop the others. One that cannot be judged is shown to moderators as it is."""
+        if not await self._database.run_with_retry(
+            partial(attempts.begin, spans=attempts.of_episode(episode.id))
+        ):
+            await self._judge(episode)
+            return
+        async with self._alone:  # a worker ended during this one, and perhaps because of it
+            tries = await self._database.run_with_retry(partial(attempts.begin_alone, subject=episode.id))
+            if tries < attempts.MOST_ALONE:
+                await self._judge(episode)
+                return
+            cause = "a worker ended or stalled twice while judging it"
+            await self._give_up(episode, cause, readable=tries < 2 * attempts.MOST_ALONE)
+
+    async def _judge(self, episode: Episode) -> None:
+        try:
+            await self._store(episode, self._builder.build)
+        except Exception as error:
+            log.error("Incident %s could not be judged: %s", episode.id, without_text(error))
+            await self._give_up(episode, f"could not be judged ({type(error).__name__})", readable=True)
+
+    async def _give_up(self, episode: Episode, cause: str, *, readable: bool) -> None:
+        await self._database.run_with_retry(partial(dead_letters.add_episode, episode=episode, cause=cause))
+        try:
+            if readable:
+                await self._store(episode, unjudged)
+                await self._database.run_with_retry(partial(attempts.take_back, subject=episode.id))
+        except Exception as error:
+            log.error("Incident %s could not be shown: %s", episode.id, without_text(error))
+        await self._database.run_with_retry(partial(assessments.pass_over, episode=episode))
+
+    async def _store(self, episode: Episode, build: Build) -> None:
+        incident, context = None, []
         if episode.merged_into is None:
             context = await self._database.run_with_retry(partial(posts.context, episode=episode))
-            if not any(post.thread_id in episode.threads for post in context):
-                return  # its posts have just moved to their parent's thread, and it is flagged again
-            incident, size = await asyncio.to_thread(self._builder.build, episode, context), len(context)
-        await self._database.run_with_retry(
-            partial(self._save, episode=episode, incident=incident, size=size)
-        )
+        # With none of its posts, they have just moved to their parent's thread, and it is requested again.
+        if found := any(post.thread_id in episode.threads for post in context):
+            incident = await asyncio.to_thread(build, episode, context)
+
+        async def write(connection: AsyncConnection) -> None:
+            if found or episode.merged_into:
+                await self._save(connection, episode, incident, len(context))
+            if build is not unjudged:  # or each new post in it would end more workers
+                await attempts.finish(connection, attempts.of_episode(episode.id))
+
+        await self._database.run_with_retry(write)
         self._on_commit()

@@ -33,6 +33,7 @@ SCHEMES = (
     "zulip",
 )
 _TIMEOUT_SECONDS = 40.0
+_MOST_BYTES = 2000  # WeCom takes 2,048 bytes, and Discord 2,000 characters
 _SHOWN, _SHOWN_CHARACTERS = 5, 140
 # The full-width twins look the same, and no chat takes them for a mention, a link or markup.
 _INERT = {ord(mark): ord(mark) + 0xFEE0 for mark in "@<>&*_~`[]()|#\\:./{}"}
@@ -69,7 +70,10 @@ def message(alert: Alert) -> tuple[str, str]:
             lines.append(f"Posts: {', '.join(posts)}")
         texts = [(text, post) for post in incident.posts if (text := (alert.texts or {}).get(post.id))]
         lines += [f"“{_inert(text)}” ({outline.nature(post) or 'harmless'})" for text, post in texts[:_SHOWN]]
-    return title, "\n".join([*lines, alert.link or alert.incident_id])
+    link = alert.link or alert.incident_id
+    while lines and len("\r\n".join([title, *lines, link]).encode()) > _MOST_BYTES:
+        lines.pop()  # the texts go first
+    return title, "\n".join([*lines, link])
 
 
 async def send(url: str, alert: Alert, allowed: Networks) -> Outcome:
@@ -93,7 +97,9 @@ async def send(url: str, alert: Alert, allowed: Networks) -> Outcome:
         if process.returncode is None:
             process.kill()
             await process.wait()
-    return Outcome(delivered=process.returncode == 0, result=result.decode().strip() or "Apprise failed")
+    if process.returncode:
+        return Outcome(delivered=False, result="Apprise failed")
+    return Outcome.model_validate_json(result)
 
 
 def _inert(text: str) -> str:

@@ -3,6 +3,7 @@
 import base64
 import secrets
 import socket
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
@@ -13,6 +14,7 @@ from yarl import URL
 
 from storage.alerts.deliveries import Outcome
 from streams.delivery.addresses import REFUSED, Networks, PrivateAddressError, is_allowed, require_allowed
+from streams.delivery.answers import retry_after
 from upstander.core.errors import InvalidError
 from upstander.core.incident import Alert
 
@@ -41,20 +43,20 @@ def check(url: str, allowed: Networks) -> None:
 
 
 async def send(
-    url: str, secret: str, alert: Alert, allowed: Networks, resolver: AbstractResolver | None = None
+    url: str, keys: Sequence[str], alert: Alert, allowed: Networks, resolver: AbstractResolver | None = None
 ) -> Outcome:
     def guarded_socket(target: aiohttp.AddrInfoType) -> socket.socket:
         family, kind, protocol, _, address = target
         require_allowed(address[0], allowed)
         return socket.socket(family, kind, protocol)
 
-    body, now = alert.model_dump_json(), datetime.now(UTC)
+    body, now = alert.encoded().decode(), datetime.now(UTC)
     headers = {
         "Content-Type": "application/json",
         "User-Agent": "Upstander",
         "webhook-id": alert.event_id,
         "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": Webhook(secret).sign(alert.event_id, now, body),
+        "webhook-signature": " ".join(Webhook(key).sign(alert.event_id, now, body) for key in keys),
     }
     connector = aiohttp.TCPConnector(resolver=resolver, socket_factory=guarded_socket)
     try:
@@ -64,7 +66,11 @@ async def send(
             ) as session,
             session.post(url, data=body.encode(), headers=headers, allow_redirects=False) as response,
         ):
-            return Outcome(delivered=200 <= response.status < 300, result=f"HTTP {response.status}")
+            return Outcome(
+                delivered=200 <= response.status < 300,
+                result=f"HTTP {response.status}",
+                retry_after=retry_after(response.headers),
+            )
     except TimeoutError:
         return Outcome(delivered=False, result=f"no answer within {TIMEOUT_SECONDS:.0f} s")
     except (aiohttp.ClientError, OSError, ValueError) as error:

@@ -40,10 +40,10 @@ class DeliveryWorker:
 
     async def deliver_due(self, subscription_id: int) -> None:
         while taken := await self.database.run_with_retry(partial(_take, subscription_id=subscription_id)):
-            subscription, parcel = taken
-            outcome = await self.send(subscription, parcel.alert)
+            subscription, pending = taken
+            outcome = await self.send(subscription, pending.alert)
             await self.database.run_with_retry(
-                partial(deliveries.record, delivery_id=parcel.id, outcome=outcome)
+                partial(deliveries.record, delivery_id=pending.id, outcome=outcome)
             )
             if outcome.result == webhook.GONE:
                 await self.database.run_with_retry(partial(_pause, subscription_id=subscription_id))
@@ -59,7 +59,7 @@ class DeliveryWorker:
             alert = alert.model_copy(update={"incident": alert.incident.model_copy(update={"posts": posts})})
         allowed = self.settings.allowed_networks
         if subscription.secret:
-            return await webhook.send(subscription.url, subscription.secret, alert, allowed, self.resolver)
+            return await webhook.send(subscription.url, subscription.secrets(), alert, allowed, self.resolver)
         return await chat.send(subscription.url, alert, allowed)
 
 
@@ -70,12 +70,12 @@ async def _take(
         subscription = await subscriptions.read(connection, subscription_id)
     except NotFoundError:
         return None
-    if subscription.paused or (parcel := await deliveries.take(connection, subscription_id)) is None:
+    if subscription.paused or (pending := await deliveries.take(connection, subscription_id)) is None:
         return None
     if subscription.include_text:
-        texts = await deliveries.texts(connection, parcel.alert)
-        parcel = PendingDelivery(parcel.id, parcel.alert.model_copy(update={"texts": texts}))
-    return subscription, parcel
+        texts = await deliveries.texts(connection, pending.alert)
+        pending = PendingDelivery(pending.id, pending.alert.model_copy(update={"texts": texts}))
+    return subscription, pending
 
 
 async def _pause(connection: AsyncConnection, subscription_id: int) -> None:

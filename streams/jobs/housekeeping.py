@@ -1,6 +1,7 @@
 """A worker's periodic chores."""
 
 import asyncio
+import logging
 from datetime import timedelta
 from functools import partial
 
@@ -8,11 +9,13 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.alerts import announcements
 from storage.database import Database
-from storage.pipeline import assessments, episodes, outbox
+from storage.pipeline import assessments, attempts, episodes, expiries, outbox
 from storage.privacy import retention
+from streams.kafka.cluster import Cluster
 from upstander.core.episode import QUIET_GAP
 from upstander.core.settings import Settings
 
+log = logging.getLogger(__name__)
 _SECONDS, _UPDATE_SECONDS = 60.0, 2.0
 
 
@@ -32,6 +35,7 @@ async def enforce_retention(database: Database, settings: Settings) -> None:
         (retention.expire_flagged, timedelta(days=settings.incident_days)),
         (retention.expire_dead_letters, timedelta(days=settings.dead_letter_days)),
         (retention.expire_reports, timedelta(days=settings.dead_letter_days)),
+        (attempts.expire, attempts.LIFE),
         (retention.expire_deliveries, retention.DELIVERY_LOG_LIFE),
     ):
         while await database.run_with_retry(partial(step, age=age)):
@@ -42,6 +46,16 @@ async def announce_updates(database: Database) -> None:
     while True:
         if not await database.run_with_retry(announcements.announce_one_due):
             await asyncio.sleep(_UPDATE_SECONDS)
+
+
+async def count_expiries(
+    database: Database, cluster: Cluster, expired: asyncio.Queue[tuple[str, int, range]]
+) -> None:
+    while True:
+        topic, partition, lost = await expired.get()
+        if topic in cluster.sources():  # a request for roles is made again
+            log.error("Kafka deleted %d messages of %s:%d before they were read", len(lost), topic, partition)
+            await database.run_with_retry(partial(expiries.add, topic=topic, partition=partition, lost=lost))
 
 
 async def _request_again(connection: AsyncConnection) -> None:

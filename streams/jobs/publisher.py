@@ -2,17 +2,19 @@
 
 import asyncio
 import logging
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
 
 from aiokafka import AIOKafkaProducer
+from pydantic import ValidationError
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database import Database
 from storage.metrics import measurements
-from storage.pipeline import outbox
-from streams.kafka.cluster import Cluster, KafkaUnavailableError
+from storage.pipeline import dead_letters, outbox
+from streams.kafka.cluster import Cluster, KafkaRefusalError, KafkaUnavailableError
 from upstander.core.incident import Alert
 from upstander.core.settings import Settings
 
@@ -21,46 +23,64 @@ _IDLE_SECONDS, _RETRY_SECONDS = 0.2, 2.0
 
 
 async def publish_for_ever(
-    database: Database, cluster: Cluster, settings: Settings, committed: asyncio.Event
+    database: Database, cluster: Cluster, settings: Settings, channel: str, committed: asyncio.Event
 ) -> None:
-    """`committed` is set when this worker may have added a message. Others' are found by looking."""
+    """Each channel has a publisher of its own, so that alerts which wait hold up no incident.
+
+    `committed` is set when this worker may have added a message. Others' are found by looking.
+    """
     while True:
         try:
             async with cluster.producer() as producer:
+                publish = _Publisher(cluster, producer, settings, channel).publish
                 while True:
-                    publish = partial(_publish, cluster=cluster, producer=producer, settings=settings)
                     committed.clear()
                     if not await database.run_with_retry(publish):
                         with suppress(TimeoutError):
                             await asyncio.wait_for(committed.wait(), _IDLE_SECONDS)
         except KafkaUnavailableError as error:
-            log.warning("Alerts are waiting in Postgres. %s", error)
+            log.warning("Messages for %s are waiting in Postgres. %s", cluster.topic(channel), error)
             await asyncio.sleep(_RETRY_SECONDS)
 
 
-async def _publish(
-    connection: AsyncConnection, cluster: Cluster, producer: AIOKafkaProducer, settings: Settings
-) -> int:
-    messages = await outbox.take(connection)
-    with cluster.explained():
-        await asyncio.gather(
-            *[
-                await producer.send(cluster.topic(m.channel), _value(m, settings), m.key.encode())
-                for m in messages
+@dataclass(frozen=True)
+class _Publisher:
+    cluster: Cluster
+    producer: AIOKafkaProducer
+    settings: Settings
+    channel: str
+
+    async def publish(self, connection: AsyncConnection) -> int:
+        messages = await outbox.take(connection, self.channel)
+        try:
+            await self._send(messages)
+        except (KafkaRefusalError, ValidationError):
+            for message in messages:  # Kafka refuses a whole batch, perhaps only for its size
+                try:
+                    await self._send([message])
+                except (KafkaRefusalError, ValidationError) as error:
+                    cause = str(error) if isinstance(error, KafkaRefusalError) else "It is not a valid alert."
+                    log.error("A message about incident %s is now a dead letter. %s", message.key, cause)
+                    await dead_letters.add_unsent(connection, message, cause)
+        now = datetime.now(UTC)
+        delays = [(now - message.caused_at).total_seconds() for message in messages if message.caused_at]
+        await measurements.observe(connection, measurements.ALERT_SECONDS, delays)
+        return len(messages)
+
+    async def _send(self, messages: Sequence[outbox.Message]) -> None:
+        topic, values = self.cluster.topic(self.channel), [*map(self._value, messages)]
+        with self.cluster.explained():
+            receipts = [
+                await self.producer.send(topic, value, message.key.encode())
+                for message, value in zip(messages, values, strict=True)
             ]
+            for result in await asyncio.gather(*receipts, return_exceptions=True):
+                if isinstance(result, Exception):
+                    raise result
+
+    def _value(self, message: outbox.Message) -> bytes:
+        if self.channel != outbox.ALERTS:
+            return message.value
+        return (
+            Alert.model_validate_json(message.value).linked(self.settings.known_console_address()).encoded()
         )
-    now = datetime.now(UTC)
-    delays = [(now - message.caused_at).total_seconds() for message in messages if message.caused_at]
-    await measurements.observe(connection, measurements.ALERT_SECONDS, delays)
-    return len(messages)
-
-
-def _value(message: outbox.Message, settings: Settings) -> bytes:
-    if message.channel != outbox.ALERTS:
-        return message.value
-    return (
-        Alert.model_validate_json(message.value)
-        .linked(settings.known_console_address())
-        .model_dump_json()
-        .encode()
-    )

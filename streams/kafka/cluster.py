@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
-from aiokafka import AIOKafkaProducer
+from aiokafka import AIOKafkaProducer, errors
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource
 from aiokafka.errors import KafkaError, NoError, TopicAlreadyExistsError, for_code
@@ -13,16 +13,25 @@ from aiokafka.errors import KafkaError, NoError, TopicAlreadyExistsError, for_co
 from upstander.core.errors import UpstanderError
 from upstander.core.settings import Settings
 
-POSTS = "posts"
-CHANNELS = (POSTS, "flagged", "alerts")
+CHANNELS = POSTS, FLAGGED, ALERTS = "posts", "flagged", "alerts"
 REQUEST_MS = 20_000
 DEFAULT_TOPIC_DAYS = 7
 _SEGMENT_MS = 6 * 3_600_000
 _SET_ON_THE_TOPIC = 1  # as a setting's source
+_TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
+_FORBIDDEN = (
+    errors.TopicAuthorizationFailedError,
+    errors.GroupAuthorizationFailedError,
+    errors.ClusterAuthorizationFailedError,
+)
 
 
 class KafkaUnavailableError(UpstanderError):
     pass
+
+
+class KafkaRefusalError(UpstanderError):
+    """Kafka will never take this message, however often it is sent."""
 
 
 class Cluster:
@@ -54,6 +63,14 @@ class Cluster:
         """Turns Kafka's failures into a message for a person."""
         try:
             yield
+        except _TOO_LARGE as error:
+            raise KafkaRefusalError(
+                "Kafka refuses a message as too large. Raise its topic's max.message.bytes to 1048576."
+            ) from error
+        except _FORBIDDEN as error:
+            raise KafkaUnavailableError(
+                f"Kafka's ACLs forbid this ({type(error).__name__}). docs/deployment.md lists those needed."
+            ) from error
         except (KafkaError, TimeoutError) as error:
             raise KafkaUnavailableError(
                 f"Kafka at {','.join(self.servers)} cannot be used: {str(error) or 'no answer'}. "

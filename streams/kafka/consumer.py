@@ -3,23 +3,28 @@
 import asyncio
 import logging
 import os
+import sys
 import threading
-from collections.abc import AsyncIterator
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Mapping
 from datetime import timedelta
 from typing import Any, NoReturn
 
 import faust
+from aiokafka.errors import KafkaError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
 from faust.types.transports import TransportT
 
-from streams.kafka.cluster import Cluster
+from streams.kafka.cluster import POSTS, Cluster
+from streams.kafka.progress import Progress
 from upstander.core.settings import Settings
 
 # Faust would log each start and stop under this module's name, as if they were our own news.
 logging.getLogger(__name__).setLevel(logging.WARNING)
 SHUTDOWN_SECONDS = 10.0
 _POLL_SECONDS = 0.1
+OnExpiry = Callable[[str, int, range], None]  # a topic, a partition, and offsets that were deleted unread
 
 
 class _Thread(driver.AIOKafkaConsumerThread):
@@ -36,9 +41,53 @@ class _Consumer(driver.Consumer):
     def _new_consumer_thread(self) -> _Thread:
         return _Thread(self, loop=self.loop, beacon=self.beacon)
 
-    def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Message]]:
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._progress: dict[TP, Progress] = defaultdict(Progress)
+
+    async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Message]]:  # noqa: ASYNC109
         # Partitions that were paused for a full queue are looked at again only when this returns.
-        return super().getmany(_POLL_SECONDS)
+        async for tp, message in super().getmany(_POLL_SECONDS):
+            progress = self._progress[tp]
+            # A gap of one is a transaction's marker.
+            if progress.expected is not None and message.offset > progress.expected + 1:
+                await self._look_for_expiry({tp: progress.expected}, message.offset)
+            progress.deliver(message.offset)
+            # Or Faust would drop what is below the committed offset, and list each offset of a gap.
+            self._read_offset.pop(tp, None)
+            yield tp, message
+
+    async def perform_seek(self) -> None:
+        """After each rebalance, reading begins again from what is committed."""
+        await super().perform_seek()
+        app: Any = self.app
+        starts = {tp: self._committed_offset[tp] for tp in self.assignment()}
+        # Another's topic may have lost its history before we ever came to read it.
+        known = {tp: start or 0 for tp, start in starts.items() if start or tp.topic == app.own_topic}
+        self._progress = defaultdict(Progress, {tp: Progress(start) for tp, start in known.items()})
+        await self._look_for_expiry(known)
+
+    async def _look_for_expiry(self, expected: Mapping[TP, int], below: int = sys.maxsize) -> None:
+        app: Any = self.app
+        try:
+            firsts = await self.earliest_offsets(*expected) if expected else {}
+        except KafkaError:
+            return
+        for tp, first in firsts.items():
+            if lost := range(expected[tp], min(first, below)):
+                app.on_expiry(tp.topic, tp.partition, lost)
+
+    def ack(self, message: Message) -> bool:
+        self._progress[message.tp].handle(message.offset)
+        self._unacked_messages.discard(message)
+        self._committed_offset.pop(message.tp, None)  # a restored log's offsets are below it
+        return super().ack(message)
+
+    def _new_offset(self, tp: TP) -> int | None:
+        """Faust's own can pass a message that is not handled, and can stop for good at a gap."""
+        self._acked[tp].clear()
+        self._acked_index[tp].clear()
+        return self._progress[tp].advance()
 
     async def wait_first(self, *work: Any, **options: Any) -> Any:
         """Faust races each message's delivery against a rebalance, at more than the cost of all the rest.
@@ -58,16 +107,15 @@ class _Consumer(driver.Consumer):
             and not any(topic.queue.full() for topic in self.app.topics)
         )
 
-    async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
-        # Faust counts the message after a gap as part of it, and then commits past only one gap at a time.
-        await super()._add_gap(tp, offset_from, offset_to - 1)
-
 
 class _Transport(driver.Transport):
     Consumer = _Consumer
 
 
 class _App(faust.App):
+    own_topic: str
+    on_expiry: OnExpiry
+
     def _new_transport(self) -> TransportT:
         return _Transport(self.conf.broker_consumer, self)
 
@@ -75,7 +123,9 @@ class _App(faust.App):
         """Postgres holds all state, so a worker needs no folder."""
 
 
-def new_app(cluster: Cluster, settings: Settings, kind: type[faust.App] = _App) -> faust.App:
+def new_app(
+    cluster: Cluster, settings: Settings, kind: type[faust.App] = _App, on_expiry: OnExpiry = lambda *_: None
+) -> faust.App:
     security = cluster.security
     credentials: Any = None
     if "sasl_mechanism" in security:
@@ -87,7 +137,7 @@ def new_app(cluster: Cluster, settings: Settings, kind: type[faust.App] = _App) 
         )
     elif "ssl_context" in security:
         credentials = faust.SSLCredentials(security["ssl_context"])
-    return kind(
+    app = kind(
         cluster.group,
         broker=[f"kafka://{server}" for server in cluster.servers],
         broker_credentials=credentials,
@@ -107,6 +157,9 @@ def new_app(cluster: Cluster, settings: Settings, kind: type[faust.App] = _App) 
         stream_buffer_maxsize=max(512, 2 * settings.batch_size),
         stream_recovery_delay=0,
     )
+    if isinstance(app, _App):
+        app.own_topic, app.on_expiry = cluster.topic(POSTS), on_expiry
+    return app
 
 
 def run_app(app: faust.App, loop: asyncio.AbstractEventLoop) -> NoReturn:

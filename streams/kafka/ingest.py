@@ -9,27 +9,37 @@ from aiokafka import AIOKafkaProducer
 
 from streams.kafka.cluster import POSTS, Cluster
 from upstander.core.post import Post
+from upstander.core.record import HISTORY_HEADER
 
 _IN_FLIGHT = 500  # twice this many of the longest posts is about 100 MB
 
 
 async def ingest(
-    cluster: Cluster, posts: Iterable[Post], count: Callable[[int], None] = lambda _: None
+    cluster: Cluster,
+    posts: Iterable[Post],
+    count: Callable[[int], None] = lambda _: None,
+    *,
+    history: bool = True,
 ) -> None:
     """Send the posts, keyed by thread, and return once the broker has them. `count` hears of each batch."""
     await cluster.create_topics()
     async with cluster.producer() as producer:
         async for batch in _as_available(posts):
-            receipts = [await send_post(cluster, producer, post) for post in batch]
+            receipts = [await send_post(cluster, producer, post, history=history) for post in batch]
             await asyncio.gather(*receipts)
             count(len(batch))
 
 
-async def send_post(cluster: Cluster, producer: AIOKafkaProducer, post: Post) -> Awaitable[object]:
-    """Queue a post. What this returns is done once the broker has it."""
+async def send_post(
+    cluster: Cluster, producer: AIOKafkaProducer, post: Post, *, history: bool = False
+) -> Awaitable[object]:
+    """Queue a post. What this returns is done once the broker has it. The dates of `history` are trusted."""
     key = post.thread_id or post.parent_id or post.id
     value = post.model_dump_json(exclude_defaults=True)
-    receipt: Awaitable[object] = await producer.send(cluster.topic(POSTS), value.encode(), key.encode())
+    headers = [(HISTORY_HEADER, b"")] * history
+    receipt: Awaitable[object] = await producer.send(
+        cluster.topic(POSTS), value.encode(), key.encode(), headers=headers
+    )
     return receipt
 
 

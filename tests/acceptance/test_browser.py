@@ -274,3 +274,15 @@ def test_admin_invites_a_colleague_who_works_in_chinese_without_the_blur(console
     for key, posts in (("t", 100), ("]", 100), ("]", 59)):
         leave(page, key)
         expect(page.locator(".post")).to_have_count(posts)
+
+
+def test_saving_a_role_on_an_old_page_does_not_enable_a_disabled_account(console, visit):
+    console.user("colleague")
+    page = visit("lead", console.invitation("lead", "admin"))
+    page.goto("/accounts")
+    row = page.locator("tr", has_text="colleague")
+    row.locator("select").select_option("viewer")
+    console.sql("UPDATE accounts SET disabled = true WHERE name = 'colleague'")
+    with page.expect_response(lambda response: response.request.method == "PATCH"):
+        row.get_by_role("button", name="Save").click()
+    assert console.sql("SELECT role, disabled FROM accounts WHERE name = 'colleague'") == [("viewer", True)]

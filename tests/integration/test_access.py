@@ -42,7 +42,7 @@ SCOPES = {
         POST /v1/accounts/1/invitation, GET /v1/audit, POST /v1/erasures, GET /subscriptions,
         GET /subscriptions/1, GET /v1/subscriptions, POST /v1/subscriptions, PATCH /v1/subscriptions/1,
         DELETE /v1/subscriptions/1, GET /v1/subscriptions/1/deliveries, POST /v1/subscriptions/1/replay,
-        POST /v1/subscriptions/1/test""",
+        POST /v1/subscriptions/1/test, POST /v1/subscriptions/1/secret""",
 }
 NEEDED = {route.strip(): scope for scope, routes in SCOPES.items() for route in routes.split(",")}
 ROLES = {
@@ -193,3 +193,30 @@ def test_bad_requests_are_refused_and_faults_are_logged_without_their_text(conso
     with caplog.at_level(logging.INFO, "dashboards"):
         assert mod.get("/v1/incidents", params={"q": "private-words"}).status_code == 500
     assert "ValueError" in caplog.text and "private-words" not in caplog.text
+
+
+def test_what_a_token_makes_ends_when_it_does(console):
+    admin, scopes = console.user("lead", "admin"), ["account", "admin", "read"]
+    first = admin.ok("POST", "/v1/tokens", name="first", scopes=scopes, days=1)
+    child = console.client(first["secret"]).ok("POST", "/v1/tokens", name="child", scopes=scopes)
+    grandchild = console.client(child["secret"]).ok(
+        "POST", "/v1/tokens", name="last", scopes=["read"], days=99
+    )
+    link = console.client(child["secret"]).ok("POST", "/v1/accounts", name="later", role="admin")["link"]
+    [end] = {token["expires_at"] for token in admin.ok("GET", "/v1/tokens")}
+    assert end is not None
+    admin.ok("DELETE", f"/v1/tokens/{first['id']}")
+    assert console.client(grandchild["secret"]).get("/v1/incidents").status_code == 401
+    token = link.partition("token=")[2]
+    assert console.client().refused("POST", "/v1/welcome", token=token, password=PASSWORD) == "not_found"
+
+
+def test_a_new_password_ends_a_lock_out(console):
+    admin, stranger = console.user("lead", "admin"), console.client()
+    codes = [
+        stranger.refused("POST", "/v1/session", name="lead", password="not the password") for _ in range(6)
+    ]
+    assert codes[-1] == "too_many"
+    link = admin.ok("POST", f"/v1/accounts/{admin.ok('GET', '/v1/me')['id']}/invitation")["link"]
+    console.client().ok("POST", "/v1/welcome", token=link.partition("token=")[2], password=PASSWORD)
+    stranger.ok("POST", "/v1/session", name="lead", password=PASSWORD)

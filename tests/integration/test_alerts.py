@@ -10,13 +10,15 @@ from pathlib import Path
 import jsonschema
 import pytest
 from aiohttp.abc import AbstractResolver
+from standardwebhooks import Webhook
 
 from benchmarks.rig import Receiver
 from storage.alerts import announcements, deliveries
+from streams.delivery import chat
 from streams.delivery.addresses import REFUSED, is_allowed
 from streams.delivery.worker import DeliveryWorker
 from tests.support.console import Console
-from upstander.core.incident import alert_schema
+from upstander.core.incident import ALERT_BYTES, alert_schema
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "docs" / "alert.schema.json").read_text())
 
@@ -63,12 +65,12 @@ def subscribe(console):
 
 
 def send_due(console, **settings):
-    """With a new courier each time, as after a restart."""
+    """With a new worker each time, as after a restart."""
 
     async def scenario(database):
-        courier = DeliveryWorker(database, console.settings.model_copy(update=settings), ToLoopback())
+        worker = DeliveryWorker(database, console.settings.model_copy(update=settings), ToLoopback())
         await asyncio.gather(
-            *map(courier.deliver_due, await database.run_with_retry(deliveries.waiting_subscriptions))
+            *map(worker.deliver_due, await database.run_with_retry(deliveries.waiting_subscriptions))
         )
 
     console.run(scenario)
@@ -251,3 +253,62 @@ def test_chat_gets_roles_and_a_link_and_no_name_can_mention_or_link(console, sub
     ]
     assert lines[-1] == "Posts: 8 × abuse at a participant"
     assert not set("<@[/") & set("".join(lines)) and "idiot" not in opened["message"]
+
+
+def test_a_chat_that_refuses_with_http_200_has_not_got_the_alert(console, subscribe):
+    receiver = subscribe("json://127.0.0.1:{}/")
+    receiver.body = b'{"errcode": 310000, "errmsg": "keywords not in content"}'
+    console.threaten("t")
+    console.deliver()
+    send_due(console)
+    [delivery] = log(console, receiver)
+    assert delivery["state"] == "pending" and delivery["attempts"][0]["result"].endswith("error 310000")
+
+
+def test_the_largest_alert_fits_a_webhook_and_a_chat_and_keeps_its_link(console, subscribe):
+    receiver, long = subscribe(include_text=True), "𠮷" * 190
+    console.script.say("ana", id="t", author_name=long)
+    for n in range(120):
+        console.script.say(f"{long}{n}", 0.9, id=f"{long}{n}", parent_id="t", text="𠮷" * 20_000)
+    [alert] = console.deliver()
+    send_due(console)
+    [sent] = receiver.alerts
+    assert sent["texts"].keys() == {post["id"] for post in sent["incident"]["posts"]} != set()
+    assert len(json.dumps(sent, ensure_ascii=False).encode()) < 1.01 * ALERT_BYTES
+    title, body = chat.message(alert.linked(console.url).model_copy(update={"texts": sent["texts"]}))
+    assert len(f"{title}\r\n{body}".encode()) <= 2048 and body.endswith(alert.incident_id)
+
+
+@pytest.mark.parametrize("url", ["http://127.0.0.1:{}/hook", "json://127.0.0.1:{}/"])
+def test_retry_after_rests_the_whole_subscription(console, subscribe, url):
+    receiver = subscribe(url)
+    receiver.answer = lambda: (429, {"Retry-After": "900"})
+    console.threaten("a")
+    console.threaten("b", victim="ben", author="other")
+    console.deliver()
+    send_due(console)
+    send_due(console)
+    assert receiver.requests == 1
+    assert console.sql("SELECT max(due_at) > now() + interval '800 s' FROM deliveries") == [(True,)]
+
+
+def test_a_rotated_secret_signs_beside_the_old_one_for_a_time(console, subscribe):
+    receiver = subscribe()
+    new = console.admin.ok("POST", f"{receiver.path}/secret")["secret"]
+    plain_read = receiver.read
+    receiver.read = lambda body, headers: Webhook(new).verify(body, headers) and plain_read(body, headers)
+    assert console.admin.ok("POST", f"{receiver.path}/test")["delivered"]
+    console.sql("UPDATE subscriptions SET old_secret_until = now()")
+    assert console.admin.ok("POST", f"{receiver.path}/test")["result"] == "HTTP 401"
+    assert new not in console.admin.get("/v1/subscriptions").text
+
+
+def test_an_alert_after_a_restore_has_an_id_of_its_own(console):
+    console.threaten("t")
+    console.deliver()
+    ids = set()
+    for outcome in ("confirmed", "dismissed"):
+        console.sql("UPDATE incidents SET alert_revision = 50")
+        console.admin.decide(console.incident_in("t"), outcome)
+        ids |= {alert.event_id for alert in console.deliver()}
+    assert len(ids) == 2

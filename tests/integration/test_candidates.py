@@ -37,7 +37,7 @@ def transact(console, work, **arguments):
 
 def detect(console, count=1):
     """Take the script's last posts through the detect agent alone. Returns the requests for roles."""
-    transact(console, commit, scored=console.script.posts[-count:], rejects=[], sent={})
+    transact(console, commit, scored=console.script.posts[-count:], sent={})
     return requests(console)
 
 
@@ -79,7 +79,7 @@ def test_only_a_notable_post_has_a_candidate_read_again_and_its_clock_starts_whe
     console.script.say("another", thread="news", id="harmless")
     console.script.say("ana", thread="news", id="opener", distress=True)
     sent = {("default", "harmless"): START, ("default", "opener"): START + timedelta(seconds=1)}
-    transact(console, commit, scored=console.script.posts[-2:], rejects=[], sent=sent)
+    transact(console, commit, scored=console.script.posts[-2:], sent=sent)
     console.run(
         lambda database: Roles(database, builder).assess([Record("", 0, 0, START, None, candidate.encode())])
     )

@@ -10,8 +10,10 @@ from safetensors.torch import load_file, save_file
 
 from detectors import examples as bundled
 from detectors.models.catalogue import BUNDLED
+from detectors.scan import scan
 from upstander import Detector, Settings
 from upstander.core.post import MAX_TEXT_CHARACTERS, Post
+from upstander.feeds.feed import Feed
 
 
 def judge(detector, *texts):
@@ -176,3 +178,37 @@ def test_a_model_folder_of_format_1_scores_and_the_bundled_model_adds_what_it_la
     mine = Detector(Settings(models=tmp_path, compact_only=True, engine="plain")).score_texts(texts)
     assert [(v.flagged, v.harms) for v in mine] == [(v.flagged, v.harms) for v in compact.score_texts(texts)]
     assert mine[0].model.startswith("mine+en-compact-")
+
+
+def sample(name):
+    return list(Feed([str(Path(__file__).parents[1] / "samples" / name)], print))
+
+
+def test_a_quotation_in_a_crawlers_file_is_not_its_quoters(compact):
+    assert [verdict.flagged for verdict in compact.judge(sample("weibospider-comments.jsonl"))] == [
+        True,
+        False,
+    ]
+
+
+def test_an_inbox_of_questions_and_answers_is_one_incident(detector, builder):
+    [incident] = scan(detector.score(sample("askfm.jsonl"), "Scoring"), builder)
+    assert incident.thread_ids == ["q1", "q2", "q3"]
+    assert {p.author_id: p.role for p in incident.participants} == {
+        "mia_draws": "victim",
+        None: "harasser",
+        "tom_k": "defender",
+    }
+
+
+def test_padding_and_homophones_hide_nothing_and_invent_nothing(detector):
+    hidden = [
+        "We walked the dog by the river after lunch. what a clown you are. Then we bought bread for the week.",
+        "周末去超市买了些水果和牛奶。你这种货色也配。下午还要去学校接孩子，然后回家做饭。",
+        "你这个纱璧闭嘴吧",
+        "一群闹蚕",
+    ]
+    assert [verdict.flagged for verdict in detector.score_texts(hidden)] == [True] * len(hidden)
+    assert not any(
+        v.flagged for v in detector.score_texts(["他是你哥，你得叫他一声", "好久没见人了", "雪花飞舞"])
+    )

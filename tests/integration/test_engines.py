@@ -11,10 +11,11 @@ import transformers
 
 from detectors.engines import export, int8
 from detectors.engines.agreement import agrees
+from detectors.engines.cuda import ShapedEngine
 from detectors.engines.loading import load_model
 from detectors.engines.runtime import OnnxEngine
 from detectors.engines.samples import sample_rows
-from detectors.models import encoders
+from detectors.models import encoders, hardware
 from detectors.models.catalogue import BUNDLED
 from detectors.models.description import Architecture, Description
 from detectors.models.plain import PlainModel
@@ -101,3 +102,25 @@ import tests.integration.test_gpu, benchmarks.gpu
 assert "upstander.core.settings" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_a_gpu_that_is_available_but_cannot_run_a_kernel_gives_way_to_the_cpu(monkeypatch, caplog):
+    def too_old(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", too_old)
+    monkeypatch.setattr(hardware, "_works", hardware._works.__wrapped__)
+    assert hardware.choose_device("auto") == CPU and "no kernel image" in caplog.text
+    with pytest.raises(UpstanderError, match="cannot run on this GPU"):
+        hardware.choose_device("cuda")
+
+
+def test_a_graph_that_cannot_be_captured_leaves_the_scores_right(wide, monkeypatch):
+    def refuse(*_):
+        raise RuntimeError("capture failed")
+
+    monkeypatch.setattr(ShapedEngine, "_record", refuse)
+    model = PlainModel.load(wide, CPU)
+    rows = sample_rows(model, "dev")[:8]
+    assert agrees(ShapedEngine(model.network, 128, graphs=True)(rows), model.engine(rows))

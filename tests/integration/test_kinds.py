@@ -127,9 +127,7 @@ def test_distress_is_kept_as_a_flagged_post_is(console):
     say("ana", id="1", text="never mind", edited_at=console.script.now)
     say("ben", text="context")
     console.run(
-        lambda database: database.run_with_retry(
-            partial(commit, scored=console.script.posts, rejects=[], sent={})
-        )
+        lambda database: database.run_with_retry(partial(commit, scored=console.script.posts, sent={}))
     )
     console.run(
         partial(enforce_retention, settings=console.settings.model_copy(update={"context_hours": 1e-9}))

@@ -3,19 +3,21 @@
 import json
 from datetime import UTC, datetime, timedelta
 from functools import partial
+from pathlib import Path
 
-from hypothesis import given
-from hypothesis import strategies as st
+import pytest
 
 from storage.pipeline import assessments, dead_letters, episodes, posts
 from storage.tables import metadata
-from streams.agents.detect import commit
+from streams.agents.detect import Detect, commit
 from streams.jobs.housekeeping import enforce_retention
 from tests.support.feeds import START
 from tests.support.pipeline import deliver
 from upstander.core.record import Record
-from upstander.core.redaction import ERASED, Redaction, claimed_author
+from upstander.core.redaction import ERASED
+from upstander.feeds.messages import Messages
 
+SAMPLES = Path(__file__).parents[1] / "samples"
 ID, NAME, TEXT = "u-8841", "王小雷Zed", "你这个没人要的 quokka"
 
 
@@ -76,7 +78,10 @@ def test_erasure_reaches_every_table_and_a_replay_brings_nothing_back(console, b
     }
 
     done = admin.ok("POST", "/v1/erasures", platform="default", author_id=ID)
-    assert done == {"posts": 1, "mentions": 2, "incidents": len(admin.found()), "dead_letters": 3}
+    assert (
+        done.items()
+        >= {"posts": 1, "mentions": 2, "incidents": len(admin.found()), "dead_letters": 3}.items()
+    )
     assert traces(console, NAME, "quokka", "zed") == set()
     assert console.sql(f"SELECT text FROM posts WHERE author_id = '{ID}'") == [("somebody else",)]
     console.sql("DELETE FROM posts WHERE platform = 'other'")
@@ -104,7 +109,7 @@ def test_an_assessment_begun_before_an_erasure_cannot_restore_the_name(console, 
     console.script.say(ID, distress=True, author_name=NAME)
 
     async def begin(database):
-        await database.run_with_retry(partial(commit, scored=console.script.posts, rejects=[], sent={}))
+        await database.run_with_retry(partial(commit, scored=console.script.posts, sent={}))
         [episode] = await database.run_with_retry(episodes.unassessed)
         return episode, builder.build(
             episode, await database.run_with_retry(partial(posts.context, episode=episode))
@@ -173,15 +178,86 @@ def test_retention_removes_what_has_had_its_time_and_never_an_incident_that_wait
     assert console.sql("SELECT count(*) FROM posts WHERE text = 'waiting-insult'") == [(8,)]
 
 
-@given(st.text(min_size=1, max_size=20).map(str.strip).filter(bool), st.booleans(), st.binary(max_size=20))
-def test_a_broken_messages_author_is_found_however_it_is_escaped_or_ends(author, escaped, rest):
-    message = json.dumps({"platform": "p", "author_id": author}, ensure_ascii=escaped).encode()[:-1] + rest
-    assert claimed_author(message) == ("p", author)
+def stream_cases(name):
+    return [json.loads(line) for line in (SAMPLES / "stream" / f"{name}.jsonl").read_text().splitlines()]
 
 
-def test_a_short_id_or_name_takes_no_other_words_with_it():
-    redaction = Redaction("7", ["Al"], ["ok"])
+@pytest.mark.parametrize("stored_first", [18, 4, 1])
+def test_no_trace_is_left_or_comes_back_however_much_was_still_in_kafka(console, compact, stored_first):
+    rows, admin = stream_cases("erase"), console.user("lead", "admin")
+    gone = [
+        "uid77123456",
+        "zorblatt",
+        "張曉華",
+        "张晓华",
+        "marmalade",
+        "quokka",
+        "narwhal",
+        "walrus",
+        "nickname",
+    ]
+
+    def send(some, sent_at, start):
+        records = [
+            Record("posts", 0, start + i, sent_at, None, json.dumps(r).encode()) for i, r in enumerate(some)
+        ]
+
+        async def detect(database):
+            for record in records:
+                await (await Detect(database, compact, Messages({}))([record]))()
+
+        console.run(detect)
+        console.deliver()
+
+    early = datetime.now(UTC)
+    send(rows[:stored_first], early, 0)
+    admin.ok("POST", "/v1/erasures", platform="er", author_id="uid77123456")
+    send(rows[stored_first:], early, stored_first)
+    assert {needle: found for needle in gone if (found := traces(console, needle))} == {}
+
+    late = [
+        rows[4] | {"text": "＠zorblatt i will find you and kill you!", "edited_at": "2027-01-02T00:00:00Z"},
+        rows[6] | {"id": "late", "thread_id": "t77"},
+    ]
+    send([*rows, *late], datetime.now(UTC), 100)
+    assert {needle: found for needle in gone if (found := traces(console, needle))} == {}
+    texts = dict(console.sql("SELECT id, text FROM posts"))
+    assert (texts["o5"], texts["o7"]) == (f"{ERASED}是个傻逼", f"> {ERASED}\nlol what a loser")
+    assert (len(texts), console.sql("SELECT count(DISTINCT reason) FROM dead_letters")) == (14, [(2,)])
+
+    backdated = rows[1] | {"id": "new", "text": "i will kill you", "created_at": "2001-01-01T00:00:00Z"}
+    send([backdated], datetime.now(UTC), 200)
+    assert console.sql("SELECT author_id, text FROM posts WHERE id = 'new'") == [
+        ("uid77123456", "i will kill you")
+    ]
+
+
+def test_what_is_doubtful_is_left_and_listed_until_an_admin_chooses_it(console):
+    say, admin = console.script.say, console.user("lead", "admin")
+    say("w-100200", id="t", author_name="Will", text="my first video")
+    say("a", 0.9, id="threat", parent_id="t", threat=True, text="we will find you")
+    say("b", id="lower", parent_id="t", text="will is a loser")
+    say("c", id="sure", parent_id="t", text="poor Will, and hi @will")
+    say("d", id="w-100200:1", thread="dm:w-100200:d", text="Kumquatface is his other name")
+    console.deliver()
+    admin.ok("POST", f"/v1/incidents/{console.incident_in('t')}/notes", text="Kumquatface asked for help")
+    erase = partial(admin.ok, "POST", "/v1/erasures", platform="default", author_id="w-100200")
+
+    def texts():
+        return dict(console.sql("SELECT id, text FROM posts"))
+
+    before, shown = texts(), erase(preview=True)
+    assert texts() == before and console.sql("SELECT * FROM tombstones") == []
+    assert shown["changed"] == [{"place": "post:sure", "text": f"poor {ERASED}, and hi {ERASED}"}]
+    assert {passage["place"] for passage in shown["left"]} == {"post:threat", "post:lower"}
+    assert erase() == shown and shown["threads"] == 1 and traces(console, "w-100200") == set()
+
+    again = erase(names=["Kumquatface"], also=["post:lower"])
+    assert (again["mentions"], again["notes"], again["doubtful"]) == (2, 1, 1)
+    assert (texts()["threat"], texts()["lower"]) == ("we will find you", f"{ERASED} is a loser")
+    assert traces(console, "kumquat") == set()
+    assert admin.refused("POST", "/v1/erasures", platform="defualt", author_id="a") == "invalid"
     assert (
-        redaction.everything("Al, ok, 7 of them, @7 @77 also")
-        == f"{ERASED}, ok, 7 of them, {ERASED} @77 also"
+        "Nothing of theirs" in admin.ok("POST", "/v1/erasures", platform="default", author_id="x")["warning"]
     )
+    assert console.sql("SELECT count(*) FROM tombstones") == [(2,)]

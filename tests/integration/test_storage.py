@@ -71,7 +71,7 @@ def test_an_answer_in_a_targets_other_thread_reaches_the_incident(database_url, 
     async def scenario(database):
         for post in script.posts[:2]:
             await deliver(database, builder, [post])
-        await database.run_with_retry(partial(commit, scored=script.posts[2:], rejects=[], sent={}))
+        await database.run_with_retry(partial(commit, scored=script.posts[2:], sent={}))
         return await database.run_with_retry(episodes.unassessed)
 
     assert [episode.threads for episode in run(database_url, scenario)] == [{"diary"}]
@@ -143,7 +143,7 @@ def test_a_slow_assessment_does_not_hold_up_another_incidents(database_url, buil
         return build(episode, context)
 
     async def scenario(database):
-        await database.run_with_retry(partial(commit, scored=script.posts, rejects=[], sent={}))
+        await database.run_with_retry(partial(commit, scored=script.posts, sent={}))
         roles, owed = Roles(database, builder), await database.run_with_retry(episodes.unassessed)
         named = {min(e.threads): [Record("flagged", 0, 0, START, None, e.id.encode())] for e in owed}
         slow = asyncio.gather(roles.assess(named["slow"]), roles.assess(named["slow"]))

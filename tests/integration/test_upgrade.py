@@ -15,6 +15,7 @@ from storage.pipeline import outbox
 from storage.review import search
 from streams.delivery import chat
 from tests.support.console import Console
+from tests.support.deployment import sql
 from tests.support.feeds import START, Script
 from tests.support.pipeline import deliver, run, stored
 from upstander.core.incident import Alert
@@ -78,7 +79,7 @@ def write(url, revision, rows):
             await connection.run_sync((old := MetaData()).reflect)
             for name, values in rows.items():
                 await connection.execute(old.tables[name].insert(), values)
-            if "passages" in old.tables:
+            if "passages" in old.tables and "incidents" in rows:
                 await search.index(connection, "pile")
 
     asyncio.run(main())
@@ -148,12 +149,31 @@ def test_database_of_0_3_1_opens_whole_with_its_queued_alerts_and_unread_episode
 
     async def queued(database):
         delivery = await database.run_with_retry(partial(deliveries.take, subscription_id=1))
-        [message] = await database.run_with_retry(outbox.take)
+        [message] = await database.run_with_retry(partial(outbox.take, channel=outbox.ALERTS))
         return delivery.alert, Alert.model_validate_json(message.value)
 
     for kept in run(database_url, queued):
         assert (kept.event_id, kept.incident.posts[0].aimed_at) == ("pile:7", "ana")
         assert "Victim: ana" in chat.message(kept)[1]
+    check_whole(database_url, builder, script)
+
+
+def test_database_of_0_4_0_opens_whole_and_its_tokens_learn_their_makers(database_url, builder):
+    rows = old_rows(script := old_posts())
+    rows["accounts"] = [{"name": "old", "name_key": "old", "role": "admin"}]
+    token = {"kind": "token", "account_id": 1, "scopes": ["account"], "name": "token"}
+    rows["credentials"] = [
+        token | {"digest": "a", "expires_at": START},
+        token | {"digest": "b", "expires_at": None},
+    ]
+    rows["audit_log"] = [{"action": "token.created", "token_id": 1, "detail": {"token": 2}}]
+    write(database_url, "0004", rows)
+    write(database_url, "0005", {})
+    run(database_url, stored)
+    assert tuple(sql(database_url, "SELECT parent_id, expires_at FROM credentials WHERE id = 2")[0]) == (
+        1,
+        START,
+    )
     check_whole(database_url, builder, script)
 
 

@@ -22,7 +22,9 @@ class Console:
         self.database_url, self._builder = database_url, builder
         self.script, self._delivered = Script(), 0
         self._clients = []
-        self.run(lambda database: database.run_with_retry(outbox.take))  # migrates
+        self.run(
+            lambda database: database.run_with_retry(partial(outbox.take, channel=outbox.ALERTS))
+        )  # migrates
         listener = listen(LOOPBACK, 0)
         self.url = address_of(listener)
         self.settings = Settings(database_url=database_url, console_url=self.url, **settings)

@@ -100,10 +100,10 @@ class Deployment:
         assert not check or result.returncode == 0, result.stderr
         return result
 
-    def start(self, *arguments):
+    def start(self, *arguments, program=(UPSTANDER,)):
         with (self.folder / "out.txt").open("ab") as out, (self.folder / "log.txt").open("ab") as log:
             process = subprocess.Popen(
-                [UPSTANDER, *arguments], env=self.environment(), cwd=self.folder, stdout=out, stderr=log
+                [*program, *arguments], env=self.environment(), cwd=self.folder, stdout=out, stderr=log
             )
         self._processes.append(process)
         return process

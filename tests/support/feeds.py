@@ -49,14 +49,14 @@ class Script:
         self.now = START
         self._ids = count()
 
-    def say(self, author, score=0.02, *, thread="t", text="you...", id=None, **fields):
+    def say(self, author, score=0.02, *, thread="t", text="you...", id=None, live=False, **fields):
         """`fields` are those of a Post, and the options of `verdict`."""
         self.now += timedelta(minutes=1)
         fields.setdefault("created_at", self.now)
         options = {name: fields.pop(name) for name in fields.keys() - Post.model_fields.keys()}
         post = Post(id=id or f"p{next(self._ids)}", text=text, thread_id=thread, author_id=author, **fields)
         judged = Verdict("fr") if score is None else verdict(score, fields.get("language", "en"), **options)
-        self.posts.append(with_verdict(post, judged, self.now))
+        self.posts.append(with_verdict(post, judged, self.now, live=live))
         return post.id
 
     def crowd(self, size, score=0.02, **fields):

@@ -26,15 +26,15 @@ def run(url, scenario):
 
 async def deliver(database, builder, batch, *, sent=None, quiet_alerts=False):
     """One batch through both agents. Returns the alerts that it caused."""
-    await database.run_with_retry(partial(commit, scored=batch, rejects=[], sent=sent or {}))
+    await database.run_with_retry(partial(commit, scored=batch, sent=sent or {}))
     owed = await database.run_with_retry(episodes.unassessed)
     await Roles(database, builder, quiet_alerts=quiet_alerts).assess(
         [Record("flagged", 0, 0, START, None, episode.id.encode()) for episode in owed]
     )
+    await database.run_with_retry(partial(outbox.take, channel=outbox.FLAGGED))
     return [
         Alert.model_validate_json(m.value)
-        for m in await database.run_with_retry(outbox.take)
-        if m.channel == outbox.ALERTS
+        for m in await database.run_with_retry(partial(outbox.take, channel=outbox.ALERTS))
     ]
 
 

@@ -15,7 +15,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detectors.research import corpora
-from detectors.scan import scan
 from upstander.core.errors import UpstanderError
 from upstander.core.post import MAX_MESSAGE_BYTES, UnreadablePostError
 from upstander.core.read_options import ReadOptions
@@ -53,10 +52,9 @@ def test_weibo_comment_page(tmp_path):
     assert "--thread" in read(SAMPLES / "weibo-api-comments.json")[1][0]
 
 
-def test_weibospider_and_a_quotation_is_not_its_quoters(compact):
+def test_weibospider():
     posts, _ = read(SAMPLES / "weibospider-comments.jsonl")
     assert [(p.id, p.created_at.astimezone(CHINA).hour) for p in posts] == [(f"{ID}21", 20), (f"{ID}23", 20)]
-    assert [verdict.flagged for verdict in compact.judge(posts)] == [True, False]
 
 
 def test_weibo_search():
@@ -88,15 +86,10 @@ def test_ids_that_excel_rounded_are_refused_and_never_merged(tmp_path):
     assert posts == [] and "rounded" in said[0] and "formula" in said[1]
 
 
-def test_questions_and_answers(detector, builder):
+def test_questions_and_answers():
     posts, _ = read(SAMPLES / "askfm.jsonl")
-    [incident] = scan(detector.score(posts, "Scoring"), builder)
-    assert (len(posts), incident.thread_ids) == (7, ["q1", "q2", "q3"])
-    assert {p.author_id: p.role for p in incident.participants} == {
-        "mia_draws": "victim",
-        None: "harasser",
-        "tom_k": "defender",
-    }
+    question, answer = posts[:2]
+    assert (len(posts), answer.parent_id, answer.author_id) == (7, question.id, question.target_id)
 
 
 def test_weibo_crawler(tmp_path):

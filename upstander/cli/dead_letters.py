@@ -1,4 +1,4 @@
-"""`upstander dead-letters`: the messages that could not be read or scored."""
+"""`upstander dead-letters`: the messages that could not be read, judged or sent."""
 
 import asyncio
 import json
@@ -14,7 +14,7 @@ from upstander.core.settings import load_settings
 from upstander.feeds.messages import Messages
 
 app = typer.Typer(
-    help="List, replay or discard messages that could not be read or scored.",
+    help="List, replay or discard messages that could not be read, judged or sent.",
     no_args_is_help=True,
     rich_markup_mode=None,
 )
@@ -45,7 +45,7 @@ def list_letters(ids: Ids = None, as_json: AsJson = False) -> None:
 
 @app.command()
 def replay(ids: Ids = None, everything: Everything = False) -> None:
-    """Send them to the posts topic again. One that still cannot be read stays where it is."""
+    """Send them again. One that still cannot be read stays where it is."""
     _require_a_choice(ids, everything)
     from storage.pipeline import dead_letters
     from storage.schema import current
@@ -59,6 +59,11 @@ def replay(ids: Ids = None, everything: Everything = False) -> None:
         cluster, messages = Cluster(settings), Messages(settings.topics)
         async with current(settings.database_address()) as connection, cluster.producer() as producer:
             async for row in dead_letters.read(connection, ids or ()):
+                if row.partition == dead_letters.OURS:
+                    await dead_letters.send_again(connection, row)
+                    await dead_letters.remove(connection, row.id)
+                    sent += 1
+                    continue
                 posts, fault = messages.read(
                     Record(row.topic, row.partition, row.offset, row.sent_at, row.key, row.value)
                 )
@@ -68,7 +73,7 @@ def replay(ids: Ids = None, everything: Everything = False) -> None:
                     continue
                 for post in posts:  # dated by its first arrival, as if it had never failed
                     dated = post.model_copy(update={"created_at": post.created_at or row.sent_at})
-                    await (await send_post(cluster, producer, dated))
+                    await (await send_post(cluster, producer, dated, history=True))
                 await dead_letters.remove(connection, row.id)
                 sent += 1
         return sent, kept

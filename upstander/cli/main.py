@@ -1,12 +1,23 @@
 """The `upstander` command. Each subcommand imports what it needs when it runs, so that help is instant."""
 
+import errno
 import gc
 import io
 import sys
 
 import typer
 
-from upstander.cli import care, console, dead_letters, logs, modelling, offline, reproduce, services
+from upstander.cli import (
+    backtest,
+    console,
+    dead_letters,
+    erase,
+    logs,
+    modelling,
+    offline,
+    reproduce,
+    services,
+)
 from upstander.cli.output import warn
 from upstander.core.errors import UpstanderError
 
@@ -32,8 +43,8 @@ for command in (
     offline.scan,
     services.incidents,
     services.status,
-    care.erase,
-    care.backtest,
+    erase.erase,
+    backtest.backtest,
     modelling.fetch,
     modelling.train,
     modelling.evaluate,
@@ -52,6 +63,11 @@ def main() -> None:
         app(prog_name="upstander")
     except UpstanderError as error:
         warn(str(error))
+        sys.exit(1)
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        warn(f"The disk is full{f', at {error.filename}' if error.filename else ''}. Make room on it.")
         sys.exit(1)
     except ModuleNotFoundError as error:
         if (error.name or "").partition(".")[0] not in _RESEARCH_LIBRARIES:

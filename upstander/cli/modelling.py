@@ -19,7 +19,7 @@ Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a recipe's key; repeatable.")
 ]
 Vectors = Annotated[Path | None, typer.Option(help="word2vec vectors. [default: trained on the corpus]")]
-DEFAULT_DATA = Path("../shared/data")
+DEFAULT_DATA = Path("data")
 
 
 def fetch() -> None:

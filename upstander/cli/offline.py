@@ -9,9 +9,10 @@ import typer
 
 from upstander.cli.output import warn
 from upstander.cli.reading import Files, Rejects, conclude, reads_files
-from upstander.core.post import Post
+from upstander.core.post import Post, ScoredPost
 from upstander.core.read_options import ReadOptions
 from upstander.core.settings import load_settings
+from upstander.core.versions import REUSED_ID
 from upstander.feeds.feed import Feed
 
 _SCORE_FIELDS = (
@@ -59,7 +60,12 @@ def scan(
 
     builder = IncidentBuilder(settings)
     posts = list(Detector(settings).score(unscored, "Scoring"))
-    for incident in find_incidents(posts, builder, all_threads=all_threads):
+
+    def refuse(post: ScoredPost) -> None:
+        feed.accepted -= 1
+        feed.refuse(f"post {post.id}", REUSED_ID, post.as_json())
+
+    for incident in find_incidents(posts, builder, all_threads=all_threads, refuse=refuse):
         print(incident.model_dump_json())
     if unsupported := sum(post.score is None for post in posts):
         warn(f"{unsupported} of {len(posts)} posts were not scored: they are not all Chinese or English")

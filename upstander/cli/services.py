@@ -90,7 +90,7 @@ def ingest(
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        asyncio.run(send(Cluster(settings), feed, count))
+        asyncio.run(send(Cluster(settings), feed, count, history=not follow))
     except (UpstanderError, KeyboardInterrupt) as error:
         if not (follow and isinstance(error, KeyboardInterrupt)):
             warn(f"Posts sent before it stopped: {sent:,}. Sending them again changes nothing.")

@@ -63,6 +63,7 @@ class _Parts:
     def revive(self) -> bool:
         """Restart whatever has ended, and say whether Kafka has had to move to another port."""
         moved = False
+        self.home.require_room()  # a server that is started on a full disk may damage its files
         for name, server in self.servers.items():
             if not server.running():
                 log.warning("%s has ended; starting it again", name)
@@ -81,6 +82,7 @@ def supervise(settings: Settings, *, demo: bool, port: int | None) -> None:
     home = Home(settings.home)
     _interrupt_once()
     with suppress(KeyboardInterrupt), home.lock(), ExitStack() as stack:
+        home.require_room()
         for name in ("worker", "console"):
             Child(home, name, []).end_leftover()
         parts = _Parts(settings, home, stack.enter_context(_listen(port)))
@@ -112,7 +114,7 @@ async def _run(parts: _Parts, restarts: ThreadPoolExecutor, *, demo: bool) -> No
                 watching.cancel()
                 await asyncio.gather(watching, return_exceptions=True)
                 watching = await watch(parts.settings, demo=demo)
-        except UpstanderError as error:
+        except (UpstanderError, OSError) as error:
             log.error("%s", error)
             await asyncio.sleep(_RETRY_SECONDS)
 

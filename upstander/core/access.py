@@ -1,5 +1,6 @@
 """Who is asking, and what they may do."""
 
+import unicodedata
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
@@ -31,6 +32,11 @@ SCOPES = {
     AccountRole.MODERATOR: frozenset({Scope.ACCOUNT, Scope.READ, Scope.REVIEW, Scope.EXPORT}),
     AccountRole.ADMIN: frozenset(Scope),
 }
+
+
+def name_key(name: str) -> str:
+    """Names that differ only in case or width are one account's."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 class Account(BaseModel, frozen=True):

@@ -1,8 +1,11 @@
 """What is remembered between posts: running tallies, and the episodes that they open."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
+
+from upstander.core.post import ScoredPost
 
 QUIET_GAP = timedelta(days=14)  # attacks further apart than this belong to different episodes
 AFTERMATH = timedelta(days=3)  # how long after the last attack a target's other threads may hold defenders
@@ -34,7 +37,7 @@ class Episode:
 
     id: str
     platform: str
-    first_attack: datetime
+    first_attack: datetime  # by the posts' `moment`, as in a tally
     last_attack: datetime
     threads: set[str] = field(default_factory=set)
     targets: set[str] = field(default_factory=set)
@@ -51,3 +54,14 @@ class Episode:
     def aftermath(self) -> tuple[datetime, datetime]:
         """The time in which a post to one of its targets, in any thread, may be a defender's."""
         return self.first_attack, self.last_attack + AFTERMATH
+
+    def context(self, posts: Sequence[ScoredPost]) -> list[ScoredPost]:
+        """Of posts in their order of arrival, those that the cascade reads, oldest first.
+
+        They are its own threads, and those of the latest posts that were sent to its targets.
+        """
+        start, end = self.aftermath()
+        sent = [post for post in posts if post.target_id in self.targets and start <= post.moment <= end]
+        latest = sorted(sent, key=lambda post: post.moment)[-SIDE_POSTS:]
+        threads = self.threads | {post.thread_id for post in latest}
+        return sorted((post for post in posts if post.thread_id in threads), key=lambda post: post.created_at)

@@ -1,5 +1,6 @@
 """Errors whose messages are written for a person."""
 
+import traceback
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -8,6 +9,14 @@ from pydantic import ValidationError
 
 class UpstanderError(Exception):
     """Names a cause and, where there is one, the next step. Commands print it without a traceback."""
+
+
+def without_text(error: BaseException) -> str:
+    """For a log: its type and where it was raised. A library's own message might quote a post."""
+    if isinstance(error, BaseExceptionGroup):
+        return without_text(error.exceptions[0])
+    cause = str(error) if isinstance(error, UpstanderError) else type(error).__name__
+    return f"{cause}\n{''.join(traceback.format_tb(error.__traceback__))}"
 
 
 def explain(error: ValidationError) -> str:

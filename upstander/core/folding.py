@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 import opencc
 import regex
 
-_UNSEEN = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Mn}]|[^\P{Cc}\s]")
+_UNSEEN = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cs}\p{Mn}]|[^\P{Cc}\s]")
 _GRAMS = [regex.compile(pattern) for pattern in (r"\p{Han}|\p{Extended_Pictographic}", r"\p{Han}{2}")]
 _GRAMS.append(regex.compile(r"[^\s\p{Han}]{3}"))
 

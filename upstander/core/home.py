@@ -1,6 +1,7 @@
 """The folder that holds one installation's data, and the cache that installations share."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ PASS_THROUGH = 0o711
 
 # Root's own folders are closed to the unprivileged account that Postgres runs under.
 _FOLDERS = platformdirs.PlatformDirs("upstander", appauthor=False, use_site_for_root=True)
+_LEAST_FREE_BYTES = 64 << 20
 
 
 def default_home() -> Path:
@@ -77,6 +79,13 @@ class Home:
             yield
         finally:
             lock.release()
+
+    def require_room(self) -> None:
+        if (free := shutil.disk_usage(self.path).free) < _LEAST_FREE_BYTES:
+            raise UpstanderError(
+                f"The disk that holds {self.path} is full: {free >> 20} MB are free, "
+                f"and at least {_LEAST_FREE_BYTES >> 20} MB are needed. Make room on it."
+            )
 
     def record_addresses(self, **names: str) -> None:
         """Tell the other commands where the servers are, in place of any earlier record."""

@@ -1,6 +1,6 @@
 """An incident as moderators and other programs see it, and the alerts that announce it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal, Self, get_args
@@ -13,7 +13,8 @@ from upstander.core.explanation import explanation
 from upstander.core.policy import QUIET_KINDS, Aim, Harm, Kind
 from upstander.core.review import Decision, Status
 
-ALERT_ITEMS = 100  # of each list; keeps an alert well under Kafka's default limit of 1 MB
+ALERT_ITEMS = 100  # of each list
+ALERT_BYTES = 900_000  # Kafka's default limit is 1 MiB
 Severity = Literal["low", "medium", "high", "critical"]
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 AlertType = Literal[
@@ -37,6 +38,11 @@ class Role(StrEnum):
 
 
 ATTACKERS = frozenset({Role.HARASSER, Role.ASSISTANT})
+
+
+def count_attackers(author_ids: Iterable[str | None]) -> int:
+    """Anonymous posts may all be one person's, so together they count as one."""
+    return len(set(author_ids))
 
 
 class Participant(BaseModel, frozen=True):
@@ -117,7 +123,7 @@ class Incident(BaseModel, frozen=True):
         victims = sum(person.role == Role.VICTIM for person in self.participants)
         return explanation(self.kinds, self.reasons, self.harms, victims, self.outside_victim)
 
-    def summary(self) -> "Incident":
+    def summary(self, most: int = ALERT_ITEMS) -> "Incident":
         """The same incident with only the people and posts that it is about, and its lists cut short."""
         involved = sorted(
             (p for p in self.participants if p.role != Role.BYSTANDER or p.at_risk or p.unclear),
@@ -132,7 +138,7 @@ class Incident(BaseModel, frozen=True):
             "participants": involved,
             "posts": flagged,
         }
-        return self.model_copy(update={name: items[:ALERT_ITEMS] for name, items in lists.items()})
+        return self.model_copy(update={name: items[:most] for name, items in lists.items()})
 
 
 class Alert(BaseModel, frozen=True):
@@ -154,6 +160,15 @@ class Alert(BaseModel, frozen=True):
         return self.model_copy(
             update={"link": console and f"{console}/incidents/{self.incident_id}".rstrip("/")}
         )
+
+    def encoded(self) -> bytes:
+        """JSON within ALERT_BYTES. The lists are halved until it fits, so the gravest posts stay."""
+        alert, most = self, ALERT_ITEMS
+        while len(data := alert.model_dump_json().encode()) > ALERT_BYTES and alert.incident and most:
+            incident = alert.incident.summary(most := most // 2)
+            texts = alert.texts and {p.id: alert.texts[p.id] for p in incident.posts if p.id in alert.texts}
+            alert = alert.model_copy(update={"incident": incident, "texts": texts})
+        return data
 
 
 def alert_schema() -> dict[str, Any]:

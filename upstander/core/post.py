@@ -140,6 +140,9 @@ class Verdict:
 
 
 VERDICT_FIELDS = tuple(each.name for each in fields(Verdict))
+# An edit or a deletion may leave out any of these, and may arrive before the original.
+SOURCED_FIELDS = ("text", "thread_id", "parent_id", "author_id", "author_name", "target_id", "created_at")
+FROM_REVISION, FROM_ORIGINAL = 1, 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -170,11 +173,33 @@ class ScoredPost:
     signals: Signals = ()
     edited: bool = False  # some version is an edit, even if it is not the one that stands
     erased: bool = False  # its author has been erased, so no version of it is taken again
+    arrived_at: datetime | None = None  # None for history, whose dates are trusted
+    sources: tuple[int, ...] = ()  # for each of SOURCED_FIELDS, which sort of version gave it, or 0
+
+    @property
+    def moment(self) -> datetime:
+        """The time that rules go by. A live post's author may have chosen its date."""
+        return self.arrived_at or self.created_at
+
+    def as_json(self) -> str:
+        """As it could be sent again."""
+        return Post(**{name: getattr(self, name) for name in Post.model_fields}).model_dump_json()
 
 
-def with_verdict(post: Post, verdict: Verdict, arrived_at: datetime) -> ScoredPost:
+def with_verdict(post: Post, verdict: Verdict, arrived_at: datetime, *, live: bool = False) -> ScoredPost:
     """A reply with no thread is filed under its parent's id until the parent's own thread is known."""
     parent_id = None if post.parent_id == post.id else post.parent_id
+    thread_id = None if post.thread_id == parent_id else post.thread_id
+    given = (
+        post.text,
+        thread_id,
+        parent_id,
+        post.author_id,
+        post.author_name,
+        post.target_id,
+        post.created_at,
+    )
+    source = FROM_REVISION if post.edited_at or post.deleted else FROM_ORIGINAL
     return ScoredPost(
         platform=post.platform,
         id=post.id,
@@ -188,5 +213,7 @@ def with_verdict(post: Post, verdict: Verdict, arrived_at: datetime) -> ScoredPo
         edited_at=post.edited_at,
         deleted=post.deleted,
         edited=post.edited_at is not None,
+        arrived_at=arrived_at if live else None,
+        sources=tuple(source if value else 0 for value in given),
         **{name: getattr(verdict, name) for name in VERDICT_FIELDS},
     )

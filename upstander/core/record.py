@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+HISTORY_HEADER = "upstander-history"
+
 
 @dataclass(frozen=True)
 class Record:
@@ -12,3 +14,4 @@ class Record:
     sent_at: datetime
     key: bytes | None
     value: bytes | None
+    history: bool = False  # it came from a file of past posts, so its date is to be trusted

@@ -1,61 +1,148 @@
-"""Taking a person out of what others wrote, and out of messages that cannot be parsed."""
+"""Taking a person out of what others wrote, and nothing else with them."""
 
 import json
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from wordfreq import freq_to_zipf, get_frequency_dict, zipf_frequency
+
+from upstander.core.folding import fold, fold_character
+from upstander.core.traces import CLAUSE, LEAST_WORDS, NAME, QUOTATION, WORDS, Traces, letters
 
 ERASED = "[erased]"
-# Anything shorter is too likely to be part of something else.
-_SHORTEST_NAME, _SHORTEST_ID, _SHORTEST_TEXT = 2, 4, 6
-_STARTS, _ENDS = r"(?<![A-Za-z0-9_])", r"(?![A-Za-z0-9_])"
+DISTINCT_ID = 6  # characters; a shorter id is too likely to be part of something else
+_LONG_WORDS = 24  # bytes of letters and digits, which nobody else would hit upon
+_RARE, _COMMON = 3.0, 5.0  # on the Zipf scale: "Zorblatt" is rare, "Emily" is between, and "Will" is common
+_AFTER_A_NAME = frozenset("是的你他她在了也就都说真这那去和跟与吧啊呀呢吗被把给太不没还又很要会能别快滚们")
+_REPOST = re.compile(r"(?://\s?|RT )[@＠]\Z")
+_REPOSTED = re.compile(r"\s?[:：].*?(?=//\s?[@＠]|\Z)", re.DOTALL)
+_JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*+"?)', re.DOTALL)
+Find = tuple[int, int, bool]  # a span, and whether it is surely about the person
 
 
+@dataclass(frozen=True)
+class Context:
+    """Where a text stands, which decides how much a likeness proves."""
+
+    near: bool = False  # in a thread or an incident in which the person took part
+    others: Collection[str] = ()  # the names of other people there
+    about_them: bool = False  # a note, a reason or a message, in which even an unmarked copy is a quotation
+    earlier: bool = True  # written before the erasure, so that what it reposts from them is theirs
+
+
+@dataclass(frozen=True)
 class Redaction:
-    def __init__(self, author_id: str, names: Collection[str], texts: Collection[str]) -> None:
-        bare = {name for name in names if len(name) >= _SHORTEST_NAME}
-        bare |= {author_id} if len(author_id) >= _SHORTEST_ID else set()
-        self.needles = bare | {f"@{name}" for name in (author_id, *names)}
-        self._bare = bare
-        self._texts = sorted((text for text in texts if len(text) >= _SHORTEST_TEXT), key=len, reverse=True)
-        handle = f"@(?:{_any([author_id, *names])})"
-        quoted = rf"(?://\s?|RT ){handle}\s?[:：].*?(?=//\s?@|\Z)"
-        self._mention = re.compile(f"{quoted}|{handle}{_ENDS}", re.IGNORECASE | re.DOTALL)
-        self._name = re.compile(_whole(bare), re.IGNORECASE)
-        spellings = {spelling for needle in self.needles for spelling in (needle, json.dumps(needle)[1:-1])}
-        self._raw_name = re.compile(_whole(spellings).encode(), re.IGNORECASE)
+    alias: str
+    traces: Traces
+    texts: Collection[str] = ()  # their posts, while those are still known
 
-    def mentions(self, text: str) -> str:
-        """Without @name, and without what a repost quotes from them."""
-        return self._mention.sub(ERASED, text)
+    def text(self, text: str, context: Context, *, doubtful_too: bool = False) -> tuple[str, bool]:
+        """The text without them, and whether it still holds something that may or may not be them."""
+        finds = [*self._names(text, context), *self._words(text, context)]
+        finds.sort(key=lambda find: (find[0], not find[2], -find[1]))
+        pieces, position, doubts = [], 0, False
+        for start, end, sure in finds:
+            doubts |= not (sure or doubtful_too) and end > position
+            if (sure or doubtful_too) and end > position:
+                pieces += [text[position:start], ERASED] if start >= position else []
+                position = end
+        return "".join([*pieces, text[position:]]), doubts
 
-    def names(self, text: str) -> str:
-        """Also without the bare name, for a conversation in which it can only mean them."""
-        return ERASED.join(self._name.sub(ERASED, part) for part in self.mentions(text).split(ERASED))
+    def post_id(self, name: str) -> str:
+        """A post may well have the number 7 without being about the user 7."""
+        return self.identifier(name, DISTINCT_ID)
 
-    def everything(self, text: str) -> str:
-        """Also without copies of their posts, for what a moderator wrote about them."""
-        for own in self._texts:
-            text = text.replace(own, ERASED)
-        return self.names(text)
+    def identifier(self, name: str, shortest: int = 1) -> str:
+        """An id such as a thread's, with the alias in place of the person's id or name."""
+        for length in sorted((n for n in self.traces.lengths if n >= shortest), reverse=True):
+            for start in range(len(name) - length + 1):
+                part, around = (
+                    name[start : start + length],
+                    (name[start - 1 : start], name[start + length :][:1]),
+                )
+                joins = str.isdigit if length >= DISTINCT_ID else str.isalnum
+                if (
+                    self.traces.has(NAME, fold(part))
+                    and not any(map(joins, around))
+                    and self.alias not in name
+                ):
+                    return name.replace(part, self.alias)
+        return name
 
-    def words(self, words: Iterable[str]) -> tuple[str, ...]:
-        return tuple(word for word in words if not any(word in name.lower() for name in self._bare))
+    def message(self, message: bytes) -> bytes:
+        """A Kafka message, which may be JSON, broken JSON or anything else."""
+        pieces = _JSON_STRING.split(message.decode(errors="surrogateescape"))
+        for i, piece in enumerate(pieces):
+            text = _unescaped(piece) if i % 2 else piece
+            is_id = i % 2 and i > 2 and _unescaped(pieces[i - 2]).endswith("_id")
+            redacted = self.identifier(text) if is_id else self.text(text, Context(True, about_them=True))[0]
+            if redacted != text:
+                pieces[i] = json.dumps(redacted) if i % 2 else redacted
+        return "".join(pieces).encode(errors="surrogateescape")
 
-    def appears_in(self, message: bytes) -> bool:
-        return bool(self._raw_name.search(message)) or any(text.encode() in message for text in self._texts)
+    def _names(self, text: str, context: Context) -> Iterator[Find]:
+        pieces = [*map(fold_character, text)]
+        folded, places = "".join(pieces), [i for i, piece in enumerate(pieces) for _ in piece]
+        others = {fold(name) for name in context.others}
+        for start in range(len(folded)):
+            for end in (start + length for length in self.traces.lengths if start + length <= len(folded)):
+                if _splits_a_word(folded, start) or _splits_a_word(folded, end):
+                    continue
+                if (
+                    not self.traces.has(NAME, name := folded[start:end])
+                    or folded[max(0, start - 1) : end + 1] == ERASED
+                ):
+                    continue
+                if any(name != other and _covers(other, name, folded, start) for other in others):
+                    continue
+                first, last = places[start], places[end - 1] + 1
+                whole = name[-1].isascii() or len(name) > 2 or _ends_here(folded[end : end + 1])
+                if folded[start - 1 : start] == "@" and not _is_latin(folded[start - 2 : start - 1]):
+                    yield *_mention(text, places[start - 1], last, context), whole and name not in others
+                elif (sure := _is_them(name, text, first, last, context)) is not None and (
+                    whole or context.near
+                ):
+                    yield first, last, sure and whole and name not in others
 
-    def in_bytes(self, message: bytes) -> bytes:
-        return self._raw_name.sub(ERASED.encode(), message)
+    def _words(self, text: str, context: Context) -> Iterator[Find]:
+        least = LEAST_WORDS if context.near else _LONG_WORDS
+        spans = [found.span(found.lastindex or 0) for found in QUOTATION.finditer(text)]
+        for start, end in [*spans, (0, len(text))] if context.about_them and text else spans:
+            for first, last in [(start, end), *(found.span() for found in CLAUSE.finditer(text, start, end))]:
+                if len((words := letters(text[first:last])).encode()) >= least and self._wrote(words):
+                    yield first + text[first].isspace(), last, True
+        # Unmarked, the same words may be another's own: a mob repeats its insults.
+        for own in self.texts if context.near else ():
+            if len(own.encode()) >= (least if context.about_them else _LONG_WORDS) and own in text:
+                yield from (
+                    (*found.span(), context.about_them) for found in re.finditer(re.escape(own), text)
+                )
+
+    def _wrote(self, words: str) -> bool:
+        return self.traces.has(WORDS, words) or words in self._all_words
+
+    @cached_property
+    def _all_words(self) -> str:
+        return " ".join(map(letters, self.texts))
 
 
-def claimed_author(message: bytes) -> tuple[str, str] | None:
-    """The platform and author that a message names, even one that is cut short or otherwise not JSON."""
-    author = _field(message, "author_id")
-    return (_field(message, "platform") or "default", author) if author else None
+def words_left(words: Iterable[str], before: str, after: str) -> tuple[str, ...]:
+    """Of the words that drove a post's score, those that its redaction has not removed."""
+    old, new = fold(before), fold(after)
+    return tuple(word for word in words if fold(word) in new or fold(word) not in old)
 
 
-def _field(message: bytes, name: str) -> str | None:
+def readable(message: bytes) -> str:
+    """A message's text, with JSON's escapes undone and each of its strings in quotation marks."""
+    pieces = _JSON_STRING.split(message.decode(errors="replace"))
+    return "\n".join(f'{_unescaped(p)}\n"{_unescaped(p)}"' if i % 2 else p for i, p in enumerate(pieces))
+
+
+def claimed(message: bytes, name: str) -> str | None:
+    """A field of a message, even one that is cut short or otherwise not JSON."""
     if match := re.search(
         rb'"%b"\s{0,9}:\s{0,9}("(?:[^"\\]|\\.){0,1200}"|\d{1,200})' % name.encode(), message
     ):
@@ -64,16 +151,54 @@ def _field(message: bytes, name: str) -> str | None:
     return None
 
 
-def _any(choices: Iterable[str]) -> str:
-    return "|".join(map(re.escape, sorted(choices, key=len, reverse=True))) or "(?!)"
+def _mention(text: str, start: int, end: int, context: Context) -> tuple[int, int]:
+    """The span of an @name, with the words that it reposts."""
+    repost = _REPOST.search(text, max(0, start - 3), start + 1)
+    if context.earlier and repost and (words := _REPOSTED.match(text, end)):
+        return repost.start(), words.end()
+    return start, end
 
 
-def _whole(choices: Iterable[str]) -> str:
-    """Not as part of a longer Latin word. Chinese has no spaces, so there any place counts."""
-    patterns = [
-        (_STARTS if re.match(r"\w", choice, re.ASCII) else "")
-        + re.escape(choice)
-        + (_ENDS if re.search(r"\w\Z", choice, re.ASCII) and "\\u" not in choice else "")
-        for choice in sorted(choices, key=len, reverse=True)
-    ]
-    return "|".join(patterns) or "(?!)"
+def _is_them(name: str, text: str, start: int, end: int, context: Context) -> bool | None:
+    """Whether a bare name surely means the person, only may, or (None) gives no cause to think so."""
+    if len(name) < 2 or (name.isdecimal() and len(name) < DISTINCT_ID):
+        return None
+    zipf = zipf_frequency(name, "en") if name.isascii() else _chinese_zipf(name)
+    if not name.isascii():
+        return (zipf < _COMMON - 1) if context.near else (len(name) > 2 and zipf < _RARE)
+    if zipf < _RARE and len(name) > 3:
+        return True
+    capital = text[start].isupper() and not text[start:end].isupper()
+    previous = text[max(0, start - 3) : start].rstrip()[-1:]
+    mid_sentence = previous.isalpha() or previous == ","
+    if context.near:
+        return " " in name or (capital and (zipf < _COMMON or mid_sentence))
+    return False if capital and mid_sentence else None
+
+
+def _chinese_zipf(name: str) -> float:
+    return float(freq_to_zipf(get_frequency_dict("zh", "small").get(name, 1e-9)))
+
+
+def _is_latin(character: str) -> bool:
+    return character.isascii() and (character.isalnum() or character == "_")
+
+
+def _splits_a_word(folded: str, place: int) -> bool:
+    return place > 0 and _is_latin(folded[place - 1]) and _is_latin(folded[place : place + 1])
+
+
+def _ends_here(following: str) -> bool:
+    """Chinese has no spaces, and 李明 is also the start of 李明亮."""
+    return not following.isalpha() or following.isascii() or following in _AFTER_A_NAME
+
+
+def _covers(other: str, name: str, folded: str, start: int) -> bool:
+    return name in other and (at := start - other.index(name)) >= 0 and folded.startswith(other, at)
+
+
+def _unescaped(literal: str) -> str:
+    for closed in (literal, f'{literal}"'):
+        with suppress(ValueError):
+            return str(json.loads(closed, strict=False))
+    return literal.strip('"')

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 
@@ -22,14 +21,14 @@ class Feed:
     def __init__(
         self,
         names: Iterable[str],
-        report: Callable[[str], None],
+        warn: Callable[[str], None],
         reading: ReadOptions | None = None,
         *,
         rejects: Path | None = None,
         follow: bool = False,
     ) -> None:
-        self._names, self._report, self._reading = list(names), report, reading or ReadOptions()
-        self._mapper = Mapper(self._reading, report)
+        self._names, self._warn, self._reading = list(names), warn, reading or ReadOptions()
+        self._mapper = Mapper(self._reading, warn)
         self._follow = follow
         self.rejects = rejects
         self.accepted = self.refused = 0
@@ -42,30 +41,34 @@ class Feed:
             raise UpstanderError(f"{rejects} already holds rows. Choose another file for --rejects.")
 
     def __iter__(self) -> Iterator[Post]:
-        try:
-            saved = self.rejects and self.rejects.open("w", 1, "utf-8", "surrogateescape")
-        except OSError as error:
-            raise UpstanderError(f"{self.rejects} cannot be written: {error.strerror}") from error
-        with saved or nullcontext():
-            for name in self._names:
-                rows = read_rows(name, self._reading, self._mapper, self._report, follow=self._follow)
-                for position, row in enumerate(rows):
-                    try:
-                        posts = posts_of(row, self._mapper, position)
-                    except UnreadablePostError as error:
-                        self._refuse("standard input" if name == STANDARD_INPUT else name, row, error)
-                        if saved:
-                            print(_as_line(row), file=saved)
-                    else:
-                        self.accepted += 1
-                        yield from posts
+        self._save("")  # a file that cannot be written should show before any row depends on it
+        for name in self._names:
+            rows = read_rows(name, self._reading, self._mapper, self._warn, follow=self._follow)
+            title = "standard input" if name == STANDARD_INPUT else name
+            for position, row in enumerate(rows):
+                try:
+                    posts = posts_of(row, self._mapper, position)
+                except UnreadablePostError as error:
+                    self.refuse(f"{title}, {row.place}", str(error), _as_line(row))
+                else:
+                    self.accepted += 1
+                    yield from posts
 
-    def _refuse(self, name: str, row: Row | BadRow, error: UnreadablePostError) -> None:
+    def refuse(self, place: str, cause: str, line: str) -> None:
         self.refused += 1
+        self._save(f"{line}\n")
         if self.refused <= _NAMED_REJECTS:
-            self._report(f"{name}, {row.place}: {error}")
+            self._warn(f"{place}: {cause}")
         elif self.refused == _NAMED_REJECTS + 1:
-            self._report("Further rejected rows are counted, not named.")
+            self._warn("Further rejected rows are counted, not named.")
+
+    def _save(self, text: str) -> None:
+        if self.rejects:
+            try:
+                with self.rejects.open("a", encoding="utf-8", errors="surrogateescape") as saved:
+                    saved.write(text)
+            except OSError as error:
+                raise UpstanderError(f"{self.rejects} cannot be written: {error.strerror}") from error
 
 
 def posts_of(row: Row | BadRow, mapper: Mapper, position: object) -> list[Post]:

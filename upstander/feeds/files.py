@@ -35,6 +35,7 @@ SUFFIXES: dict[str, Format] = {
 }
 _HEAD_BYTES = 64 * 1024
 _GZIP, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_MOST_PIPED_BYTES = 100 << 20
 _FOLLOW_SECONDS = 0.2
 
 
@@ -98,11 +99,7 @@ def read_rows(
                 raise UpstanderError("--follow needs a text file that grows a row at a time")
             if is_workbook:
                 whole = Path(name).is_file() and not gzipped
-                seekable = (
-                    stack.enter_context(Path(name).open("rb"))
-                    if whole
-                    else io.BytesIO(file.read(tables.MOST_UNPACKED_BYTES))
-                )
+                seekable = stack.enter_context(Path(name).open("rb")) if whole else _in_memory(file)
                 yield from tables.workbook_rows(seekable, mapper, notice)
             else:
                 yield from _text_rows(name, file, head, reading, mapper)
@@ -114,6 +111,14 @@ def read_rows(
         raise UpstanderError(
             f"{title} cannot be read: {getattr(error, 'strerror', None) or error}"
         ) from error
+
+
+def _in_memory(workbook: IO[bytes]) -> IO[bytes]:
+    if len(data := workbook.read(_MOST_PIPED_BYTES + 1)) > _MOST_PIPED_BYTES:
+        raise UpstanderError(
+            f"a workbook of over {_MOST_PIPED_BYTES >> 20} MB must be a plain file of its own"
+        )
+    return io.BytesIO(data)
 
 
 def _text_rows(name: str, file: IO[bytes], head: bytes, reading: ReadOptions, mapper: Mapper) -> Rows:

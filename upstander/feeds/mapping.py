@@ -22,6 +22,7 @@ NO_TEXT = "no column is known to hold the text; name it with --map text=COLUMN"
 _IDS = ("id", "thread_id", "parent_id", "author_id", "target_id")
 _TEXTS = ("text", "answer")
 _TIMES = ("created_at", "edited_at", "answered_at")
+_MOST_COLUMNS = 2000
 _REMEMBERED_IDS = 100_000
 Paths = dict[str, list[tuple[str, ...]]]
 
@@ -44,6 +45,8 @@ class Mapper:
 
     def check_header(self, names: list[str]) -> None:
         """Refuse what would misread every row, and point out columns that are passed over."""
+        if len(names) > _MOST_COLUMNS:
+            raise UpstanderError(f"it has more than {_MOST_COLUMNS:,} columns")
         layout = self._layout(tuple(names))
         assert layout
         shape, paths = layout

@@ -17,11 +17,10 @@ from upstander.feeds.mapping import NO_TEXT, Mapper
 from upstander.feeds.rows import BadRow, Row, Rows
 from upstander.feeds.shapes import column_key
 from upstander.feeds.text import Lines
+from upstander.feeds.workbooks import check_size
 
 SEPARATORS = ",\t;|，"
 ROWS_ABOVE_HEADER = 30
-MOST_UNPACKED_BYTES = 2 * 1024**3
-_MOST_COMPRESSION = 200
 _RULE = re.compile(r"[-=_: ]{3,}")
 
 
@@ -86,6 +85,8 @@ def workbook_rows(file: IO[bytes], mapper: Mapper, notice: Callable[[str], None]
             passed_over.append(title)
             continue
         any_read = True
+        while not header[-1]:  # formatting alone can make a sheet as wide as Excel allows
+            header.pop()
         mapper.check_header(header)
         for number, values in numbered:
             if _is_header_again(names := [str(value or "") for value in values], header, mapper):
@@ -105,10 +106,7 @@ def _sheets(file: IO[bytes]) -> Iterator[tuple[str, Iterator[list[Any]]]]:
     import openpyxl  # slow to import
 
     with _damage_explained(), warnings.catch_warnings(action="ignore"):  # they are about styles
-        parts = zipfile.ZipFile(file).infolist()
-        size, packed = sum(part.file_size for part in parts), sum(part.compress_size for part in parts)
-        if size > min(MOST_UNPACKED_BYTES, 10**7 + _MOST_COMPRESSION * packed):
-            raise UpstanderError("the workbook unpacks to more than the limit; save it as CSV")
+        check_size(zipfile.ZipFile(file))
         sheets = openpyxl.load_workbook(file, read_only=True).worksheets
     for sheet in sheets:
         yield sheet.title, _values(sheet)
@@ -131,6 +129,7 @@ def _damage_explained() -> Iterator[None]:
         SyntaxError,
         LookupError,
         ValueError,
+        OverflowError,
         TypeError,
         NotImplementedError,
         RuntimeError,

@@ -1,4 +1,4 @@
-"""Commands that look after what is stored."""
+"""`upstander backtest`."""
 
 import asyncio
 from pathlib import Path
@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from upstander.cli.output import warn
 from upstander.cli.services import AsJson
 from upstander.core.errors import UpstanderError
 from upstander.core.review import CLOSED
@@ -16,38 +15,6 @@ if TYPE_CHECKING:
     from detectors.learning.backtest import Comparison
 
 
-def erase(
-    author_id: Annotated[str, typer.Argument(help="The person's `author_id`.")],
-    platform: Annotated[str | None, typer.Option(help="Needed if there are several.")] = None,
-    names: Annotated[
-        list[str] | None,
-        typer.Option("--name", help="A name that they go by, beyond those in their stored posts."),
-    ] = None,
-    as_json: AsJson = False,
-) -> None:
-    """Remove a person's text and name from every table. It cannot be undone."""
-    from storage.privacy import erasure
-    from storage.review import queue
-    from storage.schema import current
-
-    async def run() -> erasure.Erasure:
-        async with current(load_settings().database_address()) as connection:
-            known = [platform] if platform else await queue.platforms(connection) or ["default"]
-            if len(known) > 1:
-                raise UpstanderError(
-                    f"Ids are unique only within a platform. Pass --platform: {', '.join(known)}"
-                )
-            return await erasure.erase(connection, None, known[0].strip(), author_id.strip(), names or ())
-
-    if not author_id.strip():
-        raise typer.BadParameter("the id is empty")
-    done = asyncio.run(run())
-    print(done.model_dump_json() if as_json else "\n".join(f"{name:<14}{count:,}" for name, count in done))
-    if not any(count for _, count in done):
-        warn("Nothing of theirs was stored. Check the id and the platform.")
-    warn("Kafka keeps its copy until the topics' retention ends. A replay does not bring it back.")
-
-
 def backtest(
     models: Annotated[Path | None, typer.Option(help="A folder of model folders to try.")] = None,
     thresholds: Annotated[
@@ -55,7 +22,7 @@ def backtest(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Report what another model or threshold would change in decided incidents. Stores and sends nothing."""
+    """Show what another model or threshold would change in decided incidents. Stores and sends nothing."""
     settings, chosen = load_settings(), _thresholds(thresholds or [])
     address = settings.database_address()
     from tqdm import tqdm
@@ -86,7 +53,7 @@ def backtest(
         return found
 
     comparisons = asyncio.run(run())
-    print("\n".join([c.model_dump_json() for c in comparisons] if as_json else _report(comparisons)))
+    print("\n".join([c.model_dump_json() for c in comparisons] if as_json else _table(comparisons)))
 
 
 def _thresholds(given: list[str]) -> dict[str, float]:
@@ -103,7 +70,7 @@ def _thresholds(given: list[str]) -> dict[str, float]:
     return chosen
 
 
-def _report(comparisons: list["Comparison"]) -> list[str]:
+def _table(comparisons: list["Comparison"]) -> list[str]:
     lines = [f"{'':<34}{'stored':>8}{'new':>8}{'of':>8}"]
     for status in CLOSED:
         group = [c for c in comparisons if c.status == status]

@@ -1,0 +1,83 @@
+"""Posts' arrival times and sources, unfinished work, erased people's traces, and tokens' parents."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy.dialects.postgresql import ARRAY
+
+revision = "0006"
+down_revision = "0005"
+Moment = sa.DateTime(timezone=True)
+_SHORTEN = sa.text(
+    """UPDATE credentials SET expires_at = maker.expires_at FROM credentials maker
+    WHERE maker.id = credentials.parent_id
+    AND maker.expires_at < coalesce(credentials.expires_at, 'infinity')"""
+)
+
+
+def upgrade() -> None:
+    added: dict[str, list[sa.Column[Any]]] = {
+        "posts": [sa.Column("arrived_at", Moment), _numbers("sources")],
+        "evidence": [sa.Column("arrived_at", Moment)],
+        "incidents": [sa.Column("first_attack", Moment), sa.Column("last_attack", Moment)],
+        "tombstones": [_numbers("lengths")],
+        "credentials": [
+            sa.Column("parent_id", sa.BigInteger(), sa.ForeignKey("credentials.id", ondelete="CASCADE"))
+        ],
+        "subscriptions": [
+            sa.Column("old_secret", sa.Text()),
+            sa.Column("old_secret_until", Moment),
+            sa.Column("resting_until", Moment),
+        ],
+    }
+    for table, columns in added.items():
+        for column in columns:
+            op.add_column(table, column)
+    op.create_table("traces", _key("digest", sa.Text()), _key("alias", sa.Text()))
+    op.create_table(
+        "attempts",
+        *(_key("subject", sa.Text()), _key("first", sa.BigInteger()), _key("last", sa.BigInteger())),
+        sa.Column("alone", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("at", Moment, server_default=sa.func.now(), nullable=False),
+    )
+    op.create_table(
+        "expiries",
+        *(_key("topic", sa.Text()), _key("partition", sa.Integer()), _key("first", sa.BigInteger())),
+        sa.Column("messages", sa.BigInteger(), nullable=False),
+    )
+
+    op.create_index("ix_traces_alias", "traces", ["alias"])
+    op.create_index("tombstones_by_alias", "tombstones", ["alias"])
+    op.create_index("tombstones_by_time", "tombstones", ["erased_at"])
+    op.drop_index("posts_by_target", "posts")
+    op.create_index(
+        "posts_by_target",
+        "posts",
+        ["platform", "target_id", sa.text("coalesce(arrived_at, created_at)")],
+        postgresql_where=sa.text("target_id IS NOT NULL"),
+    )
+    name, key = "evidence_platform_post_id_fkey", ["platform", "post_id"]
+    op.drop_constraint(name, "evidence")
+    op.create_foreign_key(name, "evidence", "posts", key, ["platform", "id"], onupdate="CASCADE")
+
+    op.execute(
+        """UPDATE incidents SET first_attack = episodes.first_attack, last_attack = episodes.last_attack
+        FROM episodes WHERE episodes.id = incidents.id AND severity IS NOT NULL"""
+    )
+    # The audit log knows which token made which. One whose maker is already gone is left as it is.
+    op.execute(
+        """UPDATE credentials SET parent_id = maker.id
+        FROM audit_log JOIN credentials maker ON maker.id = token_id
+        WHERE action = 'token.created' AND (detail ->> 'token')::bigint = credentials.id"""
+    )
+    while op.get_bind().execute(_SHORTEN).rowcount:  # a generation at a time
+        pass
+
+
+def _key(name: str, kind: sa.types.TypeEngine[Any]) -> sa.Column[Any]:
+    return sa.Column(name, kind, primary_key=True, autoincrement=False)
+
+
+def _numbers(name: str) -> sa.Column[Any]:
+    return sa.Column(name, ARRAY(sa.SmallInteger()), server_default="{}", nullable=False)

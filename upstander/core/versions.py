@@ -1,0 +1,62 @@
+"""Joining a post's versions: the original, its edits and its deletion. Their order does not matter."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from upstander.core.policy import ABUSE
+from upstander.core.post import FROM_ORIGINAL, SOURCED_FIELDS, VERDICT_FIELDS, ScoredPost
+
+REUSED_ID = "its id is that of a post by another author or in another thread; ids are unique in a platform"
+_NEVER = datetime.min.replace(tzinfo=UTC)
+
+
+def is_another_post(stored: ScoredPost, later: ScoredPost) -> bool:
+    """Whether two posts only share an id. Joined, they would pin one person's words on another."""
+    if stored.author_id and later.author_id:
+        return stored.author_id != later.author_id
+    placed = source_of(stored, "thread_id") and source_of(later, "thread_id")
+    return bool(placed and stored.thread_id != later.thread_id and later.text not in ("", stored.text))
+
+
+def joined(stored: ScoredPost, later: ScoredPost) -> ScoredPost:
+    """The gravest version's text and verdict, with each other field from the version that best knows it."""
+    values: dict[str, object] = {}
+    for name in SOURCED_FIELDS[1:]:
+        ours, theirs = getattr(stored, name), getattr(later, name)
+        better = source_of(later, name) - source_of(stored, name)
+        # A stored thread may have been resolved through the post's parent, and a name may have expired.
+        if better > 0 or (not better and name != "thread_id" and ours and theirs and theirs < ours):
+            values[name] = theirs
+    if not (source_of(stored, "thread_id") or source_of(later, "thread_id")) and "parent_id" in values:
+        values["thread_id"] = later.thread_id
+    if _standing(later) > _standing(stored):
+        values |= {name: getattr(later, name) for name in ("text", "edited_at", *VERDICT_FIELDS)}
+    values |= {
+        name: getattr(stored, name) or getattr(later, name) for name in ("deleted", "edited", "erased")
+    }
+    values["sources"] = tuple(max(source_of(stored, name), source_of(later, name)) for name in SOURCED_FIELDS)
+    return as_kept(replace(stored, **values))  # type: ignore[arg-type]
+
+
+def as_kept(post: ScoredPost) -> ScoredPost:
+    """Deleting a post removes its text, unless that is evidence. Erasing its author always does."""
+    if post.erased:
+        return replace(post, author_name=None, text="", words=())
+    return replace(post, text="") if post.deleted and not (post.flagged or post.distress) else post
+
+
+def source_of(post: ScoredPost, name: str) -> int:
+    """For a post that was stored without its sources, each field that it has is taken as the original's."""
+    if post.sources:
+        return post.sources[SOURCED_FIELDS.index(name)]
+    defaulted = name == "thread_id" and post.thread_id in (post.id, post.parent_id)
+    return 0 if defaulted or getattr(post, name) is None else FROM_ORIGINAL
+
+
+def gravity(post: ScoredPost) -> tuple[bool, int, bool]:
+    return post.threat, (post.hostility or ABUSE) if post.flagged else 0, post.distress
+
+
+def _standing(post: ScoredPost) -> tuple[object, ...]:
+    """The latest version stands, except that no edit or deletion takes back an attack or distress."""
+    return gravity(post), source_of(post, "text") > 0, post.edited_at or _NEVER, post.score or 0.0
