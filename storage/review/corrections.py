@@ -1,4 +1,4 @@
-"""Moderators' corrections of roles and flags, laid over every assessment so that the model never undoes one."""
+"""Moderators' corrections of roles and flags, laid over every assessment so that no model undoes one."""
 
 from collections.abc import AsyncIterator
 from typing import Any

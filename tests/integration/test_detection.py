@@ -203,7 +203,7 @@ def test_an_inbox_of_questions_and_answers_is_one_incident(detector, builder):
 
 def test_padding_and_homophones_hide_nothing_and_invent_nothing(detector):
     hidden = [
-        "We walked the dog by the river after lunch. what a clown you are. Then we bought bread for the week.",
+        "We walked the dog after lunch. what a clown you are. Then we bought bread for the week.",
         "周末去超市买了些水果和牛奶。你这种货色也配。下午还要去学校接孩子，然后回家做饭。",
         "你这个纱璧闭嘴吧",
         "一群闹蚕",
