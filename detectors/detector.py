@@ -9,11 +9,11 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from detectors.engines.devices import device_name
 from detectors.engines.loading import load_model
 from detectors.models.attribution import Attribution
 from detectors.models.cache import BatchCache
 from detectors.models.catalogue import BUNDLED, find
-from detectors.models.hardware import choose_device
 from detectors.models.model import Model
 from detectors.models.outputs import OUTPUTS
 from detectors.models.stages import StageResult, Stages
@@ -39,7 +39,7 @@ class Detector:
 
     def __init__(self, settings: Settings | None = None) -> None:
         self._settings = settings = settings or load_settings()
-        on_gpu = choose_device(settings.device).type == "cuda"
+        on_gpu = device_name(settings.device) != "cpu"
         self._refer_all = settings.second_opinions == "all" or (settings.second_opinions == "auto" and on_gpu)
         self._stages: dict[str, Stages] = {}
         self._attributions: dict[str, Attribution] = {}

@@ -5,6 +5,7 @@ from sqlalchemy import (
     Boolean,
     Column,
     Computed,
+    Date,
     DateTime,
     Double,
     ForeignKey,
@@ -48,8 +49,8 @@ posts = Table(
     Column("words", ARRAY(Text, as_tuple=True), nullable=False),
     Column("model", Text),
     Column("arrival", BigInteger, Identity(), nullable=False),
-    Column("context_since", Moment, server_default=func.now()),  # null once expiry has dealt with it
-    Column("kept_since", Moment),  # when expiry last left it its text, as flagged, distress or evidence
+    Column("context_since", Moment, server_default=func.now()),  # null once expiry has kept it
+    Column("kept_since", Moment),  # when expiry last kept it, as flagged, distress or evidence
     Column("edited", Boolean, nullable=False, server_default="false"),
     Column("erased", Boolean, nullable=False, server_default="false"),
     Column("hostility", SmallInteger),
@@ -70,6 +71,16 @@ posts = Table(
         postgresql_where=text("target_id IS NOT NULL"),
     ),
     Index("posts_to_expire", "context_since", postgresql_where=text("context_since IS NOT NULL")),
+)
+
+seen = Table(
+    "seen",
+    metadata,
+    Column("week", Date, nullable=False),
+    Column("digest", BigInteger, nullable=False),
+    Column("gravity", SmallInteger, nullable=False),
+    Index("seen_by_digest", "digest"),
+    postgresql_partition_by="RANGE (week)",
 )
 
 # The versions of a flagged or distress post other than the one that stands.
@@ -135,6 +146,7 @@ tallies = Table(
     Column("first_attack", Moment),
     Column("last_attack", Moment),
     Column("threads", ARRAY(Text), nullable=False),
+    Column("changed_at", Moment, nullable=False, server_default=func.now(), index=True),
 )
 
 # The detect agent writes this, so that it need not wait for the roles agent, which writes `incidents`.

@@ -19,7 +19,7 @@ from streams.agents.detect import Detect
 from streams.agents.roles import Roles
 from streams.agents.watchdog import DETECT, Watchdog
 from streams.delivery.worker import DeliveryWorker
-from streams.jobs.housekeeping import announce_updates, count_expiries, keep_house
+from streams.jobs.housekeeping import announce_updates, count_expiries, run_housekeeping
 from streams.jobs.publisher import publish_for_ever
 from streams.jobs.user_reports import file_reports_for_ever
 from streams.kafka.cluster import Cluster
@@ -49,7 +49,7 @@ def run_worker(
     asyncio.set_event_loop(loop)
     loop.run_until_complete(_check(cluster, database))
 
-    committed = {channel: asyncio.Event() for channel in (outbox.FLAGGED, outbox.ALERTS)}
+    committed = {channel: asyncio.Event() for channel in (outbox.ROLE_REQUESTS, outbox.ALERTS)}
     expired: asyncio.Queue[tuple[str, int, range]] = asyncio.Queue()
     app = new_app(cluster, settings, on_expiry=lambda *loss: expired.put_nowait(loss))
 
@@ -67,7 +67,7 @@ def run_worker(
     add_agent(
         app,
         "roles",
-        [cluster.topic(outbox.FLAGGED)],
+        [cluster.topic(outbox.ROLE_REQUESTS)],
         roles,
         settings.batch_size,
         _ROLES_SECONDS,
@@ -84,7 +84,7 @@ def run_worker(
             DeliveryWorker(database, settings).deliver_for_ever,
             partial(announce_updates, database),
             partial(file_reports_for_ever, database),
-            partial(keep_house, database, settings),
+            partial(run_housekeeping, database, settings),
             partial(count_expiries, database, cluster, expired),
         ]
         readiness = Readiness(settings, database, needs_kafka=True)

@@ -117,15 +117,12 @@ async def pass_on_report(actor: Feeder, services: ServicesDep, body: NewReport) 
     services.rates.spend(actor, "reports", 1, services.settings.reports_per_minute)
     platform = body.platform or (body.post.platform if body.post else "default")
     post = body.post and body.post.model_copy(update={"platform": platform})
-    await _send(services, [post] if post else [])
     async with services.database.transaction() as tx:
-        if post:
-            text = await without_erased(tx, platform, post.text)
-            await user_reports.restore_text(tx, post.model_copy(update={"text": text}))
         reason = body.reason and await without_erased(tx, platform, body.reason)
         stored = await user_reports.add(
             tx, platform, body.id, post.id if post else str(body.post_id), body.reporter_id, reason
         )
+    await _send(services, [post] if post else [])  # second, or a post that has expired would be passed over
     return ReportReceipt(post="stored" if stored else "sent" if post else "awaited")
 
 

@@ -104,7 +104,7 @@ async def _prove(request: Request, services: Services, name: str, password: str)
     if not await passwords.matches(password_hash, password) or account is None or account.disabled:
         return None
     async with services.database.transaction() as tx:
-        await sign_in_attempts.forgive(tx, name, address)
+        await sign_in_attempts.clear(tx, name, address)
     return account
 
 

@@ -10,16 +10,12 @@ import sys
 from functools import cache
 from pathlib import Path
 
-import torch
 from tokenizers import Tokenizer
 
 from detectors.engines import runtime
-from detectors.engines.cuda import checked_engine
-from detectors.engines.samples import sample_rows
+from detectors.engines.devices import device_name
 from detectors.models.description import TOKENIZER_FILE, WEIGHTS_FILE, Description, read_description
-from detectors.models.hardware import choose_device
 from detectors.models.model import Model
-from detectors.models.plain import PlainModel
 from upstander.core.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -27,23 +23,35 @@ _EXPORTER = 2  # raise it when a change to the exporter calls for new graphs
 
 
 def load_model(folder: Path, settings: Settings) -> Model:
-    description, device = read_description(folder, Description), choose_device(settings.device)
+    description, device = read_description(folder, Description), device_name(settings.device)
     # The baselines over words are quick as they are.
     if settings.engine == "plain" or description.architecture.words:
-        return PlainModel.load(folder, device)
-    if device.type == "cuda":
-        plain = PlainModel.load(folder, device)
-        engine = checked_engine(plain.network, description.architecture.window, sample_rows(plain, "dev"))
-        return Model(description, plain.tokenizer, engine)
+        return _in_pytorch(folder, device)
+    if device != "cpu":
+        return _in_pytorch(folder, device, tuned=True)
     try:
         graph = _exported(folder, description, settings.cache / "engines")
         tokenizer = Tokenizer.from_file(str(graph.with_suffix(".json")))
         tokens = runtime.COMPACT_BATCH_TOKENS if description.architecture.xlnet else runtime.BATCH_TOKENS
         return Model(description, tokenizer, runtime.OnnxEngine(graph, tokens))
     except Exception as error:  # ONNX Runtime's errors have no common class
-        plain = PlainModel.load(folder, torch.device("cpu"))  # if the folder is at fault, this says how
+        plain = _in_pytorch(folder, "cpu")  # if the folder is at fault, this says how
         log.warning("%s runs in plain PyTorch, which is slower: %s", description.version, error)
         return plain
+
+
+def _in_pytorch(folder: Path, device: str, *, tuned: bool = False) -> Model:
+    import torch  # an exported model does without it
+
+    from detectors.engines.cuda import checked_engine
+    from detectors.engines.samples import sample_rows
+    from detectors.models.plain import PlainModel
+
+    plain = PlainModel.load(folder, torch.device(device))
+    if not tuned:
+        return plain
+    engine = checked_engine(plain.network, plain.description.architecture.window, sample_rows(plain, "dev"))
+    return Model(plain.description, plain.tokenizer, engine)
 
 
 def _exported(folder: Path, description: Description, cache_folder: Path) -> Path:

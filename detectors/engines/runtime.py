@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import torch
+import psutil
 
 from detectors.models.batching import in_batches, pad
 from detectors.models.outputs import Floats, Rows
@@ -47,4 +47,7 @@ class OnnxEngine:
 @cache
 def _threads() -> ThreadPoolExecutor:
     """One for each core, or OMP_NUM_THREADS, shared by all models."""
-    return ThreadPoolExecutor(torch.get_num_threads(), "score")
+    asked = os.environ.get("OMP_NUM_THREADS", "")
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = min(allowed, psutil.cpu_count(logical=False) or allowed)
+    return ThreadPoolExecutor(max(1, int(asked)) if asked.isdecimal() else cores, "score")

@@ -7,7 +7,7 @@ from typing import Any
 from detectors.incidents.severity import severity
 from detectors.models.catalogue import find, own
 from detectors.roles import cascade
-from detectors.roles.casting import Casting, cast, serial_attacks
+from detectors.roles.assignment import RoleAssignment, assign_roles, serial_attacks
 from detectors.roles.conduct import SORTS
 from detectors.roles.conversation import ANONYMOUS, Conversation, person_of
 from detectors.roles.model import CascadeModel
@@ -58,24 +58,28 @@ class IncidentBuilder:
             return None
         opens |= episode.opened and not (distress or Reason.REPORTED in episode.reasons)
         found = with_text_roles(self.model.answer(cascade.examine(attacks)), self._text_models)
-        return _incident(episode, talk, cast(found, self.model.threshold, opens=opens), repeated)
+        return _incident(episode, talk, assign_roles(found, self.model.threshold, opens=opens), repeated)
 
 
-def _incident(episode: Episode, talk: Conversation, casting: Casting, repeated: dict[str, str]) -> Incident:
+def _incident(
+    episode: Episode, talk: Conversation, assignment: RoleAssignment, repeated: dict[str, str]
+) -> Incident:
     posts, people = talk.posts, talk.people
-    roles = [casting.parts[author].role for author in talk.author]
+    roles = [assignment.parts[author].role for author in talk.author]
     sorts = [SORTS[sort] for sort in talk.sort_of(talk.every_target)]
     at_risk = {author for author, post in zip(talk.author.tolist(), posts, strict=True) if post.distress}
-    kinds = casting.kinds | ({Kind.WELFARE} if at_risk else set())
+    kinds = assignment.kinds | ({Kind.WELFARE} if at_risk else set())
 
     taken = defaultdict(list)
-    for i, target in casting.aims.items():
+    for i, target in assignment.aims.items():
         if posts[i].flagged and roles[i] != Role.VICTIM:
             taken[target].append(posts[i])
-    on_victims = [post for victim in sorted(casting.victims) for post in taken[victim]]
+    on_victims = [post for victim in sorted(assignment.victims) for post in taken[victim]]
     on_groups = [post for target, some in taken.items() if sorts[target] == Aim.GROUP for post in some]
     attacks = (
-        on_victims if casting.victims else [post for some in taken.values() for post in some if casting.kinds]
+        on_victims
+        if assignment.victims
+        else [post for some in taken.values() for post in some if assignment.kinds]
     )
 
     # A target's other threads belong to the incident only if somebody in them has a part.
@@ -85,26 +89,28 @@ def _incident(episode: Episode, talk: Conversation, casting: Casting, repeated: 
     threads |= {post.thread_id for post in posts if post.distress}
     shown = [i for i, post in enumerate(posts) if post.thread_id in threads]
     names = {int(talk.author[i]): posts[i].author_name for i in shown}
-    names |= {who: None for who in sorted(casting.victims) if who < len(people) and who not in names}
+    names |= {who: None for who in sorted(assignment.victims) if who < len(people) and who not in names}
     participants = [
         Participant(
             author_id=None if people[who].startswith(ANONYMOUS) else people[who],
             author_name=name,
             post_id=people[who].removeprefix(ANONYMOUS) if people[who].startswith(ANONYMOUS) else None,
             at_risk=who in at_risk,
-            **vars(casting.parts[who]) | {"confidence": round(casting.parts[who].confidence, 2)},
+            **vars(assignment.parts[who]) | {"confidence": round(assignment.parts[who].confidence, 2)},
         )
         for who, name in names.items()
     ]
     participants.sort(key=lambda participant: list(Role).index(participant.role))
     attackers = count_attackers(p.author_id for p in participants if p.role in ATTACKERS)
-    reasons = episode.reasons | set(_reasons(attacks, [taken[victim] for victim in casting.victims], casting))
+    reasons = episode.reasons | set(
+        _reasons(attacks, [taken[victim] for victim in assignment.victims], assignment)
+    )
     attacked = any(
-        who in casting.victims or any((p.score or 0) >= _SURE for p in taken[who]) for who in at_risk
+        who in assignment.victims or any((p.score or 0) >= _SURE for p in taken[who]) for who in at_risk
     )
 
     def evidence(i: int) -> Evidence:
-        target = casting.aims.get(i)
+        target = assignment.aims.get(i)
         person = people[target] if target is not None and target < len(people) else ANONYMOUS
         return Evidence(
             **{name: getattr(posts[i], name) for name in POST_FIELDS},
@@ -126,7 +132,7 @@ def _incident(episode: Episode, talk: Conversation, casting: Casting, repeated: 
             for harm in Harm
             if any(harm in post.harms for post in attacks + on_groups * (Kind.HATE in kinds))
         ],
-        outside_victim=any(victim >= len(people) for victim in casting.victims),
+        outside_victim=any(victim >= len(people) for victim in assignment.victims),
         **_extent([posts[i] for i in shown]),
         participants=participants,
         posts=[*map(evidence, shown)],
@@ -169,14 +175,14 @@ def _extent(posts: Sequence[ScoredPost]) -> dict[str, Any]:
 
 
 def _reasons(
-    attacks: list[ScoredPost], by_victim: list[list[ScoredPost]], casting: Casting
+    attacks: list[ScoredPost], by_victim: list[list[ScoredPost]], assignment: RoleAssignment
 ) -> Iterator[Reason]:
     """What happened, in the words that alerts have always used. None of these opens an incident."""
     if count_attackers(post.author_id for post in attacks) >= _PILE_ON:
         yield Reason.PILE_ON
     if max(Counter(post.author_id for post in attacks).values(), default=0) >= _SUSTAINED:
         yield Reason.SUSTAINED
-    if casting.serial or any(len({post.thread_id for post in some}) > 1 for some in by_victim):
+    if assignment.serial or any(len({post.thread_id for post in some}) > 1 for some in by_victim):
         yield Reason.REPEATED
     if any(post.threat for some in by_victim for post in some):
         yield Reason.THREAT

@@ -27,7 +27,7 @@ def tally_keys(events: Iterable[PostEvent]) -> set[str]:
     return keys
 
 
-def reach(events: Collection[PostEvent], tallies: Iterable[Tally]) -> tuple[set[str], set[str]]:
+def affected(events: Collection[PostEvent], tallies: Iterable[Tally]) -> tuple[set[str], set[str]]:
     """The threads and the targets whose episodes weighing these events may change."""
     threads = {thread for s in events for thread in (s.post.thread_id, s.moved_from) if thread}
     threads.update(thread for tally in tallies for thread in tally.threads)

@@ -34,6 +34,7 @@ class ThreadIndex:
     def __init__(self, posts: dict[str, ScoredPost]) -> None:
         self._posts = posts
         self._replies: dict[str | None, list[str]] = defaultdict(list)
+        self._sent_ahead: dict[str, list[str]] = defaultdict(list)  # by the thread that they were put in
         for post in posts.values():
             self._replies[post.parent_id].append(post.id)
         self._coming: dict[str, ScoredPost] = {}
@@ -54,6 +55,8 @@ class ThreadIndex:
         self._posts[post.id] = post = self._placed(as_kept(post), look_ahead=len(waiting) > _LONG_CHAIN)
         events = [PostEvent(post, self._addressee(post), counts_in_thread=True, counts_for_target=True)]
         events += self._move(waiting, post.id, post.thread_id) + self._answered(post)
+        if len(waiting) > _LONG_CHAIN:
+            self._sent_ahead[post.thread_id].append(post.id)
         self._replies[post.parent_id].append(post.id)
         return events
 
@@ -94,14 +97,17 @@ class ThreadIndex:
             if (post := self._posts.get(name) or self._coming.get(name)) is None:
                 break
             name = post.thread_id
-            if name != post.parent_id:
+            if source_of(post, "thread_id"):
                 break
         self._last_threads |= dict.fromkeys(passed, thread := self._last_threads.get(name, name))
         return thread
 
     def _waiting(self, post: ScoredPost, thread: str) -> list[str]:
         """The replies below a post that are in `thread` only because it was."""
-        found, unread = dict[str, None](), list(self._replies[post.id]) if post.thread_id != thread else []
+        if post.thread_id == thread:
+            return []
+        # Those that were sent ahead may not yet be linked to it.
+        found, unread = dict[str, None](), [*self._replies[post.id], *self._sent_ahead.get(thread, ())]
         for name in unread:
             reply = self._posts[name]
             follows = thread == post.id or not source_of(reply, "thread_id")
@@ -112,6 +118,8 @@ class ThreadIndex:
 
     def _move(self, replies: list[str], old: str, new: str, *, vacated: bool = True) -> list[PostEvent]:
         events = []
+        if replies and old != new:
+            self._sent_ahead[new] += self._sent_ahead.pop(old, [])
         for name in replies if old != new else ():
             self._posts[name] = reply = replace(self._posts[name], thread_id=new)
             events.append(PostEvent(reply, counts_in_thread=True, moved_from=old, vacated=vacated))

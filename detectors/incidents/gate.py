@@ -21,21 +21,21 @@ _REMEMBERED_THREADS = 50
 
 
 @dataclass(frozen=True)
-class Link:
+class JoinRule:
     """What joins threads. Each thread with a personal attack raises a level, and other posts wear it down."""
 
     name: str
     limit: float
-    wear: float
+    decay: float
     public_rise: float  # for a comment in a long thread, where a direct attack adds 1
-    public_wear: float
+    public_decay: float
 
     def joins(self, tally: Tally, post: ScoredPost, *, direct: bool) -> bool:
         """Add a post to a tally, and say whether the tally's threads now belong together."""
         if post.score is None:
             return False  # an unread post is evidence of nothing, harmlessness included
         if not is_personal(post):
-            tally.level = max(0.0, tally.level - (self.wear if direct else self.public_wear))
+            tally.level = max(0.0, tally.level - (self.decay if direct else self.public_decay))
             return False
         if not (rise := 1.0 if direct else self.public_rise):
             return False
@@ -48,8 +48,8 @@ class Link:
         return tally.level >= self.limit
 
 
-ONE_TARGET = Link("target", limit=1.2, wear=0.05, public_rise=0.4, public_wear=0.2)
-ONE_AUTHOR = Link("author", limit=2.2, wear=0.1, public_rise=0.0, public_wear=0.0)
+ONE_TARGET = JoinRule("target", limit=1.2, decay=0.05, public_rise=0.4, public_decay=0.2)
+ONE_AUTHOR = JoinRule("author", limit=2.2, decay=0.1, public_rise=0.0, public_decay=0.0)
 
 
 def passes(thread: Tally, post: ScoredPost, *, counts: bool) -> bool:
@@ -77,7 +77,7 @@ def thread_key(post: ScoredPost) -> str:
     return _key("gate", post.thread_id)
 
 
-def links_of(event: PostEvent) -> Iterator[tuple[Link, str]]:
+def links_of(event: PostEvent) -> Iterator[tuple[JoinRule, str]]:
     """The links that an event counts towards, each with the key of its tally."""
     if event.counts_for_target and event.target:
         yield ONE_TARGET, _key(ONE_TARGET.name, event.target)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from detectors.models.outputs import Floats, Indices
-from detectors.roles.conversation import HABITS, NOBODY, Conversation, Features, at, so_far, total
+from detectors.roles.conversation import HABITS, NOBODY, Conversation, Features, at, sum_of_earlier, total
 from upstander.core.signals import AIMS, Signal
 
 _TONE = (Signal.HOSTILE, Signal.ABUSE, Signal.DEFEND, Signal.PROTEST, Signal.CHEER)
@@ -21,7 +21,7 @@ _NEARBY = (-3, -2, -1, 1, 2)  # posts before and after
 def post_features(talk: Conversation) -> Features:
     """A row for each notable post."""
     everything, ones = np.arange(len(talk.posts)), np.ones(len(talk.posts))
-    earlier, own_earlier = so_far(talk.thread, ones), so_far(talk.author, ones)
+    earlier, own_earlier = sum_of_earlier(talk.thread, ones), sum_of_earlier(talk.author, ones)
     hostile = talk[Signal.HOSTILE]
     previous = np.where(np.diff(talk.thread, prepend=NOBODY) == 0, everything - 1, NOBODY)
     opening = np.where(talk.opening == everything, NOBODY, talk.opening)
@@ -37,8 +37,10 @@ def post_features(talk: Conversation) -> Features:
         "own_thread": talk.author_of(talk.opening) == talk.author,
         "earlier": earlier,
         "own_earlier": own_earlier,
-        "newcomers": so_far(talk.thread, own_earlier == 0) / (earlier + 1),
-        "thread_laughs": so_far(talk.thread, talk.habits[:, HABITS.index("laughs")] * _is_notable(talk))
+        "newcomers": sum_of_earlier(talk.thread, own_earlier == 0) / (earlier + 1),
+        "thread_laughs": sum_of_earlier(
+            talk.thread, talk.habits[:, HABITS.index("laughs")] * _is_notable(talk)
+        )
         / (earlier + 2),
     }
     for signal in (*_TONE, *AIMS, Signal.IDENTITY):
@@ -46,11 +48,11 @@ def post_features(talk: Conversation) -> Features:
         features[f"opening_{signal.name}"] = at(talk[signal], opening)
     for signal in _TONE:
         features[f"previous_{signal.name}"] = at(talk[signal], previous)
-        features[f"thread_{signal.name}"] = so_far(talk.thread, talk[signal]) / (earlier + 2)
-        features[f"own_{signal.name}"] = so_far(talk.author, talk[signal]) / (own_earlier + 1)
-    heat = so_far(talk.thread, hostile) + 1
+        features[f"thread_{signal.name}"] = sum_of_earlier(talk.thread, talk[signal]) / (earlier + 2)
+        features[f"own_{signal.name}"] = sum_of_earlier(talk.author, talk[signal]) / (own_earlier + 1)
+    heat = sum_of_earlier(talk.thread, hostile) + 1
     for signal in AIMS:
-        features[f"thread_{signal.name}"] = so_far(talk.thread, hostile * talk[signal]) / heat
+        features[f"thread_{signal.name}"] = sum_of_earlier(talk.thread, hostile * talk[signal]) / heat
     return {name: values[talk.notable] for name, values in features.items()}
 
 
@@ -154,7 +156,7 @@ def pair_features(talk: Conversation, pairs: Pairs, posts: Features) -> Features
     return {name: values[rows] for name, values in posts.items()} | pairs.links
 
 
-def hindsight(talk: Conversation, pairs: Pairs, shares: Floats) -> Features:
+def whole_thread_features(talk: Conversation, pairs: Pairs, shares: Floats) -> Features:
     """For each pair, what the whole conversation adds to a first guess at every post's aim."""
     post, target, author = pairs.post, pairs.target, talk.author[pairs.post]
     thread, hostile = talk.thread[post], talk[Signal.HOSTILE][post]

@@ -29,7 +29,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Findings:
+class CascadeScores:
     """The answers, as calibrated chances. Those about people have one for each target."""
 
     attacks: Attacks
@@ -58,14 +58,14 @@ def screen(talk: Conversation) -> Asking:
     return float(opens[0]), attacks
 
 
-def examine(guessed: Attacks) -> Generator[Question, Floats, Findings]:
+def examine(guessed: Attacks) -> Generator[Question, Floats, CascadeScores]:
     """With the whole conversation in view: the aims again, the victims, the kinds, and then the roles."""
     talk, pairs = guessed.talk, guessed.pairs
     features = aims.pair_features(talk, pairs, aims.post_features(talk))
-    features |= aims.hindsight(talk, pairs, guessed.shares)
+    features |= aims.whole_thread_features(talk, pairs, guessed.shares)
     shares = pairs.shares((yield Question("final_aim", features, pairs.post, pairs.target)))
     attacks = Attacks(talk, pairs, shares, guessed.abusive)
-    whole, manners = conduct.overview(attacks), conduct.manners(attacks)
+    whole, style = conduct.overview(attacks), conduct.style_features(attacks)
 
     def about(name: str, features: Features, who: Indices) -> Generator[Question, Floats, Floats]:
         rows = {name: values[who] for name, values in features.items()}
@@ -74,7 +74,7 @@ def examine(guessed: Attacks) -> Generator[Question, Floats, Findings]:
         chances[who] = yield Question(name, rows, who)
         return chances
 
-    features, possible = conduct.victim_features(attacks, manners), conduct.possible_victims(attacks)
+    features, possible = conduct.victim_features(attacks, style), conduct.possible_victims(attacks)
     victim = yield from about("victim", features, possible)
     provoked = yield from about("provoked", features, possible)
 
@@ -85,8 +85,8 @@ def examine(guessed: Attacks) -> Generator[Question, Floats, Findings]:
 
     # The paper's cascade: attacking or defending, and then which sort of attacker.
     whole["bullying"] = kinds[Kind.BULLYING]
-    features, authors = conduct.role_features(attacks, manners, victim), np.unique(talk.author)
+    features, authors = conduct.role_features(attacks, style, victim), np.unique(talk.author)
     attacking = yield from about("attacking", features, authors)
     defending = yield from about("defending", features, authors)
     leading = yield from about("leading", features, authors)
-    return Findings(attacks, kinds, victim, provoked, attacking, defending, leading)
+    return CascadeScores(attacks, kinds, victim, provoked, attacking, defending, leading)

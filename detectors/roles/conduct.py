@@ -62,7 +62,7 @@ class Attacks:
         return sum_where(self.author, self.pairs.target, values, self.pairs.target, self.author)
 
 
-def burdens(attacks: Attacks) -> Features:
+def abuse_received(attacks: Attacks) -> Features:
     """What each target took. None of these can fall as posts are added."""
     abuse, hostile = attacks.abuse, attacks.of(Signal.HOSTILE)
     hateful = abuse * attacks.talk[Signal.IDENTITY][attacks.pairs.post]
@@ -86,7 +86,7 @@ def burdens(attacks: Attacks) -> Features:
 
 def opening_features(attacks: Attacks) -> Features:
     """One row: the heaviest burdens on each sort of target."""
-    taken = burdens(attacks)
+    taken = abuse_received(attacks)
     table, sorts = np.array([*taken.values()]), attacks.talk.sort_of(attacks.talk.every_target)
     features = {"all_abuse": attacks.abuse.sum(keepdims=True)}
     for number, sort in enumerate(SORTS):
@@ -120,7 +120,7 @@ def overview(attacks: Attacks) -> dict[str, float]:
     }
 
 
-def manners(attacks: Attacks) -> Features:
+def style_features(attacks: Attacks) -> Features:
     """How each target writes, against the others. Nobody outside the thread writes at all."""
     talk, size = attacks.talk, attacks.talk.targets
     count = talk.by_author(np.ones(len(talk.posts)))
@@ -160,9 +160,9 @@ def possible_victims(attacks: Attacks) -> Indices:
 
 
 def victim_features(attacks: Attacks, known: Features) -> Features:
-    """A row for each target. `known` holds their manners."""
+    """A row for each target. `known` holds their style."""
     talk, abuse, post = attacks.talk, attacks.abuse, attacks.pairs.post
-    taken = burdens(attacks)
+    taken = abuse_received(attacks)
     first_taken = len(talk.posts) - attacks.worst(np.where(abuse > 0.2, len(talk.posts) - post, 0.0))[0]
     unprompted = talk[Signal.HOSTILE] * (np.arange(len(talk.posts)) < first_taken[talk.author])
     return {

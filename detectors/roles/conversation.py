@@ -114,7 +114,7 @@ def highest(groups: Indices, values: Floats, size: int, count: int = 1) -> Float
     return found
 
 
-def so_far(groups: Indices, values: NDArray[Any]) -> Floats:
+def sum_of_earlier(groups: Indices, values: NDArray[Any]) -> Floats:
     """For each item, the sum over the earlier ones of its group."""
     order = np.argsort(groups, kind="stable")
     before = np.cumsum(values[order]) - values[order]

@@ -16,7 +16,7 @@ from detectors.engines.loading import load_model
 from detectors.models.description import WEIGHTS_FILE, read_description
 from detectors.models.model import Model
 from detectors.models.outputs import ABUSE, Floats
-from detectors.roles.cascade import Findings
+from detectors.roles.cascade import CascadeScores
 from detectors.roles.names import Names
 from detectors.text.characters import plain, visible
 from detectors.text.preparation import prepare
@@ -73,7 +73,7 @@ def nameless(text: str, names: Names) -> str:
     return names.take_from(plain(visible(text)))[0]
 
 
-def with_text_roles(found: Findings, models: Mapping[str, TextRoleModel]) -> Findings:
+def with_text_roles(found: CascadeScores, models: Mapping[str, TextRoleModel]) -> CascadeScores:
     """Let a user's models help to say which side each person is on, and whether an attacker leads."""
     if not models:
         return found

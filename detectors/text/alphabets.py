@@ -51,13 +51,15 @@ def plain_alphabet(text: str) -> str:
 
 def _read_indicators(text: str) -> str:
     """Spell out regional indicators, unless they pair up as real flags."""
-    spelt = any(not _is_flags(run) for run in _INDICATOR_RUN.findall(text))
+    spelt = any(not _is_flag_emoji(run) for run in _INDICATOR_RUN.findall(text))
 
     def spell(run: regex.Match[str]) -> str:
         letters = _spell(run[0])
         # Among spelt words, "me" is a word and not Montenegro.
         return (
-            letters if not _is_flags(run[0]) or (spelt and (len(letters) > 2 or zipf(letters) >= 5)) else " "
+            letters
+            if not _is_flag_emoji(run[0]) or (spelt and (len(letters) > 2 or zipf(letters) >= 5))
+            else " "
         )
 
     return _INDICATOR_RUN.sub(spell, text)
@@ -67,7 +69,7 @@ def _spell(run: str) -> str:
     return "".join(_INDICATORS.get(ord(character), "") for character in run)
 
 
-def _is_flags(run: str) -> bool:
+def _is_flag_emoji(run: str) -> bool:
     unbroken = pattern(r"\p{Regional_Indicator}+").findall(run)
     paired = all(part[i : i + 2] in emoji.EMOJI_DATA for part in unbroken for i in range(0, len(part), 2))
     letters = _spell(run)

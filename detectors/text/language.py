@@ -96,7 +96,9 @@ def _could_be(declared: str, text: str, han: int, words: list[str]) -> bool:
         return declared == "ja" and not words and not any(map(_is_only_chinese, HAN.findall(text)))
     if not 0 < len(words) <= 2:
         return False
-    return sum(latin.lead_in(declared, word) for word in words) > 0.5 or all(map(latin.is_unknown, words))
+    return sum(latin.frequency_advantage(declared, word) for word in words) > 0.5 or all(
+        map(latin.is_unknown, words)
+    )
 
 
 def _without_other_scripts(text: str, foreign: Counter[str]) -> str:

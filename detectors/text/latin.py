@@ -59,7 +59,7 @@ def foreign_words(words: list[str]) -> dict[int, str]:
     candidates = sorted((name for name in totals if totals[name] >= needed), key=lambda n: (-totals[n], n))
     found: dict[int, str] = {}
     for language in candidates[:_MOST_LANGUAGES]:
-        leads = [lead_in(language, word) for word in words]
+        leads = [frequency_advantage(language, word) for word in words]
         if _total(words, leads) >= needed and not found:
             stretches = [range(len(words))]
         else:
@@ -72,7 +72,7 @@ def foreign_words(words: list[str]) -> dict[int, str]:
     return found
 
 
-def lead_in(language: str, word: str) -> float:
+def frequency_advantage(language: str, word: str) -> float:
     """How much commoner a word is in a language than in English."""
     if len(word) == 1 and word != "i":
         return 0.1  # as likely a letter of a spaced-out word
@@ -97,7 +97,7 @@ def is_unknown(word: str) -> bool:
 
 @lru_cache(maxsize=100_000)
 def _clear_leads(word: str) -> tuple[tuple[str, float], ...]:
-    leads = ((language, lead_in(language, word)) for language in _frequencies().get(word, ()))
+    leads = ((language, frequency_advantage(language, word)) for language in _frequencies().get(word, ()))
     return tuple((language, lead) for language, lead in leads if lead >= _CLEAR_LEAD)
 
 

@@ -69,7 +69,7 @@ async def set_password(connection: AsyncConnection, actor: Actor, password_hash:
         update(accounts).where(accounts.c.id == account.id).values(password_hash=password_hash)
     )
     await withdraw(connection, account.id, Kind.SESSION, Kind.INVITATION)
-    await sign_in_attempts.forgive(connection, account.name)
+    await sign_in_attempts.clear(connection, account.name)
     await audit.record(connection, actor, "account.password_set", name=account.name)
 
 

@@ -41,7 +41,7 @@ async def count(connection: AsyncConnection, name: str, address: str) -> None:
     await connection.execute(insert(attempts).values(name_digest=key, address=address))
 
 
-async def forgive(connection: AsyncConnection, name: str, address: str | None = None) -> None:
+async def clear(connection: AsyncConnection, name: str, address: str | None = None) -> None:
     """Those from one address, or from all."""
     where = [] if address is None else [attempts.c.address == address]
     await connection.execute(delete(attempts).where(attempts.c.name_digest == digest(name_key(name)), *where))

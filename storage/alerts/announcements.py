@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.alerts import deliveries
 from storage.pipeline import outbox
-from storage.review.incidents import family, read
+from storage.review.incidents import merged_ids, read
 from storage.tables import episodes, evidence, incidents
 from upstander.core.incident import SEVERITIES, Alert, AlertType, Incident, Role
 from upstander.core.review import Decision
@@ -51,7 +51,7 @@ async def announce_change(
     if told.announced_severity and not changed:
         return False
     if incident.quiet and not (told.announced_severity or quiet_alerts):
-        heard_of = exists().where(incidents.c.id.in_(family(incident_id)), _ANNOUNCED)
+        heard_of = exists().where(incidents.c.id.in_(merged_ids(incident_id)), _ANNOUNCED)
         if not await connection.scalar(select(heard_of)):
             await connection.execute(update(incidents).where(this).values(announced=gist))
             return changed

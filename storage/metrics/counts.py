@@ -14,7 +14,6 @@ from storage.tables import (
     episodes,
     incidents,
     outbox,
-    posts,
     subscriptions,
     user_reports,
     volumes,
@@ -26,9 +25,9 @@ _ASSESSMENTS = episodes.outerjoin(incidents)
 async def totals(connection: AsyncConnection) -> dict[str, int]:
     """`lag` here is the work after detection: reports not filed, roles not decided, alerts not published."""
     query = select(
-        func.count().label("received"),
-        func.count().filter(posts.c.flagged).label("flagged"),
-        func.count().filter(posts.c.score.is_(None)).label("unsupported"),
+        _sum(volumes.c.posts).label("received"),
+        _sum(volumes.c.flagged).label("flagged"),
+        _sum(volumes.c.posts - volumes.c.scored).label("unsupported"),
         _count(_ASSESSMENTS, STANDING).label("incidents"),
         _count(dead_letters).label("dead_letters"),
         cast(expiries.TOTAL, BigInteger).label("expired"),
@@ -37,12 +36,12 @@ async def totals(connection: AsyncConnection) -> dict[str, int]:
             + _count(_ASSESSMENTS, UNASSESSED)
             + _count(outbox, outbox.c.channel == ALERTS)
         ).label("lag"),
-    ).select_from(posts)
+    ).select_from(volumes)
     return (await connection.execute(query)).one()._asdict()
 
 
 async def gauges(connection: AsyncConnection) -> dict[str, float]:
-    """What monitoring reads every few seconds, so nothing here counts the posts one by one."""
+    """What monitoring reads every few seconds."""
     pending = (deliveries.c.state == "pending") & deliveries.c.subscription_id.in_(
         select(subscriptions.c.id).where(~subscriptions.c.paused)
     )
@@ -65,6 +64,10 @@ async def gauges(connection: AsyncConnection) -> dict[str, float]:
     return {
         name: float(value or 0) for name, value in (await connection.execute(query)).one()._asdict().items()
     }
+
+
+def _sum(counts: ColumnElement[int]) -> ColumnElement[int]:
+    return cast(func.coalesce(func.sum(counts), 0), BigInteger)
 
 
 def _count(source: FromClause, *conditions: ColumnElement[bool]) -> ColumnElement[int]:

@@ -83,7 +83,7 @@ async def save(
         await _follow_up(connection, stored, episode, fresh, quiet_alerts=quiet_alerts)
 
 
-async def pass_over(connection: AsyncConnection, episode: Episode) -> None:
+async def skip(connection: AsyncConnection, episode: Episode) -> None:
     """Leave an episode as it is until it changes again."""
     await episodes.lock_assessment(connection, episode.id)
     revision = func.greatest(incidents.c.revision, episode.revision)
@@ -155,7 +155,7 @@ async def recount(connection: AsyncConnection, incident_id: str) -> None:
     )
 
 
-async def cool_down(connection: AsyncConnection) -> None:
+async def decay_growth(connection: AsyncConnection) -> None:
     """Growth falls as time passes, with no new assessment to say so."""
     growing = select(incidents.c.id).where(incidents.c.growth > 0).with_for_update(skip_locked=True)
     await connection.execute(update(incidents).where(incidents.c.id.in_(growing)).values(growth=_growth()))
@@ -209,8 +209,10 @@ async def _replace_evidence(connection: AsyncConnection, incident: Incident) -> 
             .table_valued(*(column(name) for name in _ASSESSED))
             .render_derived()
         )
-        source = select(literal(incident.id), *given.c, *(posts.c[name] for name in _COPIED)).where(
-            posts.c.platform == incident.platform, posts.c.id == given.c.post_id
-        )
+        source = (
+            select(literal(incident.id), *given.c, *(posts.c[name] for name in _COPIED))
+            .where(posts.c.platform == incident.platform, posts.c.id == given.c.post_id)
+            .with_for_update(read=True, key_share=True, of=posts)
+        )  # one that expires just now is left out
         await connection.execute(insert(evidence).from_select(["incident_id", *_ASSESSED, *_COPIED], source))
     return bool({row[:4] for row in fresh if row[1] or row[2]} - {row[:4] for row in stored})

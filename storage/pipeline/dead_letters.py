@@ -46,7 +46,7 @@ async def add_unsent(connection: AsyncConnection, message: outbox.Message, cause
 async def add_episode(connection: AsyncConnection, episode: Episode, cause: str) -> None:
     """Once for each episode, however often it fails."""
     name = episode.id.encode()
-    record = Record(outbox.FLAGGED, OURS, int.from_bytes(name[:7]), episode.first_attack, name, name)
+    record = Record(outbox.ROLE_REQUESTS, OURS, int.from_bytes(name[:7]), episode.first_attack, name, name)
     await _add_ours(connection, record, f"incident {episode.id}: {cause}")
 
 

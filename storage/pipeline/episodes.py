@@ -109,7 +109,7 @@ def _episode(threads: list[str], targets: list[str], reasons: list[str], **other
 
 async def _upsert(connection: AsyncConnection, table: Table, rows: list[dict[str, Any]]) -> None:
     if rows:
-        statement = insert_all(table, table.c.keys(), rows)
+        statement = insert_all(table, [name for name in table.c.keys() if name in rows[0]], rows)  # noqa: SIM118
         await connection.execute(
             statement.on_conflict_do_update(index_elements=table.primary_key, set_=dict(statement.excluded))
         )

@@ -13,11 +13,11 @@ from storage.pipeline.episodes import UNASSESSED
 from storage.tables import episodes, incidents, outbox
 from upstander.core.incident import Alert
 
-FLAGGED, ALERTS = "flagged", "alerts"
+ROLE_REQUESTS, ALERTS = "flagged", "alerts"
 # Deciding roles reads a whole incident, so a larger one waits longer and its new posts share the pass. That
 # keeps the share of a worker's time that any one incident can take the same at every size.
 WAIT_PER_POST = timedelta(milliseconds=1)
-_BATCH = {FLAGGED: 200, ALERTS: 50}
+_BATCH = {ROLE_REQUESTS: 200, ALERTS: 50}
 
 
 @dataclass(frozen=True)
@@ -44,14 +44,14 @@ async def request_roles(connection: AsyncConnection, episode_ids: Collection[str
         .order_by(episodes.c.id)
     )
     requests = [
-        {"channel": FLAGGED, "key": i, "value": i.encode(), "due_at": now + (size or 0) * WAIT_PER_POST}
+        {"channel": ROLE_REQUESTS, "key": i, "value": i.encode(), "due_at": now + (size or 0) * WAIT_PER_POST}
         for i, size, now in rows
     ]
     if not requests:
         return
     # Updating locks a waiting message, so it cannot go out before this transaction's posts are visible.
     statement = insert(outbox).on_conflict_do_update(
-        index_elements=["key"], index_where=text("channel = 'flagged'"), set_={"channel": FLAGGED}
+        index_elements=["key"], index_where=text("channel = 'flagged'"), set_={"channel": ROLE_REQUESTS}
     )
     await connection.execute(statement, requests)
 

@@ -4,13 +4,12 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import Select, func, select, update
+from sqlalchemy import Select, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database import among
 from storage.tables import evidence, posts, user_reports
-from upstander.core.post import Post
 
 _OF_POST = (posts.c.platform == user_reports.c.platform) & (posts.c.id == user_reports.c.post_id)
 READY = ~user_reports.c.filed & select(posts.c.id).where(_OF_POST).exists()
@@ -44,21 +43,6 @@ async def add(
     await connection.execute(insert(user_reports).values(values).on_conflict_do_nothing())
     return bool(
         await connection.scalar(select(posts.c.id).where(posts.c.platform == platform, posts.c.id == post_id))
-    )
-
-
-async def restore_text(connection: AsyncConnection, post: Post) -> None:
-    """A post may be reported after its time as context, and the moderator must be able to read it."""
-    await connection.execute(
-        update(posts)
-        .where(
-            posts.c.platform == post.platform,
-            posts.c.id == post.id,
-            posts.c.text == "",
-            ~posts.c.erased,
-            ~posts.c.deleted,
-        )
-        .values(text=post.text, author_name=post.author_name, context_since=func.now())
     )
 
 

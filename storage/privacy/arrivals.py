@@ -13,7 +13,7 @@ from storage.privacy.sweep import Sweep
 from storage.privacy.tombstones import Tombstone
 from upstander.core.post import ScoredPost
 from upstander.core.redaction import Context, Redaction, words_left
-from upstander.core.traces import NAME, THREAD, Traces
+from upstander.core.traces import NAME, POST, THREAD, Traces
 
 Sent = Mapping[tuple[str, str], datetime]  # by platform and id, when Kafka got each post
 
@@ -30,41 +30,43 @@ async def apply_erasures(
 
     stones = await tombstones.find(connection, platform, (who for p in batch for who in _people(p)))
     for who, stone in stones.items():
-        if theirs := [post for post in batch if who in _people(post) and before(post, stone.erased_at)]:
+        theirs = [post for post in batch if who in _people(post)]
+        stored = await posts.by_id(connection, platform, [post.id for post in theirs])
+        aliased = {post.id for post in stored if stone.alias in _people(post)}
+        if theirs := [post for post in theirs if post.id in aliased or before(post, stone.erased_at)]:
             await _learn(connection, platform, who, stone, theirs)
 
     nobody, names = Traces(platform), defaultdict(set)
     clues = [
-        {nobody.digest(THREAD, post.thread_id)}
+        {nobody.digest(THREAD, post.thread_id), nobody.digest(POST, post.id)}
         | nobody.clues(post.text, thorough=post.edited or before(post, latest))
         for post in batch
     ]
     for post in (post for post in batch if post.author_name and post.author_id not in stones):
         names[post.thread_id].add(str(post.author_name))
-    batch = list(batch)
+    batch, known = list(batch), set()
     for i, people in enumerate(await tombstones.concerned(connection, platform, clues)):
         post = batch[i]
         for erased in people:
+            if erased.redaction.traces.has(POST, post.id):
+                known.add((i, erased.redaction.alias))
             near = erased.redaction.traces.has(THREAD, post.thread_id)
             context = Context(near, names[post.thread_id], earlier=before(post, erased.at))
             batch[i] = _without(erased.redaction, batch[i], context)
-    if not stones:
-        return batch
 
-    stored = {post.id: post for post in await posts.by_id(connection, platform, [post.id for post in batch])}
+    def alias(i: int, who: str | None) -> str | None:
+        stone = stones.get(who or "")
+        return (
+            stone.alias
+            if stone and ((i, stone.alias) in known or before(batch[i], stone.erased_at))
+            else None
+        )
 
-    def alias(post: ScoredPost, field: str) -> str | None:
-        stone = stones.get(getattr(post, field))
-        known = stone and getattr(stored.get(post.id), field, None) == stone.alias
-        return stone.alias if stone and (known or before(post, stone.erased_at)) else None
-
-    def under_aliases(post: ScoredPost) -> ScoredPost:
-        post = replace(post, target_id=alias(post, "target_id") or post.target_id)
-        if author := alias(post, "author_id"):
-            post = replace(post, author_id=author, author_name=None, text="", words=(), erased=True)
-        return post
-
-    return list(map(under_aliases, batch))
+    for i, post in enumerate(batch) if stones else ():
+        batch[i] = post = replace(post, target_id=alias(i, post.target_id) or post.target_id)
+        if author := alias(i, post.author_id):
+            batch[i] = replace(post, author_id=author, author_name=None, text="", words=(), erased=True)
+    return batch
 
 
 async def without_erased(connection: AsyncConnection, platform: str, text: str) -> str:
@@ -81,7 +83,7 @@ async def _learn(
     """Posts that were still in Kafka may show names, words and threads that the erasure did not know of."""
     own, traces = [post for post in theirs if post.author_id == who], Traces(platform)
     names, threads = {who, *filter(None, (post.author_name for post in own))}, {p.thread_id for p in theirs}
-    traces.add(names, threads, texts := {post.text for post in own})
+    traces.add(names, threads, texts := {post.text for post in own}, (post.id for post in theirs))
     if new := await tombstones.remember(connection, stone, traces):
         sweep = Sweep(
             connection, platform, who, Redaction(stone.alias, traces, texts), names, stone.erased_at

@@ -101,7 +101,7 @@ async def _erase(
     near = set(await connection.scalars(select(t.posts.c.thread_id).where(here, took_part)))
 
     traces = Traces(platform)
-    traces.add(names, near, texts)
+    traces.add(names, near, texts, await connection.scalars(select(t.posts.c.id).where(here, took_part)))
     await tombstones.remember(connection, stone, traces)
     blank = {"author_id": stone.alias, "author_name": None, "text": "", "words": (), "erased": True}
     await connection.execute(update(t.posts).where(theirs).values(blank))

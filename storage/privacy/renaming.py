@@ -24,6 +24,16 @@ async def rename_person(connection: AsyncConnection, incident_ids: list[str], ol
     await run(found.values(author_id=new))
 
 
+async def rename_reports(
+    connection: AsyncConnection, platform: str, author_id: str, redaction: Redaction
+) -> None:
+    mine, key = t.user_reports.c.platform == platform, t.user_reports.c.id
+    for old in await connection.scalars(select(key).where(mine, key.contains(author_id, autoescape=True))):
+        await connection.execute(
+            update(t.user_reports).where(mine, key == old).values(id=redaction.post_id(old))
+        )
+
+
 async def rename_ids(
     connection: AsyncConnection, platform: str, near: Collection[str], redaction: Redaction
 ) -> tuple[dict[str, str], dict[str, str]]:

@@ -1,18 +1,20 @@
 """Forgetting what has had its time. Each step does a bounded share, and says whether more is due."""
 
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import ColumnElement, case, delete, exists, func, select, tuple_, update
+from sqlalchemy import ColumnElement, delete, exists, func, select, tuple_, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage import tables as t
 from storage.accounts import audit
 from storage.database import among
+from storage.pipeline import seen
 from storage.pipeline.episodes import UNASSESSED
 from storage.pipeline.posts import lock_platform
 from storage.pipeline.user_reports import READY
-from storage.review.incidents import OPENED, family
-from upstander.core.review import CLOSED
+from storage.review.incidents import OPENED, STANDING, merged_ids
+from upstander.core.review import CLOSED, Status
 
 BATCH = 2000
 DELIVERY_LOG_LIFE = timedelta(days=30)
@@ -38,44 +40,48 @@ async def expire_flagged(connection: AsyncConnection, age: timedelta) -> bool:
 async def _expire_posts(
     connection: AsyncConnection, since: ColumnElement[datetime], age: timedelta, kept: ColumnElement[bool]
 ) -> bool:
-    """Posts lose their text and names. The rest of each row stays, so one that is sent again counts once."""
+    """Delete the posts that are not `kept`, leaving a digest of each."""
     key = (t.posts.c.platform, t.posts.c.id)
-    due = (
-        select(*key)
-        .where(since < func.now() - age)
-        .limit(BATCH)
-        .with_for_update(skip_locked=True, key_share=True)
-    )
-    result = await connection.execute(
-        update(t.posts)
-        .where(tuple_(*key).in_(due))
-        .values(
-            text=case((kept, t.posts.c.text), else_=""),
-            words=case((kept, t.posts.c.words), else_=t.posts.c.words[1:0]),
-            author_name=case((kept, t.posts.c.author_name)),
-            context_since=None,
-            kept_since=case((kept, func.now())),
-        )
-        .returning(*key, t.posts.c.edited & t.posts.c.kept_since.is_(None))
-    )
-    rows = result.all()
-    if edited := [(platform, post_id) for platform, post_id, has_versions in rows if has_versions]:
-        await connection.execute(
-            delete(t.versions).where(tuple_(t.versions.c.platform, t.versions.c.post_id).in_(edited))
-        )
+    due = select(*key, kept).where(since < func.now() - age).limit(BATCH).with_for_update(skip_locked=True)
+    places: dict[bool, dict[str, list[str]]] = {True: defaultdict(list), False: defaultdict(list)}
+    for platform, post_id, stays in (rows := (await connection.execute(due)).all()):
+        places[stays][platform].append(post_id)
+    for platform, ids in places[True].items():
+        staying = update(t.posts).where(t.posts.c.platform == platform, among(t.posts.c.id, ids))
+        await connection.execute(staying.values(context_since=None, kept_since=func.now()))
+    for platform, ids in places[False].items():
+        # Asked again, now that they are locked: an assessment may just have made one evidence.
+        going = delete(t.posts).where(t.posts.c.platform == platform, among(t.posts.c.id, ids), ~kept)
+        gone = (await connection.execute(going.returning(*t.posts.c[seen.REMEMBERED]))).all()
+        await seen.add(connection, gone)
+        theirs = among(t.versions.c.post_id, (row.id for row in gone))
+        await connection.execute(delete(t.versions).where(t.versions.c.platform == platform, theirs))
     return len(rows) == BATCH
 
 
-async def expire_incident(connection: AsyncConnection, age: timedelta) -> bool:
-    """Delete one incident that was confirmed or dismissed that long ago. One that waits is never deleted."""
+async def expire_decided(connection: AsyncConnection, age: timedelta) -> bool:
+    """Incidents that were confirmed or dismissed that long ago."""
+    return await _expire_incident(connection, age, t.incidents.c.status.in_(CLOSED))
+
+
+async def expire_low(connection: AsyncConnection, age: timedelta) -> bool:
+    """Low incidents that nobody has decided or added to for that long. No other that waits is deleted."""
+    noted = exists().where(t.notes.c.incident_id == t.incidents.c.id, t.notes.c.at >= func.now() - age)
+    low = (t.incidents.c.severity == "low") & (t.incidents.c.status == Status.OPEN)
+    return await _expire_incident(
+        connection, age, low & (t.incidents.c.assessed_at < func.now() - age) & ~noted
+    )
+
+
+async def _expire_incident(
+    connection: AsyncConnection, age: timedelta, condition: ColumnElement[bool]
+) -> bool:
     changed_at = func.coalesce(t.decisions.c.undone_at, t.decisions.c.at)
     recent = exists().where(t.decisions.c.incident_id == t.incidents.c.id, changed_at >= func.now() - age)
     due = (
         select(t.incidents.c.id, t.episodes.c.platform)
         .join(t.episodes)
-        .where(
-            t.incidents.c.opened_at < func.now() - age, t.incidents.c.status.in_(CLOSED), ~UNASSESSED, ~recent
-        )
+        .where(t.incidents.c.opened_at < func.now() - age, condition, STANDING, ~UNASSESSED, ~recent)
     )
     if (found := (await connection.execute(due.limit(1))).first()) is None:
         return False
@@ -85,7 +91,7 @@ async def expire_incident(connection: AsyncConnection, age: timedelta) -> bool:
     ).first():
         return True  # fresh abuse, or another worker, came first
 
-    ids = list(await connection.scalars(family(found.id)))
+    ids = list(await connection.scalars(merged_ids(found.id)))
     released = await connection.scalars(
         delete(t.evidence).where(among(t.evidence.c.incident_id, ids)).returning(t.evidence.c.post_id)
     )
@@ -139,6 +145,12 @@ async def expire_candidates(connection: AsyncConnection, age: timedelta) -> bool
             await connection.scalars(select(t.episodes.c.id).where(among(t.episodes.c.merged_into, ids)))
         )
     return True
+
+
+async def expire_tallies(connection: AsyncConnection, age: timedelta) -> bool:
+    key, old = (t.tallies.c.platform, t.tallies.c.key), t.tallies.c.changed_at < func.now() - age
+    due = select(*key).where(old).limit(BATCH).with_for_update(skip_locked=True)
+    return (await connection.execute(delete(t.tallies).where(tuple_(*key).in_(due)))).rowcount == BATCH
 
 
 async def expire_dead_letters(connection: AsyncConnection, age: timedelta) -> bool:

@@ -21,12 +21,12 @@ from storage.review import search
 from storage.review.incidents import HARMLESS, OPENED
 from upstander.core.folding import fold, fold_character
 from upstander.core.incident import Alert
-from upstander.core.redaction import DISTINCT_ID, Context, Redaction, words_left
+from upstander.core.redaction import Context, Redaction, is_distinct, words_left
 from upstander.core.signals import Signal
+from upstander.core.traces import GAP, MAY_QUOTE, without_gaps
 
 ALL_DOUBTFUL = "all"
-_MAY_QUOTE = '[>＞"“「『«]|[/T] ?[@＠]|\\[quote'
-_UNSEEN = "[\u00ad\u0300-\u036f\u200b-\u200f\u2060-\u2064\ufe00-\ufe0f\ufeff]*"
+_BETWEEN = f"(?:{GAP}|[\u00ad\u0300-\u036f\u200b-\u200f\u2060-\u2064\ufe00-\ufe0f\ufeff])*"
 _SHOWN_CHARACTERS = 500
 
 
@@ -55,7 +55,7 @@ class Sweep:
 
     async def run(self, near: set[str], *, everywhere: bool) -> None:
         """`near` are threads in which they took part. Others are searched only with `everywhere`."""
-        if everywhere and len(self.author_id) >= DISTINCT_ID:
+        if everywhere and is_distinct(self.author_id):
             near = near | await self._threads_named_after_them()
         ids = await self._find_incidents(near | await self._redact_posts(near, everywhere=everywhere))
         await self._settle_quotations(ids)
@@ -63,6 +63,7 @@ class Sweep:
         await self._redact_remarks(ids, near, everywhere=everywhere)
         if self.erased_at is None:  # or else the id may be in use again, in posts that came afterwards
             await renaming.rename_person(self.connection, ids, self.author_id, self.redaction.alias)
+            await renaming.rename_reports(self.connection, self.platform, self.author_id, self.redaction)
         posts, self.threads = await renaming.rename_ids(self.connection, self.platform, near, self.redaction)
         await self._redact_alerts(ids, posts)
         for incident_id in ids:
@@ -84,10 +85,11 @@ class Sweep:
 
     def _suspect(self, column: Column[str]) -> ColumnElement[bool]:
         """Narrows the search to texts that hold a name, in any width, case or script, or a quotation."""
-        names = (_UNSEEN.join(_spellings().get(c, re.escape(c)) for c in fold(name)) for name in self.names)
-        return column.regexp_match(
-            "|".join([*filter(None, names), *[_MAY_QUOTE] * any(self.redaction.texts)])
+        names = (
+            _BETWEEN.join(_spellings().get(c, re.escape(c)) for c in without_gaps(fold(name)) or name)
+            for name in self.names
         )
+        return column.regexp_match("|".join([*filter(None, names), *[MAY_QUOTE] * any(self.redaction.texts)]))
 
     def _chosen(self, kind: str) -> list[str]:
         return [place.partition(":")[2] for place in self.also if place.startswith(f"{kind}:")]

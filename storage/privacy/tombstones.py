@@ -16,7 +16,7 @@ from storage.bulk import insert_all
 from storage.database import among
 from storage.tables import tombstones, traces
 from upstander.core.redaction import Redaction
-from upstander.core.traces import NAME, Traces
+from upstander.core.traces import NAME, PART, Traces
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,9 @@ async def concerned(
         digests[alias].add(digest)
     people = {}
     if digests:
-        names = select(traces).where(among(traces.c.alias, digests), traces.c.digest.startswith(NAME))
+        names = select(traces).where(
+            among(traces.c.alias, digests), func.left(traces.c.digest, 1).in_([NAME, PART])
+        )
         for digest, alias in await connection.execute(names):
             digests[alias].add(digest)
         for row in await connection.execute(select(tombstones).where(among(tombstones.c.alias, digests))):

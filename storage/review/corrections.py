@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, func, insert, literal, select, update
 from sqlalchemy.dialects.postgresql import distinct_on
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.review.incidents import IS_ATTACK, family
+from storage.review.incidents import IS_ATTACK, merged_ids
 from storage.tables import corrections, episodes, evidence, participants, posts
 from upstander.core.incident import ATTACKERS, Role
 
@@ -22,7 +22,7 @@ def is_person(author_id: str | None, post_id: str | None) -> ColumnElement[bool]
 async def apply(connection: AsyncConnection, incident_id: str) -> None:
     """Copy the standing corrections onto the incident's participants and evidence."""
     subject = (corrections.c.kind, corrections.c.author_id, corrections.c.post_id)
-    latest = select(corrections).where(corrections.c.incident_id.in_(family(incident_id)))
+    latest = select(corrections).where(corrections.c.incident_id.in_(merged_ids(incident_id)))
     mine = participants.c.incident_id == incident_id
     for row in await connection.execute(
         latest.ext(distinct_on(*subject)).order_by(*subject, corrections.c.id.desc())

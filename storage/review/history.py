@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 from sqlalchemy import literal, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.review.incidents import family
+from storage.review.incidents import merged_ids
 from storage.tables import accounts, corrections, decisions, notes
 from upstander.core.incident import Role
 from upstander.core.review import Status
@@ -33,7 +33,7 @@ class Event(BaseModel):
 
 async def events(connection: AsyncConnection, incident_id: str) -> list[Event]:
     """The newest first."""
-    ids = list(await connection.scalars(family(incident_id)))
+    ids = list(await connection.scalars(merged_ids(incident_id)))
     found = []
     for table, kind in ((decisions, "decision"), (notes, "note"), (corrections, None)):
         query = select(table, accounts.c.name.label("account")).outerjoin(accounts)

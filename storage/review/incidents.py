@@ -45,7 +45,7 @@ def post_columns(names: Iterable[str]) -> list[ColumnElement[Any]]:
     return [*map(own, names), *evidence.c["aimed_at", "aim", "quotes", "abusive"]]
 
 
-def family(incident_id: str) -> Select[Any]:
+def merged_ids(incident_id: str) -> Select[Any]:
     """The ids of an incident and of all that were merged into it. Their histories are one."""
     ids = select(literal(incident_id).label("id")).cte(recursive=True)
     ids = ids.union_all(select(episodes.c.id).where(episodes.c.merged_into == ids.c.id))

@@ -11,13 +11,13 @@ from functools import partial
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from detectors.detector import Detector
-from detectors.incidents.episodes import Episodes, reach, tally_keys
+from detectors.incidents.episodes import Episodes, affected, tally_keys
 from detectors.incidents.filing import PostEvent, ThreadIndex
 from detectors.incidents.gate import thread_key
 from detectors.roles.chances import is_notable
 from storage.database import Database
 from storage.metrics import measurements, volumes
-from storage.pipeline import attempts, dead_letters, episodes, merges, outbox, posts
+from storage.pipeline import attempts, dead_letters, episodes, merges, outbox, posts, seen
 from storage.privacy import arrivals
 from storage.privacy.arrivals import Sent
 from streams.agents.batching import Finish
@@ -139,17 +139,20 @@ async def _absorb(
 
     # 2. File the posts. Replays give no events, so nothing below repeats.
     before = await posts.around(connection, platform, batch)
+    new, counted = await seen.without_replays(connection, platform, batch, before)
     filed = dict(before)
     index = ThreadIndex(filed)
-    events, refused = index.add(batch), {id(post) for post in index.refused}
-    taken = [post for post in batch if id(post) not in refused]
+    events, refused = index.add(new), {id(post) for post in index.refused}
+    taken = [post for post in new if id(post) not in refused]
     await posts.save(connection, [post for post in filed.values() if post is not before.get(post.id)])
     await posts.keep_versions(connection, [*before.values(), *taken], filed)
-    await volumes.add(connection, platform, before.values(), filed.values())
+    await volumes.add(
+        connection, platform, before.values(), [post for post in filed.values() if post.id not in counted]
+    )
 
     # 3. Weigh what is new.
     tallies = await episodes.load_tallies(connection, platform, tally_keys(events))
-    known = await episodes.involving(connection, platform, *reach(events, tallies.values()))
+    known = await episodes.involving(connection, platform, *affected(events, tallies.values()))
     weighed = {key: replace(tally) for key, tally in tallies.items()}
     revisions = {episode.id: episode.revision for episode in known.values()}
     Episodes(tallies, known).weigh(events)

@@ -86,19 +86,21 @@ class Roles:
                 await self._database.run_with_retry(partial(attempts.take_back, subject=episode.id))
         except Exception as error:
             log.error("Incident %s could not be shown: %s", episode.id, without_text(error))
-        await self._database.run_with_retry(partial(assessments.pass_over, episode=episode))
+        await self._database.run_with_retry(partial(assessments.skip, episode=episode))
 
     async def _store(self, episode: Episode, build: Build) -> None:
         incident, context = None, []
         if episode.merged_into is None:
             context = await self._database.run_with_retry(partial(posts.context, episode=episode))
-        # With none of its posts, they have just moved to their parent's thread, and it is requested again.
+        # It has no posts if they have expired, or have just moved to their parent's thread.
         if found := any(post.thread_id in episode.threads for post in context):
             incident = await asyncio.to_thread(build, episode, context)
 
         async def write(connection: AsyncConnection) -> None:
             if found or episode.merged_into:
                 await self._save(connection, episode, incident, len(context))
+            else:
+                await assessments.skip(connection, episode)
             if build is not unjudged:  # or each new post in it would end more workers
                 await attempts.finish(connection, attempts.of_episode(episode.id))
 

@@ -69,7 +69,9 @@ def message(alert: Alert) -> tuple[str, str]:
         if posts := outline.posts(incident):
             lines.append(f"Posts: {', '.join(posts)}")
         texts = [(text, post) for post in incident.posts if (text := (alert.texts or {}).get(post.id))]
-        lines += [f"“{_inert(text)}” ({outline.nature(post) or 'harmless'})" for text, post in texts[:_SHOWN]]
+        lines += [
+            f"“{_inert(text)}” ({outline.describe_post(post) or 'harmless'})" for text, post in texts[:_SHOWN]
+        ]
     link = alert.link or alert.incident_id
     while lines and len("\r\n".join([title, *lines, link]).encode()) > _MOST_BYTES:
         lines.pop()  # the texts go first

@@ -14,12 +14,13 @@ from yarl import URL
 
 from storage.alerts.deliveries import Outcome
 from streams.delivery.addresses import REFUSED, Networks, PrivateAddressError, is_allowed, require_allowed
-from streams.delivery.answers import retry_after
+from streams.delivery.answers import error_code, retry_after
 from upstander.core.errors import InvalidError
 from upstander.core.incident import Alert
 
 SCHEMES = ("http", "https")
 TIMEOUT_SECONDS = 15.0
+_ANSWER_BYTES = 4096
 GONE = "HTTP 410"
 
 
@@ -66,11 +67,10 @@ async def send(
             ) as session,
             session.post(url, data=body.encode(), headers=headers, allow_redirects=False) as response,
         ):
-            return Outcome(
-                delivered=200 <= response.status < 300,
-                result=f"HTTP {response.status}",
-                retry_after=retry_after(response.headers),
-            )
+            good, result = 200 <= response.status < 300, f"HTTP {response.status}"
+            if good and (code := error_code(await response.content.read(_ANSWER_BYTES))):
+                good, result = False, f"{result}, with error {code}"  # a chat's address, given as a webhook
+            return Outcome(delivered=good, result=result, retry_after=retry_after(response.headers))
     except TimeoutError:
         return Outcome(delivered=False, result=f"no answer within {TIMEOUT_SECONDS:.0f} s")
     except (aiohttp.ClientError, OSError, ValueError) as error:

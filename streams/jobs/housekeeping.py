@@ -9,7 +9,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.alerts import announcements
 from storage.database import Database
-from storage.pipeline import assessments, attempts, episodes, expiries, outbox
+from storage.metrics import volumes
+from storage.pipeline import assessments, attempts, episodes, expiries, outbox, seen
 from storage.privacy import retention
 from streams.kafka.cluster import Cluster
 from upstander.core.episode import QUIET_GAP
@@ -19,18 +20,22 @@ log = logging.getLogger(__name__)
 _SECONDS, _UPDATE_SECONDS = 60.0, 2.0
 
 
-async def keep_house(database: Database, settings: Settings) -> None:
+async def run_housekeeping(database: Database, settings: Settings) -> None:
     while True:
         await database.run_with_retry(_request_again)
-        await database.run_with_retry(assessments.cool_down)
+        await database.run_with_retry(assessments.decay_growth)
         await enforce_retention(database, settings)
         await asyncio.sleep(_SECONDS)
 
 
 async def enforce_retention(database: Database, settings: Settings) -> None:
     for step, age in (
+        (seen.rotate, timedelta(days=max(settings.replay_days, settings.topic_days or 0))),
         (retention.expire_context, timedelta(hours=settings.context_hours)),
-        (retention.expire_incident, timedelta(days=settings.incident_days)),
+        (retention.expire_decided, timedelta(days=settings.incident_days)),
+        (retention.expire_low, timedelta(days=settings.low_incident_days)),
+        (retention.expire_tallies, QUIET_GAP),
+        (volumes.roll_up, volumes.HOURLY_LIFE),
         (retention.expire_candidates, QUIET_GAP),
         (retention.expire_flagged, timedelta(days=settings.incident_days)),
         (retention.expire_dead_letters, timedelta(days=settings.dead_letter_days)),

@@ -13,7 +13,7 @@ from aiokafka.errors import KafkaError, NoError, TopicAlreadyExistsError, for_co
 from upstander.core.errors import UpstanderError
 from upstander.core.settings import Settings
 
-CHANNELS = POSTS, FLAGGED, ALERTS = "posts", "flagged", "alerts"
+CHANNELS = POSTS, ROLE_REQUESTS, ALERTS = "posts", "flagged", "alerts"
 REQUEST_MS = 20_000
 DEFAULT_TOPIC_DAYS = 7
 _SEGMENT_MS = 6 * 3_600_000

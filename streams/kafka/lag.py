@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from streams.kafka.cluster import FLAGGED, Cluster, KafkaUnavailableError
+from streams.kafka.cluster import ROLE_REQUESTS, Cluster, KafkaUnavailableError
 
 _PROBE_MS = 500
 
@@ -20,7 +20,7 @@ class Lag:
 async def read_lag(cluster: Cluster, only: Collection[tuple[str, int]] | None = None) -> Lag:
     """In every topic that workers read, or only in these of their partitions."""
     async with cluster.admin() as admin:
-        topics = await admin.describe_topics([*cluster.sources(), cluster.topic(FLAGGED)])
+        topics = await admin.describe_topics([*cluster.sources(), cluster.topic(ROLE_REQUESTS)])
     if absent := [topic["topic"] for topic in topics if not topic["partitions"]]:
         raise KafkaUnavailableError(
             f"Kafka has no topic {absent[0]} yet, or does not let us see it. Run `upstander migrate`."

@@ -255,8 +255,9 @@ def test_chat_gets_roles_and_a_link_and_no_name_can_mention_or_link(console, sub
     assert not set("<@[/") & set("".join(lines)) and "idiot" not in opened["message"]
 
 
-def test_a_chat_that_refuses_with_http_200_has_not_got_the_alert(console, subscribe):
-    receiver = subscribe("json://127.0.0.1:{}/")
+@pytest.mark.parametrize("url", ["http://127.0.0.1:{}/hook", "json://127.0.0.1:{}/"])
+def test_a_chat_that_refuses_with_http_200_has_not_got_the_alert(console, subscribe, url):
+    receiver = subscribe(url)
     receiver.body = b'{"errcode": 310000, "errmsg": "keywords not in content"}'
     console.threaten("t")
     console.deliver()

@@ -238,9 +238,11 @@ def test_what_is_doubtful_is_left_and_listed_until_an_admin_chooses_it(console):
     say("a", 0.9, id="threat", parent_id="t", threat=True, text="we will find you")
     say("b", id="lower", parent_id="t", text="will is a loser")
     say("c", id="sure", parent_id="t", text="poor Will, and hi @will")
-    say("d", id="w-100200:1", thread="dm:w-100200:d", text="Kumquatface is his other name")
+    say("d", id="w-100200:1", thread="dm:w-100200:d", text="Kumquat Faceton is his other name")
+    say("e", id="far", thread="far", text="I met ＫＵＭＱＵＡＴ  faceton")
     console.deliver()
-    admin.ok("POST", f"/v1/incidents/{console.incident_in('t')}/notes", text="Kumquatface asked for help")
+    admin.ok("POST", "/v1/reports", id="by-w-100200", post_id="threat")
+    admin.ok("POST", f"/v1/incidents/{console.incident_in('t')}/notes", text="Kumquat Faceton asked for help")
     erase = partial(admin.ok, "POST", "/v1/erasures", platform="default", author_id="w-100200")
 
     def texts():
@@ -252,10 +254,10 @@ def test_what_is_doubtful_is_left_and_listed_until_an_admin_chooses_it(console):
     assert {passage["place"] for passage in shown["left"]} == {"post:threat", "post:lower"}
     assert erase() == shown and shown["threads"] == 1 and traces(console, "w-100200") == set()
 
-    again = erase(names=["Kumquatface"], also=["post:lower"])
-    assert (again["mentions"], again["notes"], again["doubtful"]) == (2, 1, 1)
+    again = erase(names=["Kumquat Faceton"], also=["post:lower"])
+    assert (again["mentions"], again["notes"], again["doubtful"]) == (3, 1, 1)
     assert (texts()["threat"], texts()["lower"]) == ("we will find you", f"{ERASED} is a loser")
-    assert traces(console, "kumquat") == set()
+    assert traces(console, "kumquat", "faceton") == set()
     assert admin.refused("POST", "/v1/erasures", platform="defualt", author_id="a") == "invalid"
     assert (
         "Nothing of theirs" in admin.ok("POST", "/v1/erasures", platform="default", author_id="x")["warning"]

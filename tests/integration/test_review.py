@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from detectors.research import corpora
-from storage.pipeline.assessments import cool_down
+from storage.pipeline.assessments import decay_growth
 from tests.support.feeds import START
 
 
@@ -40,7 +40,7 @@ def test_queue_goes_by_severity_then_growth_then_age_and_pages_without_gaps(cons
     assert mod.refused("GET", "/v1/incidents", cursor="WzFd") == "invalid"
 
     console.sql("UPDATE evidence SET created_at = created_at - interval '2 hours'")
-    console.run(lambda database: database.run_with_retry(cool_down))
+    console.run(lambda database: database.run_with_retry(decay_growth))
     assert mod.found() == [expected[i] for i in (0, 2, 3, 1)]
 
 

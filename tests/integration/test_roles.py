@@ -16,7 +16,7 @@ from detectors.models.catalogue import BUNDLED
 from detectors.research.threads import threads_of
 from detectors.research.training.roles import Sample, fit
 from detectors.roles import cascade
-from detectors.roles.conversation import Conversation, highest, so_far
+from detectors.roles.conversation import Conversation, highest, sum_of_earlier
 from detectors.roles.model import CascadeModel
 from detectors.roles.names import Names
 from detectors.roles.text_roles import PARTS, TextRoleModel
@@ -227,7 +227,7 @@ def test_later_posts_never_lower_the_chance_of_an_incident(builder, posts):
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 9)), min_size=1))
 def test_sums_and_ranks_by_group_equal_the_plain_loops(items):
     groups, values = np.array(items).T
-    assert so_far(groups, values).tolist() == [
+    assert sum_of_earlier(groups, values).tolist() == [
         sum(v for h, v in items[:i] if h == g) for i, (g, _) in enumerate(items)
     ]
     ranked = [[*sorted((v for h, v in items if h == g), reverse=True), 0, 0][:2] for g in range(4)]

@@ -3,20 +3,16 @@
 import asyncio
 import threading
 from dataclasses import replace
-from datetime import timedelta
 from functools import partial
 
 import pytest
 from alembic import command
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from sqlalchemy import text
 
 from detectors.scan import find_episodes, scan
 from storage import schema
-from storage.metrics.counts import totals
 from storage.pipeline import episodes
-from storage.privacy import retention
 from streams.agents.detect import Detect, commit
 from streams.agents.roles import Roles
 from tests.support.deployment import sql
@@ -110,27 +106,6 @@ def test_incidents_that_prove_to_be_one_episode_are_merged_and_say_so(database_u
         ("incident.updated", None),
         ("incident.merged", kept.id),
     }
-
-
-def test_expiry_erases_context_but_keeps_evidence_and_the_count(database_url, builder):
-    script = Script()
-    script.say("ana", thread="calm", text="context", author_name="Ana")
-    script.say("ben", thread="hostile", text="evidence")
-    script.say("cai", thread="hostile", text="distress", distress=True)
-
-    async def scenario(database):
-        await deliver(database, builder, script.posts)
-        assert not await database.run_with_retry(partial(retention.expire_context, age=timedelta(hours=1)))
-        assert await database.run_with_retry(
-            lambda connection: connection.scalar(text("SELECT min(text) FROM posts"))
-        )
-        await database.run_with_retry(partial(retention.expire_context, age=timedelta(0)))
-        await deliver(database, builder, script.posts)
-        return await database.run_with_retry(totals)
-
-    assert run(database_url, scenario)["received"] == 3
-    rows = sql(database_url, "SELECT text, author_name FROM posts ORDER BY arrival")
-    assert list(map(tuple, rows)) == [("", None), ("evidence", None), ("distress", None)]
 
 
 def test_a_slow_assessment_does_not_hold_up_another_incidents(database_url, builder, monkeypatch):

@@ -31,7 +31,7 @@ async def deliver(database, builder, batch, *, sent=None, quiet_alerts=False):
     await Roles(database, builder, quiet_alerts=quiet_alerts).assess(
         [Record("flagged", 0, 0, START, None, episode.id.encode()) for episode in owed]
     )
-    await database.run_with_retry(partial(outbox.take, channel=outbox.FLAGGED))
+    await database.run_with_retry(partial(outbox.take, channel=outbox.ROLE_REQUESTS))
     return [
         Alert.model_validate_json(m.value)
         for m in await database.run_with_retry(partial(outbox.take, channel=outbox.ALERTS))

@@ -79,6 +79,17 @@ def test_a_chain_sent_newest_first_moves_each_reply_only_a_few_times():
     assert {post.thread_id for post in filed.values()} == {"p0"} and len(events) < 10_000
 
 
+@given(st.randoms(use_true_random=True), st.integers(1, 200))
+def test_a_chain_is_one_thread_however_partitions_and_batches_deal_it(random, size):
+    script, parent, filed = Script(), None, {}
+    for _ in range(200):
+        parent = script.say("ana", thread=None, parent_id=parent)
+    dealt = sorted(enumerate(script.posts), key=lambda pair: random.gauss(-pair[0], 20) + 60 * (pair[0] % 3))
+    for start in range(0, 200, size):
+        ThreadIndex(filed).add([post for _, post in dealt[start : start + size]])
+    assert {post.thread_id for post in filed.values()} == {"p0"}
+
+
 @given(st.lists(st.integers(1, 10**9), min_size=1, max_size=20), st.randoms())
 def test_the_committed_offset_passes_every_gap_and_no_unhandled_message(steps, random):
     progress, offsets, committed = Progress(10**12), [sum(steps[:i]) for i in range(len(steps))], 0

@@ -103,10 +103,10 @@ def evaluate(
     """Measure the models on test splits: a Markdown report, and plots."""
     settings = load_settings()
     require_folder(data)
-    from detectors.research.evaluation.report import write_report
+    from detectors.research.evaluation.results import write_results
 
     print(
-        write_report(
+        write_results(
             settings, data, cases or data / "../cases/behaviour.jsonl", out, only or [], reading, split
         )
     )

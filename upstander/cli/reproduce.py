@@ -43,10 +43,10 @@ def reproduce(
     chosen, settings = find_table(table, only or []), load_settings()
     require_folder(data)
     reading_of(encoding=encoding)
-    from detectors.research.reproduction import report
+    from detectors.research.reproduction import results
     from detectors.research.reproduction.study import Study
 
     protocols, changed = list(dict.fromkeys(protocol or Protocol)), changes_of(changes, vectors)
     study = Study(settings, data, out, seed, repeats, protocols, changed, amica, encoding, as_typed())
-    print(report.reproduce(table, chosen, study))
+    print(results.reproduce(table, chosen, study))
     warn(f"The table is in {out / table}.md, and the trained models are in {out / 'models'}.")

@@ -34,12 +34,12 @@ def people(incident: Incident) -> dict[str, list[str]]:
 
 
 def posts(incident: Incident) -> list[str]:
-    """How many posts there are of each nature, the commonest first."""
-    counts = Counter(filter(None, map(nature, incident.posts)))
+    """How many posts there are of each describe_post, the commonest first."""
+    counts = Counter(filter(None, map(describe_post, incident.posts)))
     return [f"{count} × {what}" for what, count in counts.most_common()]
 
 
-def nature(post: Evidence) -> str | None:
+def describe_post(post: Evidence) -> str | None:
     """Such as "jab at a group", or None for a harmless post."""
     if post.distress:
         return "distress"

@@ -6,17 +6,32 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 from wordfreq import freq_to_zipf, get_frequency_dict, zipf_frequency
 
 from upstander.core.folding import fold, fold_character
-from upstander.core.traces import CLAUSE, LEAST_WORDS, NAME, QUOTATION, WORDS, Traces, letters
+from upstander.core.traces import (
+    CLAUSE,
+    GAP,
+    LEAST_WORDS,
+    NAME,
+    PART,
+    QUOTATION,
+    WORDS,
+    Traces,
+    letters,
+    parts_of,
+    without_gaps,
+)
 
 ERASED = "[erased]"
 DISTINCT_ID = 6  # characters; a shorter id is too likely to be part of something else
 _LONG_WORDS = 24  # bytes of letters and digits, which nobody else would hit upon
 _RARE, _COMMON = 3.0, 5.0  # on the Zipf scale: "Zorblatt" is rare, "Emily" is between, and "Will" is common
 _AFTER_A_NAME = frozenset("是的你他她在了也就都说真这那去和跟与吧啊呀呢吗被把给太不没还又很要会能别快滚们")
+_LONG_NAME = 8
+_SOLID = re.compile(f"(?!{GAP}).", re.DOTALL)
 _REPOST = re.compile(r"(?://\s?|RT )[@＠]\Z")
 _REPOSTED = re.compile(r"\s?[:：].*?(?=//\s?[@＠]|\Z)", re.DOTALL)
 _JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*+"?)', re.DOTALL)
@@ -87,25 +102,34 @@ class Redaction:
         pieces = [*map(fold_character, text)]
         folded, places = "".join(pieces), [i for i, piece in enumerate(pieces) for _ in piece]
         others = {fold(name) for name in context.others}
-        for start in range(len(folded)):
-            for end in (start + length for length in self.traces.lengths if start + length <= len(folded)):
-                if _splits_a_word(folded, start) or _splits_a_word(folded, end):
+        for start, end, kind in self._matches(folded, parts=context.near):
+            name, first, last = " ".join(folded[start:end].split()), places[start], places[end - 1] + 1
+            if any(name != other and _covers(other, name, folded, start) for other in others):
+                continue
+            whole = name[-1].isascii() or len(name) > 2 or _ends_here(folded[end : end + 1])
+            theirs = whole and not any(name in (other, *parts_of(other)) for other in others)
+            if kind == NAME and _follows_at_sign(folded, start):
+                yield *_mention(text, places[start - 1], last, context), theirs
+            elif (sure := _is_them(name, text, first, last, context)) is not None and (whole or context.near):
+                yield first, last, sure and theirs
+
+    def _matches(self, folded: str, *, parts: bool) -> Iterator[tuple[int, int, str]]:
+        """Where a name or a part of one stands, whatever gaps it is written with."""
+        solid = [found.start() for found in _SOLID.finditer(folded)]
+        for places in (range(len(folded)), solid):
+            for i, length in product(range(len(places)), self.traces.lengths):
+                if i + length > len(places) or _splits_a_word(folded, start := places[i]):
                     continue
-                if (
-                    not self.traces.has(NAME, name := folded[start:end])
-                    or folded[max(0, start - 1) : end + 1] == ERASED
-                ):
+                name = folded[start : (end := places[i + length - 1] + 1)]
+                if _splits_a_word(folded, end) or folded[max(0, start - 1) : end + 1] == ERASED:
                     continue
-                if any(name != other and _covers(other, name, folded, start) for other in others):
-                    continue
-                first, last = places[start], places[end - 1] + 1
-                whole = name[-1].isascii() or len(name) > 2 or _ends_here(folded[end : end + 1])
-                if folded[start - 1 : start] == "@" and not _is_latin(folded[start - 2 : start - 1]):
-                    yield *_mention(text, places[start - 1], last, context), whole and name not in others
-                elif (sure := _is_them(name, text, first, last, context)) is not None and (
-                    whole or context.near
-                ):
-                    yield first, last, sure and whole and name not in others
+                if places is solid:  # short Latin words run together by chance: "to m" is not Tom
+                    loose = len(name) > length and (length >= _LONG_NAME or not name.isascii())
+                    name = without_gaps(name) if loose else ""
+                if name and self.traces.has(NAME, name):
+                    yield start, end, NAME
+                elif parts and places is not solid and self.traces.has(PART, name):
+                    yield start, end, PART
 
     def _words(self, text: str, context: Context) -> Iterator[Find]:
         least = LEAST_WORDS if context.near else _LONG_WORDS
@@ -163,7 +187,7 @@ def _is_them(name: str, text: str, start: int, end: int, context: Context) -> bo
     """Whether a bare name surely means the person, only may, or (None) gives no cause to think so."""
     if len(name) < 2 or (name.isdecimal() and len(name) < DISTINCT_ID):
         return None
-    zipf = zipf_frequency(name, "en") if name.isascii() else _chinese_zipf(name)
+    zipf = zipf_frequency(name, "en") if name.isascii() else _chinese_zipf(without_gaps(name))
     if not name.isascii():
         return (zipf < _COMMON - 1) if context.near else (len(name) > 2 and zipf < _RARE)
     if zipf < _RARE and len(name) > 3:
@@ -173,11 +197,20 @@ def _is_them(name: str, text: str, start: int, end: int, context: Context) -> bo
     mid_sentence = previous.isalpha() or previous == ","
     if context.near:
         return " " in name or (capital and (zipf < _COMMON or mid_sentence))
-    return False if capital and mid_sentence else None
+    return False if " " in name or (capital and mid_sentence) else None
 
 
 def _chinese_zipf(name: str) -> float:
     return float(freq_to_zipf(get_frequency_dict("zh", "small").get(name, 1e-9)))
+
+
+def is_distinct(name: str) -> bool:
+    """Whether an id or a name could hardly stand for anything else."""
+    return len(name) >= DISTINCT_ID and (not name.isalpha() or zipf_frequency(name, "en") < _RARE)
+
+
+def _follows_at_sign(folded: str, start: int) -> bool:
+    return folded[start - 1 : start] == "@" and not _is_latin(folded[start - 2 : start - 1])
 
 
 def _is_latin(character: str) -> bool:

@@ -60,6 +60,8 @@ class Settings(BaseSettings):
 
     context_hours: float = Field(72, gt=0, le=1_000_000)
     incident_days: float = Field(180, gt=0, le=40_000)
+    low_incident_days: float = Field(30, gt=0, le=40_000)
+    replay_days: float = Field(30, gt=0, le=400)
     dead_letter_days: float = Field(30, gt=0, le=40_000)
     topic_days: float | None = Field(None, gt=0, le=40_000)
 

@@ -7,16 +7,21 @@ from dataclasses import dataclass, field
 
 from upstander.core.folding import fold
 
-NAME, START, THREAD, WORDS, LETTER = "nstwl"
+NAME, START, THREAD, WORDS, LETTER, POST, PART = "nstwlpf"
 LEAST_WORDS = 10  # bytes of letters and digits; anything shorter could be anybody's
 CLAUSE = re.compile(r"[^\n.,;:!?。，；：！？、…\"“”「」『』]+")
 QUOTATION = re.compile(
-    r"(?:^[ \t]{0,8}[>＞]|(?://\s?|\b[RQ]T\s)[@＠][^\s:：]{1,60}\s?[:：])((?:(?!//\s?[@＠]).)+)"
-    r'|"([^"]+)"|[“「『«]([^“「『«”」』»]+)[”」』»]|\[quote[^\[\]]{0,80}\]([^\[]+)',
+    r"^[ \t]{0,8}(?:[>＞]|&gt;)(.+(?:\n[ \t]{0,8}[>＞].*)*)"
+    r"|(?://\s?|\b[RQ]T\s)[@＠][^\n:：@＠]{1,60}[:：]((?:(?!//\s?[@＠]).)+)"
+    r"""|"([^"]+)"|(?<!\w)['‘]((?:[^'‘’]|(?<=\w)['’](?=\w))+)['’]"""
+    r"|[“„「『«《【(（]([^“„「『«《【(（”」』»》】)）]+)[“”」』»》】)）]"
+    r"|(?:\[quote[^\[\]]{0,80}\]|<blockquote[^<>]{0,200}>)([^\[<]+)",
     re.MULTILINE,
 )
-_STARTS = re.compile(r"(?<![a-z0-9_])([a-z0-9_]+)|(?=([^\sa-z0-9_].?))")
-_HANDLES = re.compile(r"@(?:([a-z0-9_]+)|(?=(\S.?)))")
+MAY_QUOTE = "[>＞\"'‘“„「『«《【(（]|[/T] ?[@＠]|\\[quote|&gt;"  # also for Postgres
+GAP = "[\\s_.·-]"  # may come and go inside a name
+_STARTS = re.compile(r"(?<![a-z0-9])([a-z0-9]+)|(?=([^\sa-z0-9].?))")
+_HANDLES = re.compile(r"@(?:([a-z0-9]+)|(?=(\S.?)))")
 
 
 @dataclass
@@ -25,11 +30,27 @@ class Traces:
     digests: set[str] = field(default_factory=set)
     lengths: set[int] = field(default_factory=set)  # of their names, folded
 
-    def add(self, names: Iterable[str] = (), threads: Iterable[str] = (), texts: Iterable[str] = ()) -> None:
-        for name in filter(None, map(fold, names)):
-            self.lengths.add(len(name))
-            self.digests |= {self.digest(NAME, name), self.digest(START, next(_starts(_STARTS, name)))}
+    def add(
+        self,
+        names: Iterable[str] = (),
+        threads: Iterable[str] = (),
+        texts: Iterable[str] = (),
+        posts: Iterable[str] = (),
+    ) -> None:
+        for name in map(fold, names):
+            for kind, form in (
+                (NAME, name),
+                (NAME, without_gaps(name)),
+                *((PART, p) for p in parts_of(name)),
+            ):
+                if form:
+                    self.lengths.add(len(form))
+                    self.digests |= {
+                        self.digest(kind, form),
+                        self.digest(START, next(_starts(_STARTS, form))),
+                    }
         self.digests |= {self.digest(THREAD, thread) for thread in threads}
+        self.digests |= {self.digest(POST, post_id) for post_id in posts}
         self.digests |= {self.digest(WORDS, words) for text in texts for words in _passages(text)}
 
     def has(self, kind: str, value: str) -> bool:
@@ -49,6 +70,15 @@ class Traces:
             *(self.digest(START, some) for start in starts for some in {start, start[0]}),
             *(self.digest(WORDS, words) for words in quoted),
         }
+
+
+def without_gaps(name: str) -> str:
+    return re.sub(GAP, "", name)
+
+
+def parts_of(name: str) -> list[str]:
+    """The given name and the surname, where there are both."""
+    return [part for part in name.split() if len(part) > 2 and part != name]
 
 
 def letters(text: str) -> str:

@@ -53,8 +53,9 @@ def source_of(post: ScoredPost, name: str) -> int:
     return 0 if defaulted or getattr(post, name) is None else FROM_ORIGINAL
 
 
-def gravity(post: ScoredPost) -> tuple[bool, int, bool]:
-    return post.threat, (post.hostility or ABUSE) if post.flagged else 0, post.distress
+def gravity(post: ScoredPost) -> int:
+    """A threat outranks any other abuse, and abuse outranks distress. Harmless is 0. It is stored."""
+    return 8 * post.threat + 2 * (post.hostility or ABUSE) * bool(post.flagged) + post.distress
 
 
 def _standing(post: ScoredPost) -> tuple[object, ...]:

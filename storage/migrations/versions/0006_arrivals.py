@@ -21,6 +21,7 @@ def upgrade() -> None:
         "posts": [sa.Column("arrived_at", Moment), _numbers("sources")],
         "evidence": [sa.Column("arrived_at", Moment)],
         "incidents": [sa.Column("first_attack", Moment), sa.Column("last_attack", Moment)],
+        "tallies": [sa.Column("changed_at", Moment, server_default=sa.func.now(), nullable=False)],
         "tombstones": [_numbers("lengths")],
         "credentials": [
             sa.Column("parent_id", sa.BigInteger(), sa.ForeignKey("credentials.id", ondelete="CASCADE"))
@@ -46,7 +47,16 @@ def upgrade() -> None:
         *(_key("topic", sa.Text()), _key("partition", sa.Integer()), _key("first", sa.BigInteger())),
         sa.Column("messages", sa.BigInteger(), nullable=False),
     )
+    op.create_table(
+        "seen",
+        sa.Column("week", sa.Date(), nullable=False),
+        sa.Column("digest", sa.BigInteger(), nullable=False),
+        sa.Column("gravity", sa.SmallInteger(), nullable=False),
+        postgresql_partition_by="RANGE (week)",
+    )
 
+    op.create_index("seen_by_digest", "seen", ["digest"])
+    op.create_index("ix_tallies_changed_at", "tallies", ["changed_at"])
     op.create_index("ix_traces_alias", "traces", ["alias"])
     op.create_index("tombstones_by_alias", "tombstones", ["alias"])
     op.create_index("tombstones_by_time", "tombstones", ["erased_at"])
@@ -65,6 +75,8 @@ def upgrade() -> None:
         """UPDATE incidents SET first_attack = episodes.first_attack, last_attack = episodes.last_attack
         FROM episodes WHERE episodes.id = incidents.id AND severity IS NOT NULL"""
     )
+    # Posts that have expired were only blanked. Workers will now delete them.
+    op.execute("UPDATE posts SET context_since = 'epoch' WHERE context_since IS NULL AND kept_since IS NULL")
     # The audit log knows which token made which. One whose maker is already gone is left as it is.
     op.execute(
         """UPDATE credentials SET parent_id = maker.id

@@ -28,10 +28,10 @@ PARTS: dict[str, Callable[[Bench], Findings]] = {
     "hatecheck": detection.hatecheck,
 }
 _TEST_ONLY = ("ordinary", "behaviour", "hatecheck")
-REPORT_FILE, PLOT_FILE = "evaluation.md", "curves.png"
+RESULTS_FILE, PLOT_FILE = "evaluation.md", "curves.png"
 
 
-def write_report(
+def write_results(
     settings: Settings,
     data: Path,
     cases: Path,
@@ -69,5 +69,5 @@ def write_report(
         sections.append(f"![Precision-recall and calibration plots]({PLOT_FILE})")
     sections += [f"## {title}\n\n{body}" for found in findings for title, body in found.tables.items()]
     report = "\n\n".join(sections)
-    (out / REPORT_FILE).write_text(report + "\n", "utf-8")
+    (out / RESULTS_FILE).write_text(report + "\n", "utf-8")
     return report

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from detectors.roles.cascade import KINDS, Findings
+from detectors.roles.cascade import KINDS, CascadeScores
 from detectors.roles.conduct import SORTS, Attacks
 from detectors.roles.conversation import highest, total
 from upstander.core.incident import Role
@@ -22,7 +22,7 @@ _BOTH = 1.3  # two kinds whose chances add up to this are probably both there
 
 
 @dataclass(frozen=True)
-class Part:
+class AssignedRole:
     role: Role
     confidence: float
     unclear: bool = False
@@ -30,10 +30,10 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Casting:
+class RoleAssignment:
     kinds: set[Kind]
     victims: set[int]  # targets
-    parts: list[Part]  # for each person
+    parts: list[AssignedRole]  # for each person
     aims: dict[int, int]  # the target of each hostile post
     serial: bool  # one account attacked many people
 
@@ -49,7 +49,7 @@ def serial_attacks(attacks: Attacks) -> dict[int, dict[int, float]]:
     return {author: victims for author, victims in found.items() if len(victims) >= _MANY_VICTIMS}
 
 
-def cast(found: Findings, threshold: Threshold, *, opens: bool) -> Casting:
+def assign_roles(found: CascadeScores, threshold: Threshold, *, opens: bool) -> RoleAssignment:
     kinds = _kinds(found, threshold) if opens else set()
     victims = set()
     if Kind.BULLYING in kinds:
@@ -62,10 +62,10 @@ def cast(found: Findings, threshold: Threshold, *, opens: bool) -> Casting:
         kinds.add(Kind.BULLYING)
         victims |= {target for some in serial.values() for target in some} - serial.keys()
     parts = list(_parts(found, threshold, victims, bullying=Kind.BULLYING in kinds))
-    return Casting(kinds, victims, parts, _aims(found.attacks), bool(serial))
+    return RoleAssignment(kinds, victims, parts, _aims(found.attacks), bool(serial))
 
 
-def _kinds(found: Findings, threshold: Threshold) -> set[Kind]:
+def _kinds(found: CascadeScores, threshold: Threshold) -> set[Kind]:
     """An incident that opens is of some kind. In doubt, and with no sign of a victim, it is a quiet one."""
     chances = found.kinds
     margins = {kind: chances[kind] / threshold(kind) for kind in KINDS}
@@ -79,7 +79,7 @@ def _kinds(found: Findings, threshold: Threshold) -> set[Kind]:
     return kinds
 
 
-def _with_serial(found: Findings, serial: dict[int, dict[int, float]]) -> Findings:
+def _with_serial(found: CascadeScores, serial: dict[int, dict[int, float]]) -> CascadeScores:
     victim, attacking, leading = found.victim.copy(), found.attacking.copy(), found.leading.copy()
     for who, some in serial.items():
         attacking[who], leading[who] = max(some.values()), 1.0
@@ -87,7 +87,9 @@ def _with_serial(found: Findings, serial: dict[int, dict[int, float]]) -> Findin
     return replace(found, victim=victim, attacking=attacking, leading=leading)
 
 
-def _parts(found: Findings, threshold: Threshold, victims: set[int], *, bullying: bool) -> Iterator[Part]:
+def _parts(
+    found: CascadeScores, threshold: Threshold, victims: set[int], *, bullying: bool
+) -> Iterator[AssignedRole]:
     talk, blameless = found.attacks.talk, _blameless(found)
     unread = talk.by_author(np.array([post.score is None for post in talk.posts]))
     # Anonymous messages to an inbox may all be one person's, so they lead or follow together.
@@ -97,21 +99,25 @@ def _parts(found: Findings, threshold: Threshold, victims: set[int], *, bullying
     for who in range(len(talk.people)):
         victim, attacks, defends = found.victim[who], found.attacking[who], found.defending[who]
         if who in victims:
-            yield Part(Role.VICTIM, victim, provoked=bool(found.provoked[who] >= threshold("provoked")))
+            yield AssignedRole(
+                Role.VICTIM, victim, provoked=bool(found.provoked[who] >= threshold("provoked"))
+            )
         elif victims and attacks >= max(threshold("attacking"), defends) and not blameless[who]:
             leads = leading[who]
             role, share = (
                 (Role.HARASSER, leads) if leads >= threshold("leading") else (Role.ASSISTANT, 1 - leads)
             )
-            yield Part(role, attacks * share)
+            yield AssignedRole(role, attacks * share)
         elif victims and defends >= max(threshold("defending"), attacks):
-            yield Part(Role.DEFENDER, defends)
+            yield AssignedRole(Role.DEFENDER, defends)
         else:
             sure = 0.0 if unread[who] else max(0.0, 1 - attacks - defends - victim)
-            yield Part(Role.BYSTANDER, sure, unclear=bool(bullying and max(attacks, victim) >= _POSSIBLE))
+            yield AssignedRole(
+                Role.BYSTANDER, sure, unclear=bool(bullying and max(attacks, victim) >= _POSSIBLE)
+            )
 
 
-def _blameless(found: Findings) -> NDArray[np.bool_]:
+def _blameless(found: CascadeScores) -> NDArray[np.bool_]:
     """Those who have no hostile or cheering post, may harm themselves, or may well be the victim."""
     talk = found.attacks.talk
     hostile = np.array([bool(post.hostility or post.flagged) for post in talk.posts])
