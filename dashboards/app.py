@@ -32,6 +32,7 @@ from dashboards.scoring import Scorer
 from dashboards.security import SecurityMiddleware
 from storage.accounts import credentials
 from storage.database import Database
+from streams.kafka.sender import Sender
 from streams.readiness import Readiness
 from upstander.core.access import Scope
 from upstander.core.settings import Settings
@@ -42,11 +43,13 @@ MAX_BODY_BYTES = 1024 * 1024
 def create_app(settings: Settings, metrics_port: int | None = None) -> FastAPI:
     database = Database(settings.database_address())
     readiness = Readiness(settings, database, needs_kafka=False)  # moderators can work without it
-    services = Services(settings, database, metrics_port, Scorer(settings), Rates(), readiness)
+    services = Services(
+        settings, database, metrics_port, Scorer(settings), Rates(), readiness, Sender(settings)
+    )
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        async with aclosing(services.database):
+        async with aclosing(services.database), aclosing(services.sender):
             async with services.database.transaction() as connection:
                 if await credentials.any_token_has(connection, Scope.SCORE):
                     services.scorer.warm_up()

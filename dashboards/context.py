@@ -14,6 +14,7 @@ from dashboards.rates import Rates
 from dashboards.scoring import Scorer
 from storage.accounts.credentials import Kind, digest, identify
 from storage.database import Database
+from streams.kafka.sender import Sender
 from streams.readiness import Readiness
 from upstander.core.access import Actor, Scope
 from upstander.core.errors import ForbiddenError, UnauthenticatedError
@@ -32,6 +33,7 @@ class Services:
     scorer: Scorer
     rates: Rates
     readiness: Readiness
+    sender: Sender
 
     @property
     def lease(self) -> timedelta:

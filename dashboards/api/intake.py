@@ -1,6 +1,5 @@
 """What a platform sends: posts, its users' reports, and texts to score."""
 
-import asyncio
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
@@ -11,8 +10,6 @@ from dashboards.api.fields import Body
 from dashboards.context import Feeder, Scoring, Services, ServicesDep
 from storage.pipeline import user_reports
 from storage.privacy.arrivals import without_erased
-from streams.kafka.cluster import Cluster
-from streams.kafka.ingest import send_post
 from upstander.core.access import Actor
 from upstander.core.errors import InvalidError, explain
 from upstander.core.policy import Harm
@@ -107,7 +104,7 @@ async def send_posts(actor: Feeder, services: ServicesDep, body: Batch | Items) 
             results.append(Receipt(id=posts[-1].id, accepted=True))
         except ValidationError as error:
             results.append(Receipt(id=None, accepted=False, error=explain(error)))
-    await _send(services, posts)
+    await services.sender.send(posts)
     return Receipts(accepted=len(posts), rejected=len(items) - len(posts), results=results)
 
 
@@ -122,7 +119,9 @@ async def pass_on_report(actor: Feeder, services: ServicesDep, body: NewReport) 
         stored = await user_reports.add(
             tx, platform, body.id, post.id if post else str(body.post_id), body.reporter_id, reason
         )
-    await _send(services, [post] if post else [])  # second, or a post that has expired would be passed over
+    await services.sender.send(
+        [post] if post else []
+    )  # second, or a post that has expired would be passed over
     return ReportReceipt(post="stored" if stored else "sent" if post else "awaited")
 
 
@@ -141,10 +140,3 @@ async def judge(
     cost = sum(1 + len(text) // CHARACTERS_A_SCORE for text in texts)
     services.rates.spend(actor, "scores", cost, services.settings.scores_per_minute)
     return await services.scorer.judge(Post.of_texts(texts, language), explain=explain)
-
-
-async def _send(services: Services, posts: Sequence[Post]) -> None:
-    if posts:
-        cluster = Cluster(services.settings)
-        async with cluster.producer() as producer:
-            await asyncio.gather(*[await send_post(cluster, producer, post) for post in posts])

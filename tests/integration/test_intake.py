@@ -238,3 +238,17 @@ def test_schemathesis_finds_no_crash(deployment, builder, tmp_path):
         )
         assert result.returncode == 0, result.stdout[-6000:] + result.stderr
         assert console.sql("SELECT 1 FROM audit_log WHERE token_id IS NOT NULL")
+
+
+def test_posts_get_a_503_while_kafka_is_away_and_are_taken_once_it_is_back(deployment, servers, builder):
+    names = {"kafka": deployment.variables["KAFKA"], "topic_prefix": deployment.variables["TOPIC_PREFIX"]}
+    with Console(deployment.variables["DATABASE_URL"], builder, **names) as console:
+        send = partial(
+            console.user("lead", "admin").call, "POST", "/v1/posts", posts=[{"id": 1, "text": "hi"}]
+        )
+        assert send().json()["accepted"] == 1
+        os.kill(servers.kafka.pid, signal.SIGKILL)
+        eventually(lambda: not servers.kafka.running(), "Kafka to end")
+        assert send().status_code == 503
+        servers.kafka.start()
+        assert send().json()["accepted"] == 1
