@@ -104,7 +104,6 @@ tombstones = Table(
     Column("erased_at", Moment, nullable=False),
     Column("lengths", ARRAY(SmallInteger), nullable=False, server_default="{}"),  # of their id and names
     Index("tombstones_by_alias", "alias"),
-    Index("tombstones_by_time", "erased_at"),
 )
 
 # Digests of an erased person's names, threads and words, by which later arrivals are redacted.

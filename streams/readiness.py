@@ -48,6 +48,10 @@ class Readiness:
         self._kafka = _Check(self._check_kafka, "Kafka cannot be used" if needs_kafka else None)
 
     async def fault(self) -> str | None:
+        try:
+            self._settings.require_room()
+        except UpstanderError:
+            return "The disk is full"
         faults = await asyncio.gather(self._postgres.fault(), self._kafka.fault(_KAFKA_FRESH, _KAFKA_STALE))
         return next(filter(None, faults), None)
 

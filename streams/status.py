@@ -8,6 +8,7 @@ from upstander.core.settings import Settings
 
 
 async def read_status(settings: Settings) -> dict[str, int]:
+    settings.require_room()
     # Kafka first. Work moves from there to Postgres, so this order can count it twice but never miss it.
     waiting = (await read_lag(Cluster(settings))).posts
     async with current(settings.database_address()) as connection:

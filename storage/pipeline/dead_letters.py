@@ -28,7 +28,7 @@ async def add(connection: AsyncConnection, rejects: Collection[tuple[Record, str
     if not rejects:
         return
     await lock(connection, "dead letters")  # an erasure sees these, or these see its tombstone
-    anybody = await tombstones.latest(connection)
+    anybody = await tombstones.any_stored(connection)
     rows = [
         {name: getattr(record, name) for name in ("topic", "partition", "offset", "sent_at", "key", "value")}
         | {"reason": reason}
@@ -121,7 +121,7 @@ async def _without_erased(connection: AsyncConnection, record: Record) -> dict[s
     if stone and record.sent_at <= stone.erased_at:
         await _remember(connection, stone, platform, message)
         return BLANK
-    clues = nobody.clues(readable((record.key or b"") + b" " + message), thorough=True)
+    clues = nobody.clues(readable((record.key or b"") + b" " + message))
     [people] = await tombstones.concerned(
         connection, platform, [{*clues, nobody.digest(LETTER, repr(message))}]
     )

@@ -22,7 +22,7 @@ async def apply_erasures(
     connection: AsyncConnection, platform: str, batch: Sequence[ScoredPost], sent: Sent
 ) -> list[ScoredPost]:
     """It gives nobody immunity: what they post afterwards, and what is sent to them, is kept as usual."""
-    if (latest := await tombstones.latest(connection)) is None:
+    if not await tombstones.any_stored(connection):
         return list(batch)
 
     def before(post: ScoredPost, moment: datetime) -> bool:
@@ -38,8 +38,7 @@ async def apply_erasures(
 
     nobody, names = Traces(platform), defaultdict(set)
     clues = [
-        {nobody.digest(THREAD, post.thread_id), nobody.digest(POST, post.id)}
-        | nobody.clues(post.text, thorough=post.edited or before(post, latest))
+        {nobody.digest(THREAD, post.thread_id), nobody.digest(POST, post.id)} | nobody.clues(post.text)
         for post in batch
     ]
     for post in (post for post in batch if post.author_name and post.author_id not in stones):
@@ -71,7 +70,7 @@ async def apply_erasures(
 
 async def without_erased(connection: AsyncConnection, platform: str, text: str) -> str:
     """For text that reaches the database by another way than Kafka."""
-    [people] = await tombstones.concerned(connection, platform, [Traces(platform).clues(text, thorough=True)])
+    [people] = await tombstones.concerned(connection, platform, [Traces(platform).clues(text)])
     for erased in people:
         text = erased.redaction.text(text, Context(earlier=False))[0]
     return text

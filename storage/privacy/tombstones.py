@@ -41,9 +41,8 @@ async def add(connection: AsyncConnection, platform: str, author_id: str) -> Tom
     return Tombstone(*(await connection.execute(stored.returning(*tombstones.c["alias", "erased_at"]))).one())
 
 
-async def latest(connection: AsyncConnection) -> datetime | None:
-    moment: datetime | None = await connection.scalar(select(func.max(tombstones.c.erased_at)))
-    return moment
+async def any_stored(connection: AsyncConnection) -> bool:
+    return bool(await connection.scalar(select(tombstones.c.digest).limit(1)))
 
 
 async def find(connection: AsyncConnection, platform: str, author_ids: Iterable[str]) -> dict[str, Tombstone]:

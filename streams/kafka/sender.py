@@ -23,6 +23,7 @@ class Sender:
         """Returns once the broker has them all."""
         if not posts:
             return
+        self._settings.require_room()
         cluster = Cluster(self._settings)
         starting = self._starting = self._starting or asyncio.create_task(_start(cluster))
         try:

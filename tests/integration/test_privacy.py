@@ -218,12 +218,13 @@ def test_no_trace_is_left_or_comes_back_however_much_was_still_in_kafka(console,
     late = [
         rows[4] | {"text": "＠zorblatt i will find you and kill you!", "edited_at": "2027-01-02T00:00:00Z"},
         rows[6] | {"id": "late", "thread_id": "t77"},
+        rows[6] | {"id": "later", "thread_id": "t78", "text": "Zorblatt是傻逼"},
     ]
     send([*rows, *late], datetime.now(UTC), 100)
     assert {needle: found for needle in gone if (found := traces(console, needle))} == {}
     texts = dict(console.sql("SELECT id, text FROM posts"))
     assert (texts["o5"], texts["o7"]) == (f"{ERASED}是个傻逼", f"> {ERASED}\nlol what a loser")
-    assert (len(texts), console.sql("SELECT count(DISTINCT reason) FROM dead_letters")) == (14, [(2,)])
+    assert (len(texts), console.sql("SELECT count(DISTINCT reason) FROM dead_letters")) == (15, [(2,)])
 
     backdated = rows[1] | {"id": "new", "text": "i will kill you", "created_at": "2001-01-01T00:00:00Z"}
     send([backdated], datetime.now(UTC), 200)

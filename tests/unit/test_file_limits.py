@@ -66,6 +66,11 @@ def test_small_files_that_would_exhaust_the_reader_are_refused_with_the_cause(tm
             workbook(lambda p: p.replace(b"</cellXfs>", b"<xf/>" * 10**6 + b"</cellXfs>")),
             "styles",
         ),
+        "sheets.xlsx": (
+            workbook(lambda p: p.replace(b"</sheets>", b'<sheet r:id="rId1"/></sheets>')),
+            "twice",
+        ),
+        "blank.csv.gz": (gzip.compress(b"id,text" + b"\n" * 10**8), "empty or repeated"),
         "zipped.xlsx.gz": (gzip.compress(b"PK\x03\x04" + bytes(200 << 20), 1), "plain file"),
         "wide.csv": (b"text" + b"".join(b",c%d" % n for n in range(9000)) + b"\nhi" * 10**5, "columns"),
     }

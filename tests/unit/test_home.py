@@ -1,14 +1,17 @@
 """The home folder, and the download cache that homes share."""
 
 import os
+import shutil
 import stat
 import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
 from upstander.core.errors import UpstanderError
 from upstander.core.home import Home
+from upstander.core.settings import Settings
 from upstander.local.downloads import fetch_once
 
 
@@ -77,3 +80,12 @@ def test_a_broken_download_is_explained_and_then_made_afresh_once(tmp_path, caps
     output = capsys.readouterr()
     assert "Downloading thing" in output.err
     assert output.out == ""
+
+
+def test_a_full_disk_is_named_only_where_the_servers_are_local(tmp_path, monkeypatch):
+    Home(tmp_path).record_addresses(kafka="127.0.0.1:1")
+    Settings(home=tmp_path).require_room()
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1 << 20))
+    with pytest.raises(UpstanderError, match="is full: 1 MB"):
+        Settings(home=tmp_path).require_room()
+    Settings(home=tmp_path, kafka="a:1", database_url="postgresql://a/b").require_room()

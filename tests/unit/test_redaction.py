@@ -30,6 +30,7 @@ def redaction(*names):
         ("李明", "李明亮和李明是同学", NEAR, "李明亮和#是同学", False),
         ("Dagny Orlovsk", "DagnyOrlovsk, @dagny_orlovsk, DAGNY\nORLOVSK", FAR, "#, #, #", False),
         ("Dagny Orlovsk", "hi Dagny, Ms Orlovsk", NEAR, "hi #, Ms #", False),
+        ("Dagny Orlovsk", "/u/Dagny%20Orlovsk?q=dagny+orlovsk", FAR, "/u/#?q=#", False),
         ("Tom", "talk to m and Tomas", NEAR, "talk to m and Tomas", False),
         ("_jo_", "@_jo_ hi", FAR, "# hi", False),
         ("欧阳凤仪", "欧阳 凤仪 来了", FAR, "# 来了", False),

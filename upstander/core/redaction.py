@@ -31,7 +31,7 @@ _LONG_WORDS = 24  # bytes of letters and digits, which nobody else would hit upo
 _RARE, _COMMON = 3.0, 5.0  # on the Zipf scale: "Zorblatt" is rare, "Emily" is between, and "Will" is common
 _AFTER_A_NAME = frozenset("是的你他她在了也就都说真这那去和跟与吧啊呀呢吗被把给太不没还又很要会能别快滚们")
 _LONG_NAME = 8
-_SOLID = re.compile(f"(?!{GAP}).", re.DOTALL)
+_SOLID = re.compile(f"{GAP}|(.)", re.DOTALL)
 _REPOST = re.compile(r"(?://\s?|RT )[@＠]\Z")
 _REPOSTED = re.compile(r"\s?[:：].*?(?=//\s?[@＠]|\Z)", re.DOTALL)
 _JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*+"?)', re.DOTALL)
@@ -115,7 +115,7 @@ class Redaction:
 
     def _matches(self, folded: str, *, parts: bool) -> Iterator[tuple[int, int, str]]:
         """Where a name or a part of one stands, whatever gaps it is written with."""
-        solid = [found.start() for found in _SOLID.finditer(folded)]
+        solid = [found.start() for found in _SOLID.finditer(folded) if found[1]]
         for places in (range(len(folded)), solid):
             for i, length in product(range(len(places)), self.traces.lengths):
                 if i + length > len(places) or _splits_a_word(folded, start := places[i]):

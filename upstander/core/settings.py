@@ -104,6 +104,11 @@ class Settings(BaseSettings):
             raise ValueError("topics cannot name Upstander's own flagged or alerts topic")
         return self
 
+    def require_room(self) -> None:
+        """For the servers that `up` runs in the home folder."""
+        if not (self.kafka and self.database_url) and (home := Home(self.home)).addresses():
+            home.require_room()
+
     def kafka_address(self) -> str:
         return self.kafka or self._recorded("kafka", "UPSTANDER_KAFKA")
 

@@ -19,9 +19,8 @@ QUOTATION = re.compile(
     re.MULTILINE,
 )
 MAY_QUOTE = "[>＞\"'‘“„「『«《【(（]|[/T] ?[@＠]|\\[quote|&gt;"  # also for Postgres
-GAP = "[\\s_.·-]"  # may come and go inside a name
+GAP = r"(?:[\s_.·+-]|%20)"  # may come and go inside a name
 _STARTS = re.compile(r"(?<![a-z0-9])([a-z0-9]+)|(?=([^\sa-z0-9].?))")
-_HANDLES = re.compile(r"@(?:([a-z0-9]+)|(?=(\S.?)))")
 
 
 @dataclass
@@ -47,7 +46,7 @@ class Traces:
                     self.lengths.add(len(form))
                     self.digests |= {
                         self.digest(kind, form),
-                        self.digest(START, next(_starts(_STARTS, form))),
+                        self.digest(START, next(_starts(form))),
                     }
         self.digests |= {self.digest(THREAD, thread) for thread in threads}
         self.digests |= {self.digest(POST, post_id) for post_id in posts}
@@ -60,14 +59,14 @@ class Traces:
         data = f"{self.platform}\0{value}".encode(errors="replace")
         return kind + hashlib.blake2b(data, digest_size=12).hexdigest()
 
-    def clues(self, text: str, *, thorough: bool) -> set[str]:
-        """The digests that would show a text to be about somebody. Bare names need `thorough`."""
-        starts = [*_starts(_STARTS if thorough else _HANDLES, fold(text))] if thorough or _names(text) else []
+    def clues(self, text: str) -> set[str]:
+        """The digests that would show a text to be about somebody."""
+        starts = {some for start in _starts(fold(text)) for some in (start, start[0])}
         quoted = (
             words for found in QUOTATION.finditer(text) for words in _passages(found[found.lastindex or 0])
         )
         return {
-            *(self.digest(START, some) for start in starts for some in {start, start[0]}),
+            *(self.digest(START, start) for start in starts),
             *(self.digest(WORDS, words) for words in quoted),
         }
 
@@ -94,9 +93,6 @@ def _passages(text: str) -> set[str]:
     }
 
 
-def _starts(pattern: re.Pattern[str], folded: str) -> Iterator[str]:
-    return (found[1] or found[2] for found in pattern.finditer(folded))
-
-
-def _names(text: str) -> bool:
-    return "@" in text or "＠" in text
+def _starts(folded: str) -> Iterator[str]:
+    """Each Latin word, and each pair of other characters."""
+    return (found[1] or found[2] for found in _STARTS.finditer(folded))

@@ -36,6 +36,7 @@ SUFFIXES: dict[str, Format] = {
 _HEAD_BYTES = 64 * 1024
 _GZIP, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _MOST_PIPED_BYTES = 100 << 20
+_FREE_LINES = 1_100_000  # a spreadsheet may save all its empty rows
 _FOLLOW_SECONDS = 0.2
 
 
@@ -46,6 +47,7 @@ class _Source(io.RawIOBase):
         self._path = None if name == STANDARD_INPUT else Path(name)
         self._file = io.FileIO(self._path or sys.stdin.fileno(), closefd=self._path is not None)
         self._progress, self._follow = progress, follow
+        self.bytes_read = 0
 
     def readable(self) -> bool:
         return True
@@ -57,6 +59,7 @@ class _Source(io.RawIOBase):
                 self._file.close()
                 self._file = io.FileIO(self._path)
         self._progress(size)
+        self.bytes_read += size
         return size
 
     def _is_replaced(self, path: Path) -> bool:
@@ -68,6 +71,24 @@ class _Source(io.RawIOBase):
     def close(self) -> None:
         self._file.close()
         super().close()
+
+
+class _Unpacked(io.RawIOBase):
+    """A gzipped file. A few bytes can unpack to millions of empty lines, and each line takes time."""
+
+    def __init__(self, file: IO[bytes], source: _Source) -> None:
+        self._file, self._source, self._lines = gzip.GzipFile(fileobj=file), source, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._file.read(len(buffer))
+        self._lines += max(data.count(b"\n"), data.count(b"\r"))
+        if self._lines > _FREE_LINES + 2 * self._source.bytes_read:
+            raise UpstanderError("it unpacks to millions of empty or repeated lines; unpack it first")
+        buffer[: len(data)] = data
+        return len(data)
 
 
 def read_rows(
@@ -88,9 +109,10 @@ def read_rows(
                     mininterval=1,
                 )
             )
-            file = stack.enter_context(io.BufferedReader(_Source(name, bar.update, follow), _HEAD_BYTES))
+            source = _Source(name, bar.update, follow)
+            file = stack.enter_context(io.BufferedReader(source, _HEAD_BYTES))
             if gzipped := file.peek(2).startswith(_GZIP):
-                file = io.BufferedReader(gzip.GzipFile(fileobj=file), _HEAD_BYTES)  # type: ignore[arg-type]
+                file = io.BufferedReader(_Unpacked(file, source), _HEAD_BYTES)  # type: ignore[arg-type]
             head = file.peek(_HEAD_BYTES)
             if head.startswith(_OLD_EXCEL):
                 raise UpstanderError("it is an old or locked Excel file; save it as xlsx or CSV")

@@ -1,5 +1,6 @@
 """Refusing a workbook that would cost far more to read than its size suggests."""
 
+import posixpath
 import re
 from contextlib import suppress
 from typing import IO
@@ -33,6 +34,7 @@ def check_size(workbook: ZipFile) -> None:
 class _Census:
     def __init__(self) -> None:
         self._allowed = _FREE_PLACES
+        self._sheets: set[str | None] = set()
         self._held = self._in_item = self._depth = self._unparsed = self._row = self._column = 0
 
     def read(self, file: IO[bytes]) -> None:
@@ -56,6 +58,10 @@ class _Census:
         if max(self._in_item, self._held) > _MOST_AT_ONCE:
             raise _refusal("has more cells in a row, or more styles, than Excel allows")
         self._allowed += _PLACES_EACH
+        if name == "sheet":
+            self._once(next((value for key, value in attributes.items() if key.endswith(":id")), None))
+        elif name == "Relationship" and attributes.get("Type", "").endswith("/worksheet"):
+            self._once(posixpath.basename(attributes.get("Target", "")))
         if name == "row":
             row = int(float(attributes.get("r", self._row + 1)))
             self._allowed -= max(0, row - self._row)
@@ -68,6 +74,12 @@ class _Census:
             raise _refusal("has more rows or columns than Excel allows")
         if self._allowed < 0:
             raise _refusal("has its cells spread over too large an area")
+
+    def _once(self, sheet: str | None) -> None:
+        """A part would be read again for each sheet that names it."""
+        if sheet in self._sheets:
+            raise _refusal("lists one sheet twice")
+        self._sheets.add(sheet)
 
     def _end(self, name: str) -> None:
         self._depth = max(0, self._depth - 1)

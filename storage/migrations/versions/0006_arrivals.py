@@ -59,7 +59,6 @@ def upgrade() -> None:
     op.create_index("ix_tallies_changed_at", "tallies", ["changed_at"])
     op.create_index("ix_traces_alias", "traces", ["alias"])
     op.create_index("tombstones_by_alias", "tombstones", ["alias"])
-    op.create_index("tombstones_by_time", "tombstones", ["erased_at"])
     op.drop_index("posts_by_target", "posts")
     op.create_index(
         "posts_by_target",
