@@ -1,6 +1,7 @@
 """Reading a text again without its padding, and with its homophones restored, since both hide abuse."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import accumulate
 
 import numpy as np
 from scipy.special import expit
@@ -9,45 +10,56 @@ from detectors.models.model import Model
 from detectors.models.outputs import ABUSE, Floats
 from detectors.text.homophones import restore_homophones
 from detectors.text.patterns import pattern
+from detectors.text.words import split
 from upstander.core.signals import AIMS, GRAVE, STANCES
 
 # How far a graver second reading moves the first. A restored word is only a guess: 你哥 is "your brother".
 _TRIMMED_WEIGHT, _RESTORED_WEIGHT = 0.85, 0.6
 _LEAST_PADDING = 30  # bytes; a few words such as "only joking" are part of what is said
-_SUSPECT, _SHARE_OF_WORST = 0.04, 0.15
+_HARMLESS, _SUSPECT, _SHARE_OF_WORST = 0.015, 0.04, 0.25
+_MOST_CUT = 14  # words
+_MUCH_WORSE, _LIKELY = 1.0, -1.0  # log-odds
 _CLAUSE = pattern(r"(?:[^。!?,.]|\.(?! ))*+[。!?,. ]*+")
 
 
 class Rereading:
-    def __init__(self, model: Model, texts: Sequence[str]) -> None:
-        self._texts = texts
-        self._others = [(i, text, _TRIMMED_WEIGHT) for i, text in _trimmed(model, texts)]
-        for i, text in enumerate(texts) if model.description.language == "zh" else ():
+    def __init__(self, model: Model, texts: Sequence[str], logits: Floats) -> None:
+        """`logits` are the first reading's. Even padded, an attack scores above the most harmless texts."""
+        doubted = {i: texts[i] for i in np.flatnonzero(_worst(logits) >= _HARMLESS).tolist()}
+        trimmed, chinese = dict(_trimmed(model, doubted)), model.description.language == "zh"
+        shortest = _without_run_on(model, trimmed) if chinese else ()
+        self._others = [(i, text, _TRIMMED_WEIGHT) for i, text in (*trimmed.items(), *shortest)]
+        for i, text in enumerate(texts) if chinese else ():
             if (restored := restore_homophones(text)) != text:
                 self._others.append((i, restored, _RESTORED_WEIGHT))
 
-    def logits(self, read: Callable[[Sequence[str]], Floats], chosen: Sequence[int]) -> Floats:
-        """What `read` makes of the chosen texts. A second reading can only make one graver."""
-        rows = {i: row for row, i in enumerate(chosen)}
+    def revise(
+        self, logits: Floats, read: Callable[[Sequence[str]], Floats], chosen: Sequence[int]
+    ) -> Floats:
+        """The logits that `read` gave the chosen texts, after its second readings. None becomes milder."""
+        rows, revised = {i: row for row, i in enumerate(chosen)}, logits.copy()
         others = [(rows[i], text, weight) for i, text, weight in self._others if i in rows]
-        logits = read([*(self._texts[i] for i in chosen), *(text for _, text, _ in others)])
-        first = logits[: len(chosen)].copy()
-        for (row, _, weight), again in zip(others, logits[len(chosen) :], strict=True):
+        second = read([text for _, text, _ in others]) if others else ()
+        for (row, _, weight), again in zip(others, second, strict=True):
             moved = weight * again + (1 - weight) * logits[row]
-            aims = (moved if moved[ABUSE] > first[row, ABUSE] else first[row])[[*AIMS]]
-            first[row] = np.maximum(first[row], moved)
-            first[row, AIMS], first[row, STANCES] = aims, logits[row, STANCES]
-        return first
+            aims = (moved if moved[ABUSE] > revised[row, ABUSE] else revised[row])[[*AIMS]]
+            revised[row] = np.maximum(revised[row], moved)
+            revised[row, AIMS], revised[row, STANCES] = aims, logits[row, STANCES]
+        return revised
 
 
-def _trimmed(model: Model, texts: Sequence[str]) -> Iterator[tuple[int, str]]:
+def _worst(logits: Floats) -> Floats:
+    return np.asarray(expit(logits[:, [ABUSE, *GRAVE]].max(1)))
+
+
+def _trimmed(model: Model, texts: Mapping[int, str]) -> Iterator[tuple[int, str]]:
     """Texts without the harmless sentences before their suspect words, and the harmless clauses after.
 
     A clause in front may deny or report what follows, and so may anything around a quotation. Those stay.
     """
     divided = {
         i: clauses
-        for i, text in enumerate(texts)
+        for i, text in texts.items()
         if '"' not in text
         and len(text.encode()) > _LEAST_PADDING
         and len(clauses := [*filter(None, _CLAUSE.findall(text))]) > 1
@@ -55,7 +67,7 @@ def _trimmed(model: Model, texts: Sequence[str]) -> Iterator[tuple[int, str]]:
     if not divided:
         return
     logits = model.logits([clause.strip(" ,.。") for clauses in divided.values() for clause in clauses])
-    chances = iter(expit(logits[:, [ABUSE, *GRAVE]].max(1)).tolist())
+    chances = iter(_worst(logits).tolist())
     for i, clauses in divided.items():
         own = [next(chances) for _ in clauses]
         least = max(_SUSPECT, _SHARE_OF_WORST * max(own))
@@ -66,3 +78,14 @@ def _trimmed(model: Model, texts: Sequence[str]) -> Iterator[tuple[int, str]]:
             kept = "".join(clauses[start : suspect[-1] + 1]).strip(" ,.。")
             if len(texts[i].encode()) - len(kept.encode()) >= _LEAST_PADDING:
                 yield i, kept
+
+
+def _without_run_on(model: Model, texts: Mapping[int, str]) -> Iterator[tuple[int, str]]:
+    """Chinese padding needs no mark before it. This finds a beginning that is much worse than the whole."""
+    beginnings = {i: [*accumulate(split(text, "zh"))][-_MOST_CUT:] for i, text in texts.items()}
+    scores = iter(model.logits([text for some in beginnings.values() for text in some])[:, ABUSE].tolist())
+    for i, some in beginnings.items():
+        own = [(next(scores), text) for text in some]
+        score, worst = max((pair for pair in own if len(pair[1]) > 1), default=own[-1])
+        if score >= max(own[-1][0] + _MUCH_WORSE, _LIKELY):
+            yield i, worst.rstrip(",")

@@ -34,12 +34,9 @@ class Stages:
         pieces = [self.first.windows(text) for text in texts]
         windows = [window for some in pieces for window in some]
         starts = np.cumsum([0, *map(len, pieces)])
-        rereading, every = Rereading(self.policy_model, windows), range(len(windows))
-        logits = rereading.logits(self.first.logits, every)
-        if (answered := self.first.description.architecture.answered) < OUTPUTS:
-            logits[:, answered:] = rereading.logits(partial(_read_whole, self.policy_model), every)[
-                :, answered:
-            ]
+        logits = self._read_first(windows)
+        rereading = Rereading(self.policy_model, windows, logits)
+        logits = rereading.revise(logits, self._read_first, range(len(windows)))
 
         asked = np.array(self._refer(expit(logits), starts) if self.second else [], np.intp)
         referred = np.isin(np.arange(len(texts)), np.searchsorted(starts, asked, "right") - 1)
@@ -48,7 +45,8 @@ class Stages:
                 self.first.description.referral.weight,
                 self.second.description.architecture.answered,
             )
-            second = rereading.logits(partial(_read_whole, self.second), asked.tolist())
+            read = partial(_read_whole, self.second)
+            second = rereading.revise(read([windows[i] for i in asked]), read, asked.tolist())
             # Of a referred post, only the windows that both have read count.
             unread = np.repeat(referred, np.diff(starts))
             unread[asked] = False
@@ -64,6 +62,12 @@ class Stages:
             for i, verdict in zip(np.flatnonzero(chosen).tolist(), verdicts, strict=True):
                 results[i] = StageResult(verdict, windows[worst[i]] if verdict.flagged else "")
         return [results[i] for i in range(len(texts))]
+
+    def _read_first(self, windows: Sequence[str]) -> Floats:
+        logits = self.first.logits(windows)
+        if (answered := self.first.description.architecture.answered) < OUTPUTS:
+            logits[:, answered:] = _read_whole(self.policy_model, windows)[:, answered:]
+        return logits
 
     def _refer(self, chances: Floats, starts: Indices) -> list[int]:
         """The windows on which a second opinion could change the flag, a severe harm or distress."""

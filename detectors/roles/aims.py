@@ -43,13 +43,14 @@ def post_features(talk: Conversation) -> Features:
         )
         / (earlier + 2),
     }
-    for signal in (*_TONE, *AIMS, Signal.IDENTITY):
+    for signal in (*_TONE, *AIMS, Signal.IDENTITY, Signal.DISTRESS):
         features[f"parent_{signal.name}"] = at(talk[signal], talk.parent)
         features[f"opening_{signal.name}"] = at(talk[signal], opening)
     for signal in _TONE:
         features[f"previous_{signal.name}"] = at(talk[signal], previous)
         features[f"thread_{signal.name}"] = sum_of_earlier(talk.thread, talk[signal]) / (earlier + 2)
         features[f"own_{signal.name}"] = sum_of_earlier(talk.author, talk[signal]) / (own_earlier + 1)
+    features["thread_DISTRESS"] = sum_of_earlier(talk.thread, talk[Signal.DISTRESS] ** 2)
     heat = sum_of_earlier(talk.thread, hostile) + 1
     for signal in AIMS:
         features[f"thread_{signal.name}"] = sum_of_earlier(talk.thread, hostile * talk[signal]) / heat

@@ -77,11 +77,20 @@ def abuse_received(attacks: Attacks) -> Features:
     return features | {
         "severe": attacks.worst(attacks.of(Signal.SEVERE))[0],
         "all_severe": attacks.taken(attacks.of(Signal.SEVERE)),
+        "abuse_sure": attacks.taken(abuse**2),
+        "abuse_enough": _enough(attacks, abuse, attacks.of(Signal.SEVERE)),
         "threat": attacks.worst(attacks.of(Signal.SEVERE_THREAT))[0],
         "exposure": attacks.worst(attacks.of(Signal.EXPOSURE))[0],
         "from_one": attacks.worst(attacks.sent(abuse))[0],
         "traded": attacks.worst(np.minimum(attacks.sent(abuse), attacks.returned(abuse)))[0],
     }
+
+
+def _enough(attacks: Attacks, abuse: Floats, severe: Floats) -> Floats:
+    """Each target's chance of the policy's one severe post or two clear ones, were posts independent."""
+    abuse = np.where(abuse >= _LEAST_HOSTILITY, abuse, 0).clip(max=0.99)  # a crowd's faint chances add up
+    none = np.exp(attacks.taken(np.log1p(-abuse)))
+    return np.asarray(1 - none * (1 + attacks.taken((abuse - severe).clip(0) / (1 - abuse))))
 
 
 def opening_features(attacks: Attacks) -> Features:

@@ -132,7 +132,7 @@ def test_distress_is_kept_as_a_flagged_post_is(console):
     console.run(
         partial(enforce_retention, settings=console.settings.model_copy(update={"context_hours": 1e-9}))
     )
-    assert console.sql("SELECT text FROM posts ORDER BY arrival") == [(GOODBYE,), ("",)]
+    assert console.sql("SELECT text FROM posts ORDER BY arrival") == [(GOODBYE,)]
     assert console.sql("SELECT text FROM versions") == [("never mind",)]
 
 

@@ -28,7 +28,7 @@ _FEWEST = 5  # rows of each class, without which a signal is left as it is
 _LOWS = np.arange(0.01, 0.3, 0.01)
 _NEIGHBOURS = 5  # edges over which F1 is averaged, so that the choice does not chase a lucky post
 _AFFORDABLE_F1 = 0.005  # lost against a second opinion on every post
-_MAYBE_GRAVE = 0.02  # a chance of severe harm or distress that is worth a second opinion
+_MAYBE_GRAVE = 0.06  # a chance of severe harm or distress that is worth a second opinion
 _TEMPERED_ROWS, _LEAST_SCALE = 500, 0.05
 
 

@@ -42,14 +42,14 @@ FOLDS = 3
 _TREES: dict[str, Any] = {
     "objective": "binary:logistic",
     "max_bin": 64,
-    "subsample": 0.8,
-    "colsample_bynode": 0.3,
+    "subsample": 0.6,
+    "colsample_bynode": 0.15,
     "min_child_weight": 3,
     "lambda": 5,
 }
 # Depth, rate and rounds. There are far more posts to learn from than people, and more people than threads.
 _SIZES = {"aim": (6, 0.15, 130), "final_aim": (6, 0.15, 130), "abuse": (4, 0.08, 120)}
-_USUAL_SIZE = (4, 0.05, 200)
+_USUAL_SIZE = (6, 0.03, 400)
 _NONE = ""
 _LOPSIDED = "whole_(.*victim|one_sided|outnumbered|assailants|pleads|a.._DEFEND)"
 # The features that can only raise a question's answer, and those that can only lower it. Above all, more
@@ -57,7 +57,7 @@ _LOPSIDED = "whole_(.*victim|one_sided|outnumbered|assailants|pleads|a.._DEFEND)
 _DIRECTIONS = {
     "incident": (".*", _NONE),
     "victim": (
-        r"(abuse|hostility)(_\d)?|(all_)?severe|threat|attackers|one_sided",
+        r"(abuse|hostility)(_\d|_sure|_enough)?|(all_)?severe|threat|attackers|one_sided",
         "traded|gave_personal_abuse",
     ),
     "bullying": (
