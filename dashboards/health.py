@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response, Security
 from fastapi.responses import JSONResponse, PlainTextResponse
@@ -18,7 +18,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from dashboards.context import BEARER, ServicesDep, needs
 from dashboards.failures import Failure
 from storage.metrics import counts, measurements
-from storage.pipeline import outbox
+from storage.pipeline import feeds, outbox
 from storage.review import queue
 from streams.kafka.cluster import Cluster
 from streams.kafka.lag import read_lag
@@ -27,6 +27,7 @@ from upstander.core.errors import UpstanderError
 
 router = APIRouter(default_response_class=PlainTextResponse)
 _BROKER_SECONDS = 8.0  # within Prometheus's default timeout
+_Family = type[GaugeMetricFamily] | type[CounterMetricFamily]
 
 
 @router.get("/healthz")
@@ -64,7 +65,7 @@ async def metrics(
         answers["kafka"] = True
     with suppress(UpstanderError):
         async with services.database.transaction(snapshot=True) as tx:
-            found += await _stored(tx)
+            found += await _stored(tx) + await _feeds(tx)
         answers["postgres"] = True
     found.append(
         _labelled("upstander_service_up", "Whether the service answered", "service", answers.items())
@@ -109,8 +110,29 @@ async def _stored(tx: AsyncConnection) -> list[Metric]:
     return found
 
 
-def _labelled(name: str, meaning: str, label: str, values: Iterable[tuple[str, float]]) -> Metric:
-    family = GaugeMetricFamily(name, meaning, labels=[label])
+async def _feeds(tx: AsyncConnection) -> list[Metric]:
+    """A feed that was stopped on purpose keeps its totals, but is neither silent nor behind."""
+    every = await feeds.read_all(tx)
+    expected = [feed for feed in every if feed["state"] != "stopped"]
+    kinds: list[tuple[_Family, dict[str, str], list[dict[str, Any]]]] = [
+        (CounterMetricFamily, feeds.TOTALS, every),
+        (GaugeMetricFamily, feeds.GAUGES, expected),
+    ]
+    return [
+        _labelled(f"upstander_feed_{name}", meaning, "feed", ((f["name"], f[name]) for f in shown), kind)
+        for kind, figures, shown in kinds
+        for name, meaning in figures.items()
+    ]
+
+
+def _labelled(
+    name: str,
+    meaning: str,
+    label: str,
+    values: Iterable[tuple[str, float]],
+    kind: _Family = GaugeMetricFamily,
+) -> Metric:
+    family = kind(name, meaning, labels=[label])
     for key, value in values:
         family.add_metric([key], value)
     return family

@@ -470,3 +470,22 @@ measurements = Table(
     Column("observations", BigInteger, nullable=False),
     Column("total", Double, nullable=False),
 )
+
+feeds = Table(
+    "feeds",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("follower", Text, nullable=False),  # the one process that may move the cursor
+    Column("state", Text, nullable=False),
+    Column("cursor", JSONB, nullable=False, server_default="{}"),
+    Column("saved_at", Moment, nullable=False),
+    Column("heard_at", Moment, nullable=False, server_default=func.now()),
+    *(
+        Column(name, BigInteger, nullable=False, server_default="0")
+        for name in ("sent", "skipped", "rejected", "retries", "gaps")
+    ),
+    *(
+        Column(name, Double, nullable=False, server_default="0")
+        for name in ("gap_seconds", "offline_seconds", "behind_seconds")
+    ),
+)

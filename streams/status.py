@@ -1,6 +1,9 @@
-"""Totals and lag across Kafka and Postgres."""
+"""Totals and lag across Kafka and Postgres, and the state of each live feed."""
+
+from typing import Any
 
 from storage.metrics.counts import totals
+from storage.pipeline import feeds
 from storage.schema import current
 from streams.kafka.cluster import Cluster
 from streams.kafka.lag import read_lag
@@ -14,3 +17,8 @@ async def read_status(settings: Settings) -> dict[str, int]:
     async with current(settings.database_address()) as connection:
         counts = await totals(connection)
     return counts | {"lag": counts["lag"] + waiting}
+
+
+async def read_feeds(settings: Settings) -> list[dict[str, Any]]:
+    async with current(settings.database_address()) as connection:
+        return await feeds.read_all(connection)

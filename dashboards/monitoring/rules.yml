@@ -31,6 +31,20 @@ groups:
         expr: max(increase(upstander_expired_posts_total[1h])) > 0
         labels: {severity: critical}
         annotations: {summary: "Kafka deleted posts before they were read.", runbook: Lag}
+      - alert: UpstanderFeedStalled
+        expr: max by (feed) (upstander_feed_silent_seconds) > 300
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "Nothing is arriving from the feed {{ $labels.feed }}.", runbook: Live feeds}
+      - alert: UpstanderFeedBehind
+        expr: max by (feed) (upstander_feed_behind_seconds) > 600
+        for: 30m
+        labels: {severity: warning}
+        annotations: {summary: "The feed {{ $labels.feed }} is over ten minutes behind.", runbook: Live feeds}
+      - alert: UpstanderFeedGap
+        expr: max by (feed) (increase(upstander_feed_gaps_total[1h])) > 0
+        labels: {severity: warning}
+        annotations: {summary: "The feed {{ $labels.feed }} may have lost posts.", runbook: Live feeds}
       - alert: UpstanderLagGrowing
         expr: max(upstander_lag_posts) > 1000 and max(deriv(upstander_lag_posts[10m])) > 0
         for: 15m

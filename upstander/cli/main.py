@@ -12,6 +12,7 @@ from upstander.cli import (
     console,
     dead_letters,
     erase,
+    follow,
     logs,
     modelling,
     offline,
@@ -51,6 +52,7 @@ for command in (
     reproduce.reproduce,
 ):
     app.command()(command)
+app.add_typer(follow.app, name="follow")
 app.add_typer(dead_letters.app, name="dead-letters")
 app.callback()(logs.set_up)
 

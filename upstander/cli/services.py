@@ -4,16 +4,19 @@ import asyncio
 import json
 import os
 import signal
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
+from upstander.cli.follow import follow_files
 from upstander.cli.output import describe, warn
 from upstander.cli.reading import Files, Rejects, conclude, reads_files
 from upstander.core.errors import UpstanderError
 from upstander.core.read_options import ReadOptions
 from upstander.core.settings import load_settings
 from upstander.feeds.feed import Feed
+from upstander.feeds.files import STANDARD_INPUT
 from upstander.local.sockets import LOOPBACK, listen
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
@@ -78,7 +81,12 @@ def ingest(
     rejects: Rejects = None,
 ) -> None:
     """Send posts to Kafka, and return once the broker has them."""
-    feed, settings = Feed(files, warn, reading, rejects=rejects, follow=follow), load_settings()
+    if follow and len(files) > 1:
+        raise UpstanderError("--follow takes one file or folder")
+    if follow and files != [STANDARD_INPUT] and not Path(files[0]).is_fifo():  # a pipe has no place to keep
+        follow_files(Path(files[0]), reading, rejects)
+        return
+    feed, settings = Feed(files, warn, reading, rejects=rejects), load_settings()
     from streams.kafka.cluster import Cluster
     from streams.kafka.ingest import ingest as send
 
@@ -112,10 +120,19 @@ def incidents(as_json: AsJson = False) -> None:
 
 
 def status(as_json: AsJson = False) -> None:
-    """Show totals and lag. Fails until the services answer."""
-    from streams.status import read_status
+    """Show totals, lag and live feeds. Fails until the services answer."""
+    from streams.status import read_feeds, read_status
 
-    totals = asyncio.run(read_status(load_settings()))
-    print(
-        json.dumps(totals) if as_json else "\n".join(f"{name:<14}{count:,}" for name, count in totals.items())
-    )
+    settings = load_settings()
+    totals, feeds = asyncio.run(read_status(settings)), asyncio.run(read_feeds(settings))
+    if as_json:
+        print(json.dumps(totals | {"feeds": feeds}))
+        return
+    print("\n".join(f"{name:<14}{count:,}" for name, count in totals.items()))
+    for feed in feeds:
+        print(_describe_feed(**feed))
+
+
+def _describe_feed(name: str, state: str, **figures: Any) -> str:
+    lines = (f"  {figure:<17}{value:,}" for figure, value in figures.items())
+    return "\n".join([f"\nfeed {name}: {state}", *lines])

@@ -51,6 +51,8 @@ class Settings(BaseSettings):
     topic_prefix: str = Field("upstander", pattern=r"^[A-Za-z0-9._-]{1,200}$")
     partitions: int = Field(6, ge=1)
     topics: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")], ReadOptions] = {}
+    mastodon_token: SecretStr | None = None
+    follow_timeout_seconds: float = Field(60, gt=0, le=120)
 
     batch_size: int = Field(500, ge=1, le=500)
     batch_seconds: float = Field(0.25, gt=0, le=30)

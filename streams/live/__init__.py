@@ -1,0 +1,1 @@
+"""Following a live source into Kafka."""

@@ -1,0 +1,1 @@
+"""Sources that keep giving posts: Bluesky, Mastodon, and files that grow."""
