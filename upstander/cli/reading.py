@@ -18,17 +18,17 @@ Files = Annotated[
     list[str],
     typer.Argument(
         metavar="FILE...",
-        help="JSON Lines, JSON, CSV, TSV, xlsx or plain lines, gzipped or not; - for standard input.",
+        help="JSON Lines, JSON, CSV, TSV, xlsx, a WhatsApp chat or plain lines, packed or not; - for standard input.",
     ),
 ]
 Rejects = Annotated[Path | None, typer.Option(help="Save rejected rows here, to mend and send again.")]
 _HELP = {
     "encoding": "Such as gb18030 or utf-16. [default: utf-8]",
     "map": "FIELD=COLUMN, such as text=评论内容; repeatable.",
-    "format": "jsonl, json, csv, tsv, xlsx or lines. [default: by the name and first lines]",
+    "format": "jsonl, json, csv, tsv, xlsx, whatsapp or lines. [default: by the name and first lines]",
     "thread": "The post that the rows are under, where they do not say.",
     "platform": "Where the rows do not say.",
-    "time_zone": "Of times that give none. [default: +08:00 for Weibo's shapes, else UTC]",
+    "time_zone": "Of times that give none. [default: +08:00 for Chinese platforms, else UTC]",
     "date_order": "DMY, MDY or YMD, for dates such as 3/4/24.",
     "crawled_at": "When the rows were fetched, for times such as 5分钟前.",
 }

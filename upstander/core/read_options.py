@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
 from upstander.core.post import Id, Post
 
-Format = Literal["jsonl", "json", "csv", "tsv", "xlsx", "lines"]
+Format = Literal["jsonl", "json", "csv", "tsv", "xlsx", "whatsapp", "lines"]
 DateOrder = Literal["DMY", "MDY", "YMD"]
 MAPPABLE = (*Post.model_fields, "crawled_at", "label", "role")
 

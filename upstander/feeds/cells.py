@@ -20,10 +20,12 @@ _NOTHING = {"nan", "null", "none", "n/a", "#n/a", "\\n", "<na>"}
 _ERRORS = {"#NAME?", "#VALUE!", "#REF!", "#DIV/0!", "#NUM!", "#NULL!", "#ERROR!", "#SPILL!"}
 # Only real tags: "<you idiot>" and "<3" are somebody's words.
 _TAG = re.compile(
-    r"""</?(a|b|br|div|em|font|i|img|p|span|strong|u)((?:\s+[\w:-]{1,40}=(?:"[^"<]*"|'[^'<]*'|[^\s"'<>]+))*)\s*/?>""",
+    r"</?(a|b|blockquote|br|code|del|div|em|font|i|img|li|ol|p|pre|span|strong|u|ul)"
+    r"""((?:\s+[\w:-]{1,40}=(?:"[^"<]*"|'[^'<]*'|[^\s"'<>]+))*)\s*/?>""",
     re.IGNORECASE,
 )
 _ALT = re.compile(r"""\balt=(?:"([^"]*)"|'([^']*)'|([^\s/]+))""")
+_BETWEEN_LINKS = re.compile(r"""[,;](?=\s|https?://|$)|[\s"']""")
 _ENTITY = re.compile(r"&(?:#\d{1,7}|#[xX][0-9a-fA-F]{1,6}|\w{2,10});")
 
 
@@ -71,13 +73,20 @@ def looks_rounded(post_id: str) -> bool:
     return post_id.isdecimal() and len(post_id.rstrip("0")) <= SPREADSHEET_DIGITS < len(post_id)
 
 
+def links(value: object) -> list[str]:
+    """The web links in a list, or in a cell that has commas or spaces between them. Not a file's path."""
+    items = value if isinstance(value, list) else [value]
+    pieces = (piece for item in items if isinstance(item, str) for piece in _BETWEEN_LINKS.split(item))
+    return [piece for piece in pieces if re.match(r"https?://\w", piece)]
+
+
 def without_html(text: str) -> str:
     """An emoticon's picture becomes its name."""
 
     def replace(tag: re.Match[str]) -> str:
         if tag[1].lower() == "img":
             return "".join(filter(None, alt.groups())) if (alt := _ALT.search(tag[2])) else ""
-        return "\n" if tag[1].lower() in ("br", "p", "div") else ""
+        return "\n" if tag[1].lower() in ("br", "p", "div", "li", "blockquote", "pre") else ""
 
     reduced, tags = _TAG.subn(replace, text)
     return _ENTITY.sub(lambda entity: html.unescape(entity[0]), reduced.strip() if tags else text)

@@ -10,7 +10,7 @@ from upstander.core.post import Post, UnreadablePostError
 from upstander.core.read_options import ReadOptions
 from upstander.feeds.files import STANDARD_INPUT, read_rows
 from upstander.feeds.mapping import Mapper
-from upstander.feeds.rows import IN_TABLE, BadRow, Row
+from upstander.feeds.rows import BadRow, Row
 
 _NAMED_REJECTS = 100
 
@@ -45,11 +45,11 @@ class Feed:
         for name in self._names:
             rows = read_rows(name, self._reading, self._mapper, self._warn, follow=self._follow)
             title = "standard input" if name == STANDARD_INPUT else name
-            for position, row in enumerate(rows):
+            for row in rows:
                 try:
-                    posts = posts_of(row, self._mapper, position)
+                    posts = posts_of(row, self._mapper)
                 except UnreadablePostError as error:
-                    self.refuse(f"{title}, {row.place}", str(error), _as_line(row))
+                    self.refuse(f"{title}, {row.place}", str(error), _as_line(row, self._mapper))
                 else:
                     self.accepted += 1
                     yield from posts
@@ -71,19 +71,17 @@ class Feed:
                 raise UpstanderError(f"{self.rejects} cannot be written: {error.strerror}") from error
 
 
-def posts_of(row: Row | BadRow, mapper: Mapper, position: object) -> list[Post]:
+def posts_of(row: Row | BadRow, mapper: Mapper, position: object = None) -> list[Post]:
     if isinstance(row, BadRow):
         raise UnreadablePostError(row.cause)
     return mapper.posts(row, position)
 
 
-def _as_line(row: Row | BadRow) -> str:
+def _as_line(row: Row | BadRow, mapper: Mapper) -> str:
     """JSON with the row's own columns, so that the same options read it again."""
     if isinstance(row, BadRow):
         return row.raw.rstrip("\r\n")
-    return json.dumps(
-        row.fields | ({IN_TABLE: True} if row.in_table else {}), ensure_ascii=False, default=_as_json
-    )
+    return json.dumps(mapper.saved(row), ensure_ascii=False, default=_as_json)
 
 
 def _as_json(value: object) -> str:

@@ -18,9 +18,10 @@ from tqdm import tqdm
 
 from upstander.core.errors import UpstanderError
 from upstander.core.read_options import Format, ReadOptions
-from upstander.feeds import tables
+from upstander.feeds import tables, whatsapp
 from upstander.feeds.documents import document_rows
-from upstander.feeds.mapping import Mapper
+from upstander.feeds.layouts import FILE
+from upstander.feeds.mapping import NO_TEXT, Mapper
 from upstander.feeds.rows import BadRow, Row, Rows, json_rows, not_in
 from upstander.feeds.text import UNDECODED, Lines
 
@@ -33,10 +34,12 @@ SUFFIXES: dict[str, Format] = {
     ".tsv": "tsv",
     ".xlsx": "xlsx",
 }
+_STRUCTURE = re.compile(r"^\s*(?:时间: |\[)?(?:[\d/.-]{6,10},? )?\d\d?:\d\d|^\s*<div\b", re.MULTILINE)
 _HEAD_BYTES = 64 * 1024
 _GZIP, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _MOST_PIPED_BYTES = 100 << 20
 _FREE_LINES = 1_100_000  # a spreadsheet may save all its empty rows
+_LONGEST_STEM = 150  # it may be part of an id
 _FOLLOW_SECONDS = 0.2
 
 
@@ -96,6 +99,7 @@ def read_rows(
 ) -> Rows:
     """A fault in one row is a BadRow. One that would spoil the rest is an error."""
     title = "standard input" if name == STANDARD_INPUT else name
+    mapper.begin({FILE: _stem(title)})
     try:
         with ExitStack() as stack:
             size = Path(name).stat().st_size if name != STANDARD_INPUT and not follow else None
@@ -124,7 +128,7 @@ def read_rows(
                 seekable = stack.enter_context(Path(name).open("rb")) if whole else _in_memory(file)
                 yield from tables.workbook_rows(seekable, mapper, notice)
             else:
-                yield from _text_rows(name, file, head, reading, mapper)
+                yield from _text_rows(name, file, head, reading, mapper, notice)
     except UpstanderError as error:
         raise UpstanderError(f"{title}: {error}") from error
     except UnicodeError as error:
@@ -135,6 +139,12 @@ def read_rows(
         ) from error
 
 
+def _stem(name: str) -> str:
+    """What a file is called, for a chat that has no other name. WhatsApp on iOS calls every chat _chat."""
+    path = Path(re.sub(r"\.(gz|zst)$", "", name))
+    return (path.stem if path.stem != "_chat" else path.absolute().parent.name)[:_LONGEST_STEM]
+
+
 def _in_memory(workbook: IO[bytes]) -> IO[bytes]:
     if len(data := workbook.read(_MOST_PIPED_BYTES + 1)) > _MOST_PIPED_BYTES:
         raise UpstanderError(
@@ -143,7 +153,14 @@ def _in_memory(workbook: IO[bytes]) -> IO[bytes]:
     return io.BytesIO(data)
 
 
-def _text_rows(name: str, file: IO[bytes], head: bytes, reading: ReadOptions, mapper: Mapper) -> Rows:
+def _text_rows(
+    name: str,
+    file: IO[bytes],
+    head: bytes,
+    reading: ReadOptions,
+    mapper: Mapper,
+    notice: Callable[[str], None],
+) -> Rows:
     start = (
         codecs.getincrementaldecoder(reading.encoding)("surrogateescape").decode(head).removeprefix("\ufeff")
     )
@@ -157,7 +174,14 @@ def _text_rows(name: str, file: IO[bytes], head: bytes, reading: ReadOptions, ma
         yield from document_rows(text, reading.encoding)
     elif kind in ("csv", "tsv"):
         yield from tables.delimited_rows(lines, mapper)
+    elif kind == "whatsapp":
+        yield from whatsapp.chat_rows(lines, reading.date_order, notice)
     else:
+        if kind == "lines" and not reading.format and len(_STRUCTURE.findall(start)) >= 3:
+            notice(
+                "Each line is read as a post with no author, thread or time, though this looks like a chat "
+                "or a web page. If its tool can, export it as JSON or CSV."
+            )
         yield from _line_rows(lines, as_json=kind == "jsonl", column=reading.map.get("text", "text"))
 
 
@@ -175,6 +199,8 @@ def _format(name: str, start: str, mapper: Mapper) -> Format:
     if by_suffix in ("csv", "tsv"):
         return by_suffix
     lines = [line.strip() for line in re.split(r"[\r\n]", start) if line.strip()][: tables.ROWS_ABOVE_HEADER]
+    if not by_suffix and whatsapp.is_chat(lines):
+        return "whatsapp"
     if re.match(r'\s*\[\s*([\[{"\]]|$)', start) and not any(
         re.fullmatch(r"\[.*\]", line) for line in lines[1:2]
     ):
@@ -192,8 +218,9 @@ def _format(name: str, start: str, mapper: Mapper) -> Format:
     if any((found := tables.find_header(line, mapper)) and len(found[1]) > 1 for line in lines):
         return "csv"
     if len(lines) > 1 and any(map(_is_a_grid, [lines] * 3, ",\t;", [3, 2, 3])):
+        likely = tables.no_header(lines).removeprefix(NO_TEXT)
         raise UpstanderError(
-            "it looks like a table: name its text with --map text=COLUMN, or pass --format lines"
+            f"it looks like a table: name its text with --map text=COLUMN, or pass --format lines{likely}"
         )
     return "lines"
 

@@ -1,11 +1,12 @@
 """From rows to posts."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
+from weakref import WeakSet
 
 from cachetools import LRUCache
 from pydantic import ValidationError
@@ -14,8 +15,12 @@ from upstander.core.errors import UpstanderError, explain
 from upstander.core.post import Post, UnreadablePostError
 from upstander.core.read_options import ReadOptions, zone_of
 from upstander.feeds import cells
-from upstander.feeds.rows import Row
-from upstander.feeds.shapes import OWN, QUESTIONS, Shape, column_key, shape_of
+from upstander.feeds.columns import column_key
+from upstander.feeds.hints import as_options, likely_columns, names_in
+from upstander.feeds.layouts import FILE, Layout, layout_of
+from upstander.feeds.repeats import Repeats
+from upstander.feeds.rows import IN_TABLE, Row
+from upstander.feeds.shapes import OWN, QUESTIONS, Shape
 from upstander.feeds.times import TimeParser
 
 NO_TEXT = "no column is known to hold the text; name it with --map text=COLUMN"
@@ -24,7 +29,12 @@ _TEXTS = ("text", "answer")
 _TIMES = ("created_at", "edited_at", "answered_at")
 _MOST_COLUMNS = 2000
 _REMEMBERED_IDS = 100_000
-Paths = dict[str, list[tuple[str, ...]]]
+
+
+def no_text(names: Iterable[str]) -> str:
+    """What to say of columns that have no known shape."""
+    likely = likely_columns(names, ())
+    return f"{NO_TEXT}. These columns look right: {as_options(likely)}" if "text" in likely else NO_TEXT
 
 
 class Mapper:
@@ -32,13 +42,20 @@ class Mapper:
         self._reading = reading
         self._notice = lru_cache(maxsize=100)(notice)  # each is given once
         self._zone = zone_of(reading.time_zone) if reading.time_zone else None
-        self._layout = lru_cache(maxsize=256)(self._find_layout)
+        self._layout = lru_cache(maxsize=256)(partial(layout_of, mapped=reading.map))
+        self._reviewed: WeakSet[Layout] = WeakSet()
+        self._context: Mapping[str, Any] = {}
+        self._repeats: Repeats | None = None
         self._maybe_rounded: LRUCache[str, int] = LRUCache(_REMEMBERED_IDS)
         if reading.crawled_at:
             try:
                 TimeParser(OWN.zone).read(reading.crawled_at)
             except UnreadablePostError as error:
                 raise UpstanderError(f"--crawled-at {error}") from None
+
+    def begin(self, context: Mapping[str, Any]) -> None:
+        """Start on a file or a message. `context` is what shapes may ask about it."""
+        self._context, self._repeats = context, None
 
     def is_header(self, names: list[str]) -> bool:
         return self._layout(tuple(names)) is not None
@@ -49,88 +66,130 @@ class Mapper:
             raise UpstanderError(f"it has more than {_MOST_COLUMNS:,} columns")
         layout = self._layout(tuple(names))
         assert layout
-        shape, paths = layout
-        if "text" not in paths:
-            raise UpstanderError(NO_TEXT)
-        keys, used = list(map(column_key, names)), {path[0] for found in paths.values() for path in found}
-        if twice := [name for name in used if keys.count(column_key(name)) > 1]:
+        if "text" not in layout.getters:
+            raise UpstanderError(no_text(names))
+        keys = list(map(column_key, names))
+        if twice := [name for name in layout.used if keys.count(column_key(name)) > 1]:
             raise UpstanderError(f"two columns are called {twice[0]!r}; rename one")
-        if missing := [column for field, column in self._reading.map.items() if field not in paths]:
+        if missing := [column for field, column in self._reading.map.items() if field not in layout.getters]:
             raise UpstanderError(f"--map names the column {missing[0]!r}, but the columns are {names}")
-        if shape is OWN and (unused := [name for name in names if name and name not in used]):
+        if layout.shape is OWN and (unused := [name for name in names if name and name not in layout.used]):
             self._notice(f"Columns not used: {unused}. To use one, pass --map FIELD=COLUMN.")
 
-    def fields(self, row: Row) -> tuple[Shape, dict[str, Any]]:
-        """The row's values under our names, cleaned but not yet checked."""
-        if (layout := self._layout(tuple(row.fields))) is None:
-            raise UnreadablePostError(f"text: Field required ({NO_TEXT})")
-        shape, paths = layout
-        # A post in our own JSON is taken at its word.
-        exact = shape is OWN and not row.in_table and not self._reading.map
-        found: dict[str, Any] = {}
-        for field, candidates in paths.items():
-            for path in candidates:
-                value = _dig(row.fields, path)
-                if value is None or (field not in _TEXTS and not exact and cells.is_nothing(value)):
-                    continue
-                try:
-                    found[field] = _clean(field, value, exact)
-                except UnreadablePostError as error:
-                    raise UnreadablePostError(f"{field} {error}") from None
-                if found[field] != "":
-                    break
-        found = {field: value for field, value in found.items() if value != "" or field == "text"}
-        self._read_times(shape, found, exact)
-        return shape, found
+    def posts(self, row: Row, position: object = None) -> list[Post]:
+        """A row's posts: none for a like or a system message.
 
-    def posts(self, row: Row, position: object) -> list[Post]:
-        """`position` tells apart identical rows that have no id."""
-        shape, found = self.fields(row)
+        Identical rows that have no id are told apart by `position`, or else counted since `begin`.
+        """
+        if (layout := self._layout(tuple(row.fields))) is None or not layout.getters:
+            raise UnreadablePostError(f"text: Field required ({no_text(names_in(row.fields))})")
+        shape, view = layout.shape, layout.view(row.fields, self._context)
+        for notice, applies in shape.notices.items():
+            if applies(view):
+                self._notice(notice)
+        if shape.skip and shape.skip(view):
+            self._notice(f"Rows of {shape.name} that are not somebody's post are passed over.")
+            return []
+        self._review(layout, row)
+        found = self._fields(layout, view, row.in_table)
+        default_thread = found.pop("default_thread", None)
         if row.in_table and not found.get("text") and found.keys() <= {"id", "text"}:
             raise UnreadablePostError("the row has no text")
-        if found.get("text") == "" and not found.get("deleted"):
+        if found.get("text") == "" and not found.get("deleted") and not found.get("media"):
             self._notice(
                 "Some rows have an empty text. They are kept, but there is nothing in them to judge."
             )
         found.setdefault("platform", self._reading.platform or shape.platform)
         if "id" not in found:
-            content = repr((position, sorted(found.items()))).encode(errors="surrogatepass")
-            found["id"] = f"row-{hashlib.sha256(content).hexdigest()[:20]}"
+            found["id"] = self._made_id(found, position)
         elif row.in_table:
             self._refuse_a_rounded_twin(found)
         if shape is QUESTIONS:
             return [_post(fields) for fields in _question_and_answer(found)]
-        if self._reading.thread:
-            found.setdefault("thread_id", self._reading.thread)
+        if thread := self._reading.thread or default_thread or (shape.kind == "chat" and view.get(FILE)):
+            found.setdefault("thread_id", thread)
         if shape is not OWN:
-            if found.get("parent_id") in (None, 0, "0") or str(found["parent_id"]) == str(found["id"]):
-                found["parent_id"] = found.get("thread_id")
-            if not shape.comments:
-                found.setdefault("thread_id", found["id"])
-            elif "thread_id" not in found:
-                self._notice(
-                    f"Rows of {shape.name} do not name their post, so each starts a thread. Pass --thread ID."
-                )
+            self._place(shape, found)
         return [_post(found)]
 
-    def _find_layout(self, names: tuple[str, ...]) -> tuple[Shape, Paths] | None:
-        present = {column_key(name): name for name in reversed(names)}
+    def saved(self, row: Row) -> dict[str, Any]:
+        """The row with what it takes to read it in the same way from another file."""
+        layout = self._layout(tuple(row.fields))
+        by_name = layout and (layout.shape.kind == "chat" or FILE in layout.shape.names)
+        marks = {IN_TABLE: row.in_table, FILE: by_name and self._context.get(FILE)}
+        return row.fields | {name: mark for name, mark in marks.items() if mark and name not in row.fields}
 
-        def path(column: str) -> tuple[str, ...] | None:
-            if column_key(column) in present:
-                return (present[column_key(column)],)
-            first, *inner = column.split(".")
-            return (present[column_key(first)], *inner) if column_key(first) in present else None
+    def _review(self, layout: Layout, row: Row) -> None:
+        """Point out, once, the columns that look like a field that no column gives."""
+        if layout in self._reviewed:
+            return
+        self._reviewed.add(layout)
+        known = {"text", *layout.getters, *["thread_id"] * bool(self._reading.thread)}
+        if layout.shape is not OWN:  # it is already known what else its columns mean
+            known |= {"id", "parent_id", "target_id", *["thread_id"] * (layout.shape.kind != "comment")}
+        taken = {*self._reading.map.values(), *layout.used} - {
+            name for name in layout.used if column_key(name) == "authorname"
+        }
+        if likely := likely_columns((name for name in names_in(row.fields) if name not in taken), known):
+            self._notice(
+                f"No column is known to hold {' or '.join(likely)}, though some look as if they do. "
+                f"If so, pass {as_options(likely)}"
+            )
 
-        shape = shape_of(tuple(present))
-        if "text" in self._reading.map:
-            shape = (shape or OWN) if path(self._reading.map["text"]) else None
-        if shape is None:
-            return None
-        columns = {field: names.split() for field, names in shape.columns.items()}
-        columns |= {field: [column] for field, column in self._reading.map.items()}
-        paths = {field: list(filter(None, map(path, choices))) for field, choices in columns.items()}
-        return shape, {field: found for field, found in paths.items() if found}
+    def _fields(self, layout: Layout, view: Mapping[str, Any], in_table: bool) -> dict[str, Any]:
+        """The row's values under our names, cleaned but not yet checked."""
+        shape = layout.shape
+        # A post in our own JSON is taken at its word.
+        exact = shape is OWN and not in_table and not self._reading.map
+        found: dict[str, Any] = {}
+        for field, getters in layout.getters.items():
+            for getter in getters:
+                try:
+                    value = getter(view)
+                    if value is None or (value is False and shape is not OWN):
+                        continue
+                    if field in _TEXTS:
+                        found[field] = value if exact else _text(value, shape.html, in_table)
+                    elif exact:
+                        found[field] = (
+                            value.strip() if isinstance(value, str) and field != "author_name" else value
+                        )
+                    elif not cells.is_nothing(value):
+                        found[field] = _clean(field, value)
+                except UnreadablePostError as error:
+                    raise UnreadablePostError(f"{field} {error}") from None
+                if found.get(field, "") != "":
+                    break
+        found = {field: value for field, value in found.items() if value != "" or field == "text"}
+        self._read_times(shape, found, exact)
+        return found
+
+    def _made_id(self, found: Mapping[str, Any], position: object) -> str:
+        if position is None:
+            self._repeats = self._repeats or Repeats()
+            # A link may be signed anew in each export, and a time written in another zone.
+            found = {
+                field: value.timestamp() if isinstance(value, datetime) else str(value)
+                for field, value in {"thread_id": self._reading.thread, **found}.items()
+                if field not in ("url", "media")
+            }
+            position = self._repeats.count(_digest(None, found)[:16])
+        return f"row-{_digest(position, found).hex()[:20]}"
+
+    def _place(self, shape: Shape, found: dict[str, Any]) -> None:
+        """Fill in the parent and the thread that an export leaves unsaid."""
+        if found.get("parent_id") in (None, 0, "0") or str(found["parent_id"]) == str(found["id"]):
+            found["parent_id"] = None if shape.kind == "chat" else found.get("thread_id")
+        if found.get("target_id") == found.get("author_id"):
+            found.pop("target_id", None)
+        if shape.kind == "post":
+            if not found["parent_id"] and not found.get("deleted"):
+                found.setdefault("thread_id", found["id"])
+        elif "thread_id" not in found:
+            self._notice(
+                f"Rows of {shape.name} do not name their {'post' if shape.kind == 'comment' else 'chat'}, "
+                "so each starts a thread. Pass --thread ID."
+            )
 
     def _read_times(self, shape: Shape, found: dict[str, Any], exact: bool) -> None:
         zone, crawl = self._zone or shape.zone, found.pop("crawled_at", self._reading.crawled_at)
@@ -156,18 +215,21 @@ class Mapper:
             raise UnreadablePostError(f"id {cells.ROUNDED}")
 
 
-def _dig(value: Any, path: tuple[str, ...]) -> Any:
-    for step in path:
-        value = value.get(step) if isinstance(value, dict) else None
-    return value
+def _digest(position: object, found: Mapping[str, Any]) -> bytes:
+    return hashlib.sha256(repr((position, sorted(found.items()))).encode(errors="surrogatepass")).digest()
 
 
-def _clean(field: str, value: Any, exact: bool) -> Any:
-    if field in _TEXTS:
-        return value if exact or not isinstance(cells.intact(value), str) else cells.without_html(value)
-    if exact:
-        return value.strip() if isinstance(value, str) and field != "author_name" else value
+def _text(value: Any, html: bool, in_table: bool) -> Any:
+    value = cells.intact(value) if in_table else value
+    return cells.without_html(value) if html and isinstance(value, str) else value
+
+
+def _clean(field: str, value: Any) -> Any:
     value = cells.intact(value)
+    if field == "media":
+        return cells.links(value) or ""
+    if field == "url":
+        return next(iter(cells.links(value)), "")
     return cells.as_id(value) if field in _IDS else value.strip() if isinstance(value, str) else value
 
 

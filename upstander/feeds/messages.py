@@ -1,18 +1,26 @@
 """The posts in a Kafka message: one on our own topic, or any known shape on a topic set up for that."""
 
+import logging
 from collections.abc import Mapping
+from functools import partial
 
 from upstander.core.post import MAX_MESSAGE_BYTES, Post, UnreadablePostError, parse_post
 from upstander.core.read_options import ReadOptions
 from upstander.core.record import Record
 from upstander.feeds.feed import posts_of
+from upstander.feeds.layouts import MESSAGE
 from upstander.feeds.mapping import Mapper
 from upstander.feeds.rows import TOO_LONG, Row, json_rows
+
+log = logging.getLogger(__name__)
 
 
 class Messages:
     def __init__(self, topics: Mapping[str, ReadOptions]) -> None:
-        self._topics = {name: (reading, Mapper(reading)) for name, reading in topics.items()}
+        self._topics = {
+            name: (reading, Mapper(reading, partial(log.warning, "Topic %s: %s", name)))
+            for name, reading in topics.items()
+        }
 
     def read(self, record: Record) -> tuple[list[Post], str | None]:
         """The posts that can be read, and the first reason why any cannot."""
@@ -29,8 +37,12 @@ class Messages:
         except UnicodeError:
             return [], f"not {reading.encoding.upper()} text; set this topic's encoding"
         plain = [Row("message", {reading.map.get("text", "text"): text})]
+        rows = plain if reading.format == "lines" else list(json_rows("message", text))
+        is_page = len(rows) > 1 and text.lstrip().startswith("{")
+        first = rows[0].fields if is_page and isinstance(rows[0], Row) else None
+        mapper.begin({MESSAGE: {"key": (record.key or b"").decode(errors="replace"), "first": first}})
         posts, faults = [], []
-        for number, row in enumerate(plain if reading.format == "lines" else json_rows("message", text)):
+        for number, row in enumerate(rows):
             try:
                 posts += posts_of(row, mapper, (record.topic, record.partition, record.offset, number))
             except UnreadablePostError as error:

@@ -7,10 +7,18 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from upstander.core.post import MAX_MESSAGE_BYTES
-from upstander.feeds.shapes import column_key, shape_of
+from upstander.feeds.layouts import PAGE
+from upstander.feeds.shapes import OWN, shape_of
 
 # Where a page or an export keeps its rows.
-LISTS = ("data", "data.data", "weibo", "posts", "comments", "items", "rows", "records", "results")
+LISTS = (
+    *("data", "data.data", "weibo", "posts", "comments", "items", "rows", "records", "results"),
+    *("messages", "chats.list.messages", "left_chats.list.messages", "statuses", "ancestors", "descendants"),
+)
+LIST_PATHS = {tuple(name.split(".")) for name in LISTS}
+ABOVE_LISTS = {path[:end] for path in LIST_PATHS for end in range(1, len(path))}
+# What shapes ask of the page that a row is in.
+_OF_PAGE = ("id", "mid", "weibo_id", "extractor", "guild", "channel", "chatInfo", "video")
 IN_TABLE = "_from_table"  # marks a rejected row that was saved as JSON, so that it is read as before
 TOO_LONG = f"the message is over the limit of {MAX_MESSAGE_BYTES:,} bytes"
 
@@ -47,31 +55,49 @@ def json_rows(place: str, text: str | bytes) -> Rows:
         yield from rows_in(place, value)
 
 
-def rows_in(place: str, value: Any) -> Rows:
-    """One object, a list of them, or a page that holds such a list. Nested replies follow their comment."""
+def rows_in(place: str, value: Any, page: dict[str, Any] | None = None) -> Rows:
+    """One object, a list of them, or a page that holds such lists. Nested replies follow their comment."""
     if isinstance(value, list):
         for number, item in enumerate(value, 1):
-            yield from rows_in(f"{place}, item {number}", item)
+            yield from rows_in(f"{place}, item {number}", item, page)
     elif not isinstance(value, dict):
         yield BadRow(place, "a post is a JSON object", to_json(value).decode())
-    elif (inner := _inner(value)) is not None:
-        yield from rows_in(place, inner)
-    elif "rootid" in value and isinstance(replies := value.get("comments"), list):
-        yield Row(place, value | {"comments": None})
-        yield from rows_in(place, replies)
+    elif (shape := shape_of(tuple(value))) is None:
+        lists = list(_lists_in(value))
+        # With an id it may be a post that --map will explain, unless it holds the rows of a known export.
+        if not lists or ("id" in value and not any(_is_known(rows) for rows, _ in lists)):
+            yield Row(place, value, value.get(IN_TABLE) is True)
+        else:
+            for rows, holder in lists:
+                yield from rows_in(place, rows, about(holder))
     else:
-        yield Row(place, value, value.get(IN_TABLE) is True)
+        nested = shape.nested(value) if shape.nested else None
+        if shape.fields or not isinstance(nested, dict | list):
+            # Without its replies, which would be saved twice if it were rejected.
+            own = (
+                {name: each for name, each in value.items() if not each or each != nested}
+                if nested
+                else value
+            )
+            told = {PAGE: page} if page and shape is not OWN else {}
+            yield Row(place, (value if shape.skip else own) | told, value.get(IN_TABLE) is True)
+        if isinstance(nested, dict | list):
+            yield from rows_in(place, nested, page)
 
 
-def _inner(value: dict[str, Any]) -> Any:
-    names = [
-        name
-        for name in LISTS
-        if isinstance(value.get(name), list)
-        or (name == "data" and isinstance(value.get(name), dict) and "data" in value[name])
-    ]
-    return (
-        value[names[0]]
-        if names and "id" not in value and shape_of(tuple(map(column_key, value))) is None
-        else None
-    )
+def about(page: dict[str, Any]) -> dict[str, Any]:
+    return {name: page[name] for name in _OF_PAGE if name in page}
+
+
+def _lists_in(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[list[Any], dict[str, Any]]]:
+    """Each list of rows, with the object that holds it."""
+    for name, inner in value.items() if isinstance(value, dict) else ():
+        if (*path, name) in LIST_PATHS and isinstance(inner, list):
+            yield inner, value
+        elif (*path, name) in ABOVE_LISTS:
+            for each in inner if isinstance(inner, list) else [inner]:
+                yield from _lists_in(each, (*path, name))
+
+
+def _is_known(rows: list[Any]) -> bool:
+    return bool(rows) and isinstance(rows[0], dict) and shape_of(tuple(rows[0])) not in (None, OWN)

@@ -8,14 +8,14 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date, datetime
-from itertools import islice
+from itertools import islice, tee
 from typing import IO, Any
 
 from upstander.core.errors import UpstanderError
 from upstander.feeds.cells import SPREADSHEET_DIGITS, Damaged
-from upstander.feeds.mapping import NO_TEXT, Mapper
+from upstander.feeds.columns import column_key
+from upstander.feeds.mapping import NO_TEXT, Mapper, no_text
 from upstander.feeds.rows import BadRow, Row, Rows
-from upstander.feeds.shapes import column_key
 from upstander.feeds.text import Lines
 from upstander.feeds.workbooks import check_size
 
@@ -33,6 +33,17 @@ def find_header(line: str, mapper: Mapper) -> tuple[str, list[str]] | None:
     return max((r for r in readings if mapper.is_header(r[1])), key=lambda r: len(r[1]), default=None)
 
 
+def no_header(lines: Iterable[str]) -> str:
+    """What to say of a table's first lines when none is a header that is known."""
+    return _no_header(
+        [name.strip(' "') for name in re.split(f"[{SEPARATORS}]", line.strip())] for line in lines
+    )
+
+
+def _no_header(rows: Iterable[list[str]]) -> str:
+    return next((said for names in rows if (said := no_text(names)) != NO_TEXT), NO_TEXT)
+
+
 def delimited_rows(lines: Lines, mapper: Mapper) -> Rows:
     top = []
     for line in islice(lines, ROWS_ABOVE_HEADER):
@@ -41,7 +52,7 @@ def delimited_rows(lines: Lines, mapper: Mapper) -> Rows:
         top.append(line)
     else:
         if any(line.strip() for line in top):
-            raise UpstanderError(NO_TEXT)
+            raise UpstanderError(no_header(top))
         return
     separator, header = found
     mapper.check_header(header)
@@ -69,7 +80,10 @@ def delimited_rows(lines: Lines, mapper: Mapper) -> Rows:
             mapper.check_header(header := values)
         elif any(map(str.strip, values[len(header) :])):
             yield BadRow(
-                place, f"it has more cells than the header; put text that holds {separator!r} in quotes", raw
+                place,
+                f"it has more cells than the header ({len(values)}, not {len(header)}); add any name that "
+                f"the header lacks, or put text that holds {separator!r} in quotes",
+                raw,
             )
         elif not _is_blank(values):
             yield Row(place, dict(zip(header, values + [None] * len(header), strict=False)), in_table=True)
@@ -77,11 +91,14 @@ def delimited_rows(lines: Lines, mapper: Mapper) -> Rows:
 
 def workbook_rows(file: IO[bytes], mapper: Mapper, notice: Callable[[str], None]) -> Rows:
     """Every sheet that has a header."""
-    passed_over, any_read = [], False
+    passed_over, any_read, refusal = [], False, NO_TEXT
     for title, sheet in _sheets(file):
         numbered = enumerate(sheet, 1)
-        tops = ([str(value or "") for value in values] for _, values in islice(numbered, ROWS_ABOVE_HEADER))
+        tops, above = tee(
+            [str(value or "") for value in values] for _, values in islice(numbered, ROWS_ABOVE_HEADER)
+        )
         if (header := next(filter(mapper.is_header, tops), None)) is None:
+            refusal = _no_header(above) if refusal == NO_TEXT else refusal
             passed_over.append(title)
             continue
         any_read = True
@@ -97,7 +114,7 @@ def workbook_rows(file: IO[bytes], mapper: Mapper, notice: Callable[[str], None]
                     f"sheet {title!r}, row {number}", dict(zip(header, cells, strict=False)), in_table=True
                 )
     if not any_read:
-        raise UpstanderError(NO_TEXT)
+        raise UpstanderError(refusal)
     if passed_over:
         notice(f"Sheets passed over, as no column in them is known to hold text: {passed_over}")
 

@@ -120,7 +120,7 @@ def _from_number(text: str) -> datetime:
         raise UnreadablePostError(
             "is too small for Unix time. If it is a spreadsheet's day number, format it as a date"
         )
-    return datetime.fromtimestamp(number / 1000 if number > 1e11 else number, UTC)
+    return datetime.fromtimestamp(number / (1e6 if number > 1e14 else 1e3 if number > 1e11 else 1), UTC)
 
 
 def _at(day: datetime, clock: str | None) -> datetime:
