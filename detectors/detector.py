@@ -20,7 +20,7 @@ from detectors.models.stages import StageResult, Stages
 from detectors.text.preparation import SCORED_LANGUAGES, PreparedText, read
 from detectors.text.quotation import split_quotations, unwrapped
 from upstander.core.errors import UpstanderError
-from upstander.core.post import Post, ScoredPost, Verdict, with_verdict
+from upstander.core.post import UNREAD, Post, ScoredPost, Verdict, with_verdict
 from upstander.core.settings import Settings, load_settings
 
 _BATCH = 512
@@ -89,7 +89,10 @@ class Detector:
     def judge(self, posts: Sequence[Post], *, explain: bool = True) -> list[Verdict]:
         """A verdict for each post. With `explain`, a flagged one has the words that drove its score."""
         results = self._read([(post.text, post.language) for post in posts])
-        verdicts = [result.verdict for _, result in results]
+        verdicts = [
+            Verdict(UNREAD) if post.media and not post.text.strip() else result.verdict
+            for post, (_, result) in zip(posts, results, strict=True)
+        ]
         flagged = [i for i, verdict in enumerate(verdicts) if verdict.flagged]
 
         own_words = {i: own for i in flagged for own, quoted in [split_quotations(posts[i].text)] if quoted}

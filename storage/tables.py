@@ -60,6 +60,8 @@ posts = Table(
     Column("signals", ARRAY(SmallInteger, as_tuple=True), nullable=False, server_default="{}"),
     Column("arrived_at", Moment),
     Column("sources", ARRAY(SmallInteger, as_tuple=True), nullable=False, server_default="{}"),
+    Column("url", Text),
+    Column("media", ARRAY(Text, as_tuple=True), nullable=False, server_default="{}"),
     Index("posts_kept", "kept_since", postgresql_where=text("kept_since IS NOT NULL")),
     Index("posts_by_thread", "platform", "thread_id"),
     Index("posts_by_parent", "platform", "parent_id"),

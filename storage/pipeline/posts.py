@@ -15,6 +15,7 @@ from upstander.core.post import SOURCED_FIELDS, Post, ScoredPost
 from upstander.core.versions import joined
 
 _FIELDS = [field.name for field in fields(ScoredPost)]
+_GIVEN = (*SOURCED_FIELDS, "url", "media")
 _THREAD = SOURCED_FIELDS.index("thread_id")
 _MOMENT = func.coalesce(posts.c.arrived_at, posts.c.created_at)
 _BY_INDEX = {"enable_seqscan": "off", "jit": "off", "max_parallel_workers_per_gather": "0"}
@@ -28,7 +29,7 @@ async def lock_platform(connection: AsyncConnection, platform: str) -> None:
 async def unseen(connection: AsyncConnection, batch: Sequence[Post]) -> list[bool]:
     """For each post, whether it says anything that the stored one does not. Replays need no scoring."""
     rows = await connection.execute(
-        select(*posts.c["platform", "id", "edited_at", "deleted", "sources"], *posts.c[SOURCED_FIELDS]).where(
+        select(*posts.c["platform", "id", "edited_at", "deleted", "sources"], *posts.c[_GIVEN]).where(
             among(posts.c.platform, {post.platform for post in batch}),
             among(posts.c.id, {post.id for post in batch}),
         )
@@ -38,7 +39,7 @@ async def unseen(connection: AsyncConnection, batch: Sequence[Post]) -> list[boo
     def is_seen(post: Post) -> bool:
         if (row := stored.get((post.platform, post.id))) is None:
             return False
-        given = (name for name in SOURCED_FIELDS if getattr(post, name) is not None)
+        given = (name for name in _GIVEN if getattr(post, name) not in (None, ()))
         same = all(getattr(row, name) == getattr(post, name) for name in ("edited_at", "deleted", *given))
         return same and bool(post.thread_id is None or not row.sources or row.sources[_THREAD])
 

@@ -14,6 +14,7 @@ from storage.privacy.tombstones import Tombstone
 from upstander.core.post import ScoredPost
 from upstander.core.redaction import Context, Redaction, words_left
 from upstander.core.traces import NAME, POST, THREAD, Traces
+from upstander.core.versions import as_kept
 
 Sent = Mapping[tuple[str, str], datetime]  # by platform and id, when Kafka got each post
 
@@ -64,7 +65,7 @@ async def apply_erasures(
     for i, post in enumerate(batch) if stones else ():
         batch[i] = post = replace(post, target_id=alias(i, post.target_id) or post.target_id)
         if author := alias(i, post.author_id):
-            batch[i] = replace(post, author_id=author, author_name=None, text="", words=(), erased=True)
+            batch[i] = as_kept(replace(post, author_id=author, erased=True))
     return batch
 
 
@@ -104,4 +105,5 @@ def _without(redaction: Redaction, post: ScoredPost, context: Context) -> Scored
         id=redaction.post_id(post.id),
         parent_id=post.parent_id and redaction.post_id(post.parent_id),
         thread_id=redaction.identifier(post.thread_id),
+        url=None,  # the address of a reply often holds the name of whoever began the thread
     )

@@ -104,6 +104,7 @@ async def _erase(
     traces.add(names, near, texts, await connection.scalars(select(t.posts.c.id).where(here, took_part)))
     await tombstones.remember(connection, stone, traces)
     blank = {"author_id": stone.alias, "author_name": None, "text": "", "words": (), "erased": True}
+    blank |= {"url": None, "media": ()}
     await connection.execute(update(t.posts).where(theirs).values(blank))
     await connection.execute(
         update(t.posts).where(here, t.posts.c.target_id == author_id).values(target_id=stone.alias)

@@ -59,6 +59,9 @@ class Sweep:
             near = near | await self._threads_named_after_them()
         ids = await self._find_incidents(near | await self._redact_posts(near, everywhere=everywhere))
         await self._settle_quotations(ids)
+        # The address of a reply often holds the name of whoever began the thread.
+        linked = (t.posts.c.platform == self.platform, among(t.posts.c.thread_id, near), t.posts.c.url != "")
+        await self.connection.execute(update(t.posts).where(*linked).values(url=None))
         await self._overtake_assessments(ids)
         await self._redact_remarks(ids, near, everywhere=everywhere)
         if self.erased_at is None:  # or else the id may be in use again, in posts that came afterwards

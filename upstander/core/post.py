@@ -14,6 +14,8 @@ from upstander.core.signals import Signals
 MAX_MESSAGE_BYTES = 256 * 1024
 MAX_TEXT_CHARACTERS = 20_000
 MAX_ID_CHARACTERS = 200
+MAX_LINK_CHARACTERS, MAX_MEDIA = 2000, 20
+UNREAD = "und"  # the language of a post that has media and no text
 _LANGUAGE_NAMES = {
     "eng": "en",
     "english": "en",
@@ -60,6 +62,17 @@ def primary_language(tag: str) -> str | None:
     return None if primary in ("", "und", "auto", "unknown") else _LANGUAGE_NAMES.get(primary, primary)
 
 
+def _link(value: object) -> str | None:
+    """Programs may use these names for something else, and a post is not refused for that."""
+    value = value.get("url") if isinstance(value, dict) else value
+    usable = isinstance(value, str) and len(value) <= MAX_LINK_CHARACTERS and value.strip().isprintable()
+    return (str(value).strip() or None) if usable else None
+
+
+def _links(value: object) -> tuple[str, ...]:
+    return tuple(filter(None, map(_link, value if isinstance(value, list | tuple) else [value])))[:MAX_MEDIA]
+
+
 Id = Annotated[
     str,
     Field(min_length=1, max_length=MAX_ID_CHARACTERS),
@@ -84,6 +97,8 @@ class Post(BaseModel, frozen=True):
     language: Annotated[Id, AfterValidator(primary_language)] | None = None
     edited_at: Moment | None = None
     deleted: bool = False
+    url: Annotated[str | None, BeforeValidator(_link)] = None
+    media: Annotated[tuple[str, ...], BeforeValidator(_links)] = ()
 
     @classmethod
     def of_texts(cls, texts: Iterable[str], language: str | None = None) -> list["Post"]:
@@ -102,7 +117,7 @@ class Post(BaseModel, frozen=True):
             if value is None or (isinstance(value, str) and not value.strip())
         }
         given = {name: value for name, value in data.items() if name not in blank}
-        if isinstance(data.get("text"), str) or given.get("deleted") is True:
+        if isinstance(data.get("text"), str) or given.get("deleted") is True or given.get("media"):
             given["text"] = data.get("text") or ""
         return given
 
@@ -175,6 +190,8 @@ class ScoredPost:
     erased: bool = False  # its author has been erased, so no version of it is taken again
     arrived_at: datetime | None = None  # None for history, whose dates are trusted
     sources: tuple[int, ...] = ()  # for each of SOURCED_FIELDS, which sort of version gave it, or 0
+    url: str | None = None
+    media: tuple[str, ...] = ()
 
     @property
     def moment(self) -> datetime:
@@ -213,6 +230,8 @@ def with_verdict(post: Post, verdict: Verdict, arrived_at: datetime, *, live: bo
         edited_at=post.edited_at,
         deleted=post.deleted,
         edited=post.edited_at is not None,
+        url=post.url,
+        media=post.media,
         arrived_at=arrived_at if live else None,
         sources=tuple(source if value else 0 for value in given),
         **{name: getattr(verdict, name) for name in VERDICT_FIELDS},

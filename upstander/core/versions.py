@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from upstander.core.policy import ABUSE
-from upstander.core.post import FROM_ORIGINAL, SOURCED_FIELDS, VERDICT_FIELDS, ScoredPost
+from upstander.core.post import FROM_ORIGINAL, MAX_MEDIA, SOURCED_FIELDS, VERDICT_FIELDS, ScoredPost
 
 REUSED_ID = "its id is that of a post by another author or in another thread; ids are unique in a platform"
 _NEVER = datetime.min.replace(tzinfo=UTC)
@@ -34,6 +34,10 @@ def joined(stored: ScoredPost, later: ScoredPost) -> ScoredPost:
     values |= {
         name: getattr(stored, name) or getattr(later, name) for name in ("deleted", "edited", "erased")
     }
+    values["url"] = min(filter(None, (stored.url, later.url)), default=None)
+    if stored.media != later.media:
+        both = sorted({*stored.media, *later.media})[:MAX_MEDIA]
+        values["media"] = tuple(both) if stored.media and later.media else stored.media or later.media
     values["sources"] = tuple(max(source_of(stored, name), source_of(later, name)) for name in SOURCED_FIELDS)
     return as_kept(replace(stored, **values))  # type: ignore[arg-type]
 
@@ -41,8 +45,9 @@ def joined(stored: ScoredPost, later: ScoredPost) -> ScoredPost:
 def as_kept(post: ScoredPost) -> ScoredPost:
     """Deleting a post removes its text, unless that is evidence. Erasing its author always does."""
     if post.erased:
-        return replace(post, author_name=None, text="", words=())
-    return replace(post, text="") if post.deleted and not (post.flagged or post.distress) else post
+        return replace(post, author_name=None, text="", words=(), url=None, media=())
+    harmless = not (post.flagged or post.distress)
+    return replace(post, text="", url=None, media=()) if post.deleted and harmless else post
 
 
 def source_of(post: ScoredPost, name: str) -> int:
@@ -60,4 +65,5 @@ def gravity(post: ScoredPost) -> int:
 
 def _standing(post: ScoredPost) -> tuple[object, ...]:
     """The latest version stands, except that no edit or deletion takes back an attack or distress."""
-    return gravity(post), source_of(post, "text") > 0, post.edited_at or _NEVER, post.score or 0.0
+    said = source_of(post, "text") > 0, post.score is None and not source_of(post, "text")
+    return gravity(post), said, post.edited_at or _NEVER, post.score or 0.0
