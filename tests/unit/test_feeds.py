@@ -4,7 +4,6 @@ import csv
 import gzip
 import io
 import json
-import threading
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone
 from pathlib import Path
@@ -224,21 +223,6 @@ def test_rejected_rows_are_saved_and_can_be_sent_again(tmp_path):
     assert (post.text, post.created_at.month, len(still_bad)) == ("a & b", 4, 2)
     with pytest.raises(UpstanderError, match="already holds"):
         Feed([str(file)], print, rejects=rejects)
-
-
-def test_following_waits_for_whole_rows_and_survives_rotation(tmp_path):
-    (file := tmp_path / "growing.csv").write_text("id,text\n1,one\n2,t")
-    posts = iter(Feed([str(file)], print, follow=True))
-    assert next(posts).text == "one"
-
-    def grow():
-        with file.open("a") as growing:
-            growing.write("wo\n")
-        file.rename(tmp_path / "old.csv")
-        file.write_text("text,id\nthree,3\n")
-
-    threading.Timer(0.3, grow).start()
-    assert [(post.id, post.text) for post in (next(posts), next(posts))] == [("2", "two"), ("3", "three")]
 
 
 CRAWLED = datetime(2024, 3, 6, 9, 0, tzinfo=CHINA)

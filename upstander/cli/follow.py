@@ -125,7 +125,8 @@ def follow_files(
 
     source = GrowingFiles(path, reading, warn, pattern=glob, rejects=rejects)
     if _follow(load_settings(), source, name, limits or _limits(None, None, None)).totals["rejected"]:
-        raise UpstanderError(source.rejections.advice)
+        kept = f"They are saved in {rejects}." if rejects else "`upstander dead-letters list` shows them."
+        raise UpstanderError(f"Some rows were rejected. {kept}")
 
 
 def _follow(settings: Settings, source: "Source", name: str | None, limits: "Limits") -> "Follower":

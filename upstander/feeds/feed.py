@@ -15,7 +15,34 @@ from upstander.feeds.rows import BadRow, Row
 _NAMED_REJECTS = 100
 
 
-class Feed:
+class UnsavedRejectError(UpstanderError):
+    """The file for rejected rows cannot be written."""
+
+
+class RejectLog:
+    """Reports and counts bad rows and, given `rejects`, adds them to that file."""
+
+    def __init__(self, warn: Callable[[str], None], rejects: Path | None) -> None:
+        self._warn, self.rejects, self.refused = warn, rejects, 0
+
+    def refuse(self, place: str, cause: str, line: str) -> None:
+        self.refused += 1
+        self.save(f"{line}\n")
+        if self.refused <= _NAMED_REJECTS:
+            self._warn(f"{place}: {cause}")
+        elif self.refused == _NAMED_REJECTS + 1:
+            self._warn("Further rejected rows are counted, not named.")
+
+    def save(self, text: str) -> None:
+        if self.rejects:
+            try:
+                with self.rejects.open("a", encoding="utf-8", errors="surrogateescape") as saved:
+                    saved.write(text)
+            except OSError as error:
+                raise UnsavedRejectError(f"{self.rejects} cannot be written: {error.strerror}") from error
+
+
+class Feed(RejectLog):
     """A bad row is reported, counted and, given `rejects`, saved. The rows after it are still read."""
 
     def __init__(
@@ -25,50 +52,30 @@ class Feed:
         reading: ReadOptions | None = None,
         *,
         rejects: Path | None = None,
-        follow: bool = False,
     ) -> None:
-        self._names, self._warn, self._reading = list(names), warn, reading or ReadOptions()
+        super().__init__(warn, rejects)
+        self._names, self._reading = list(names), reading or ReadOptions()
         self._mapper = Mapper(self._reading, warn)
-        self._follow = follow
-        self.rejects = rejects
-        self.accepted = self.refused = 0
+        self.accepted = 0
         for name in self._names:  # before any is read, so that a typo does not leave half a job done
             if name != STANDARD_INPUT and (not Path(name).exists() or Path(name).is_dir()):
                 raise UpstanderError(f"{name} is not a file")
-        if follow and len(self._names) > 1:
-            raise UpstanderError("--follow takes one file")
         if rejects and rejects.is_file() and rejects.stat().st_size:
             raise UpstanderError(f"{rejects} already holds rows. Choose another file for --rejects.")
 
     def __iter__(self) -> Iterator[Post]:
-        self._save("")  # a file that cannot be written should show before any row depends on it
+        self.save("")  # a file that cannot be written should show before any row depends on it
         for name in self._names:
-            rows = read_rows(name, self._reading, self._mapper, self._warn, follow=self._follow)
+            rows = read_rows(name, self._reading, self._mapper, self._warn)
             title = "standard input" if name == STANDARD_INPUT else name
             for row in rows:
                 try:
                     posts = posts_of(row, self._mapper)
                 except UnreadablePostError as error:
-                    self.refuse(f"{title}, {row.place}", str(error), _as_line(row, self._mapper))
+                    self.refuse(f"{title}, {row.place}", str(error), as_line(row, self._mapper))
                 else:
                     self.accepted += 1
                     yield from posts
-
-    def refuse(self, place: str, cause: str, line: str) -> None:
-        self.refused += 1
-        self._save(f"{line}\n")
-        if self.refused <= _NAMED_REJECTS:
-            self._warn(f"{place}: {cause}")
-        elif self.refused == _NAMED_REJECTS + 1:
-            self._warn("Further rejected rows are counted, not named.")
-
-    def _save(self, text: str) -> None:
-        if self.rejects:
-            try:
-                with self.rejects.open("a", encoding="utf-8", errors="surrogateescape") as saved:
-                    saved.write(text)
-            except OSError as error:
-                raise UpstanderError(f"{self.rejects} cannot be written: {error.strerror}") from error
 
 
 def posts_of(row: Row | BadRow, mapper: Mapper, position: object = None) -> list[Post]:
@@ -77,7 +84,7 @@ def posts_of(row: Row | BadRow, mapper: Mapper, position: object = None) -> list
     return mapper.posts(row, position)
 
 
-def _as_line(row: Row | BadRow, mapper: Mapper) -> str:
+def as_line(row: Row | BadRow, mapper: Mapper) -> str:
     """JSON with the row's own columns, so that the same options read it again."""
     if isinstance(row, BadRow):
         return row.raw.rstrip("\r\n")

@@ -4,10 +4,8 @@ import codecs
 import csv
 import gzip
 import io
-import os
 import re
 import sys
-import time
 import zlib
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -40,36 +38,27 @@ _GZIP, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _MOST_PIPED_BYTES = 100 << 20
 _FREE_LINES = 1_100_000  # a spreadsheet may save all its empty rows
 _LONGEST_STEM = 150  # it may be part of an id
-_FOLLOW_SECONDS = 0.2
+Wait = Callable[[io.FileIO], bool]  # called at the end of a growing file; False if no more is coming
 
 
 class _Source(io.RawIOBase):
-    """Reports progress. When following, it waits at the end, and goes on in a file that replaces this one."""
+    """Reports progress. Given `wait`, it waits at the end for more."""
 
-    def __init__(self, name: str, progress: Callable[[int], object], follow: bool) -> None:
+    def __init__(self, name: str, progress: Callable[[int], object], wait: Wait | None) -> None:
         self._path = None if name == STANDARD_INPUT else Path(name)
         self._file = io.FileIO(self._path or sys.stdin.fileno(), closefd=self._path is not None)
-        self._progress, self._follow = progress, follow
+        self._progress, self._wait = progress, wait
         self.bytes_read = 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        while not (size := self._file.readinto(buffer) or 0) and self._follow and self._path:
-            time.sleep(_FOLLOW_SECONDS)
-            if self._is_replaced(self._path):
-                self._file.close()
-                self._file = io.FileIO(self._path)
+        while not (size := self._file.readinto(buffer) or 0) and self._wait and self._wait(self._file):
+            continue
         self._progress(size)
         self.bytes_read += size
         return size
-
-    def _is_replaced(self, path: Path) -> bool:
-        if not path.is_file():
-            return False
-        read, opened = self._file.tell(), os.fstat(self._file.fileno())
-        return opened.st_size < read or (opened.st_size == read and not os.path.samestat(opened, path.stat()))
 
     def close(self) -> None:
         self._file.close()
@@ -95,14 +84,19 @@ class _Unpacked(io.RawIOBase):
 
 
 def read_rows(
-    name: str, reading: ReadOptions, mapper: Mapper, notice: Callable[[str], None], *, follow: bool = False
+    name: str,
+    reading: ReadOptions,
+    mapper: Mapper,
+    notice: Callable[[str], None],
+    *,
+    wait: Wait | None = None,
 ) -> Rows:
     """A fault in one row is a BadRow. One that would spoil the rest is an error."""
     title = "standard input" if name == STANDARD_INPUT else name
     mapper.begin({FILE: _stem(title)})
     try:
         with ExitStack() as stack:
-            size = Path(name).stat().st_size if name != STANDARD_INPUT and not follow else None
+            size = Path(name).stat().st_size if name != STANDARD_INPUT else None
             bar = stack.enter_context(
                 tqdm(
                     desc=f"Reading {title}",
@@ -111,9 +105,10 @@ def read_rows(
                     unit_scale=True,
                     delay=3,
                     mininterval=1,
+                    disable=wait is not None,
                 )
             )
-            source = _Source(name, bar.update, follow)
+            source = _Source(name, bar.update, wait)
             file = stack.enter_context(io.BufferedReader(source, _HEAD_BYTES))
             if gzipped := file.peek(2).startswith(_GZIP):
                 file = io.BufferedReader(_Unpacked(file, source), _HEAD_BYTES)  # type: ignore[arg-type]
@@ -121,7 +116,7 @@ def read_rows(
             if head.startswith(_OLD_EXCEL):
                 raise UpstanderError("it is an old or locked Excel file; save it as xlsx or CSV")
             is_workbook = head.startswith(_ZIP) or reading.format == "xlsx"
-            if follow and (gzipped or is_workbook):
+            if wait and (gzipped or is_workbook):
                 raise UpstanderError("--follow needs a text file that grows a row at a time")
             if is_workbook:
                 whole = Path(name).is_file() and not gzipped

@@ -22,7 +22,7 @@ from typing import NamedTuple
 from upstander.core.errors import UpstanderError
 from upstander.core.post import MAX_MESSAGE_BYTES, UnreadablePostError
 from upstander.core.read_options import ReadOptions
-from upstander.feeds.feed import Rejections, UnsavedRejectError, as_line, posts_of
+from upstander.feeds.feed import RejectLog, UnsavedRejectError, as_line, posts_of
 from upstander.feeds.files import SUFFIXES, read_rows
 from upstander.feeds.live.source import Cursor, Event, Reject, advance
 from upstander.feeds.mapping import Mapper
@@ -77,7 +77,8 @@ class GrowingFiles:
             raise UpstanderError("--glob chooses among a folder's files, so give a folder")
         self._path, self._pattern = Path(os.path.normpath(path.absolute())), pattern
         self.reading, self.warn = reading, warn
-        self.rejections = Rejections(rejects, warn, append=True)
+        self.log = RejectLog(warn, rejects)
+        self.log.save("")
         self.name = f"file:{self._path}{f'/{pattern}' if pattern else ''}"
 
     async def events(self, cursor: Cursor) -> AsyncGenerator[Event]:
@@ -142,7 +143,7 @@ class GrowingFiles:
                 yield from ((path, False) for path in self._path.parent.glob("*") if self._is_sibling(path))
             yield self._path, True
             return
-        saved = self.rejections.path and self.rejections.path.resolve()
+        saved = self.log.rejects and self.log.rejects.resolve()
         for folder, folders, names in os.walk(self._path):
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             for path in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
@@ -210,24 +211,21 @@ class _Reader:
         mapper = Mapper(reading, source.warn)
         rows = read_rows(name, reading, mapper, source.warn, wait=self._wait if self._grows else None)
         for position, row in enumerate(rows):
-            is_new, unfinished = position >= self._saved.rows, self._at_end
-            if (
-                not unfinished
-            ):  # a row that only the file's end closed may yet grow, so is read again if it does
+            is_new = position >= self._saved.rows
+            # A row that only the file's end closed may yet grow. It is not counted, so it is read again.
+            if not self._at_end:
                 self._count(row)
-            if unfinished and not _looks_whole(row):
+            elif not _looks_whole(row):
                 source.warn(f"{name} ends in the middle of {row.place}, which waits for the rest.")
                 continue
             cursor = self._at(self._place)
             try:
-                event = Event(
-                    posts_of(row, mapper, position), cursor=cursor
-                )  # old rows too: ids depend on them
+                event = Event(posts_of(row, mapper), cursor=cursor)  # old rows too: ids depend on them
             except UnreadablePostError as error:
-                place, line = f"{name}, {row.place}", as_line(row)
+                place, line = f"{name}, {row.place}", as_line(row, mapper)
                 event = Event(reject=Reject(f"{place}: {error}", _encoded(line)), cursor=cursor)
                 if is_new:
-                    source.rejections.add(place, str(error), line)
+                    source.log.refuse(place, str(error), line)
             if is_new:
                 self._require_the_saved_rows()
                 self._put(event)
@@ -235,7 +233,8 @@ class _Reader:
         self._put(Event(cursor=self._at(self._place, self._stamp)))
 
     def _count(self, row: Row | BadRow) -> None:
-        self._place = Place(self._place.rows + 1, zlib.crc32(_encoded(as_line(row)), self._place.checksum))
+        content = repr(row.fields) if isinstance(row, Row) else row.raw
+        self._place = Place(self._place.rows + 1, zlib.crc32(_encoded(content), self._place.checksum))
         if self._place.rows == self._saved.rows and self._place.checksum != self._saved.checksum:
             raise _RewrittenError
 

@@ -13,7 +13,6 @@ from yarl import URL
 
 from upstander.core.errors import UpstanderError
 from upstander.core.post import Post, UnreadablePostError
-from upstander.feeds.feed import posts_of
 from upstander.feeds.live.source import SourceUnavailableError
 from upstander.feeds.mapping import Mapper
 from upstander.feeds.rows import Row
@@ -92,7 +91,13 @@ def json_object(raw: object) -> dict[str, Any]:
 
 
 def read_posts(mapper: Mapper, fields: dict[str, Any]) -> list[Post]:
-    return posts_of(Row("event", fields), mapper, None)
+    """Anybody can write a record. One that raised here would come again at each start, and stop the feed."""
+    try:
+        return mapper.posts(Row("event", fields))
+    except UnreadablePostError:
+        raise
+    except Exception as error:
+        raise UnreadablePostError(f"it could not be read ({type(error).__name__})") from None
 
 
 def strings_at(value: object, path: str) -> list[str]:
