@@ -5,12 +5,14 @@ import json
 import re
 import signal
 from pathlib import Path
+from unittest import mock
 
 import psutil
 from aiokafka import AIOKafkaConsumer
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.admin.config_resource import ConfigResource
 from prometheus_client.parser import text_string_to_metric_families
+from typer.testing import CliRunner
 
 import dashboards
 from tests.integration.test_intake import token
@@ -18,6 +20,13 @@ from tests.support import live
 from tests.support.console import Console
 from tests.support.deployment import PATIENCE, eventually, json_lines
 from tests.support.live import commit, status, uri
+from upstander.cli.main import app
+
+
+def run(deployment, *arguments):
+    """A short command's output. In this process it takes seconds less."""
+    with mock.patch("logging.basicConfig"):  # its handler would outlive the runner's stream
+        return CliRunner().invoke(app, arguments, env=deployment.environment(), catch_exceptions=False).stdout
 
 
 def sent(deployment):
@@ -98,7 +107,7 @@ def test_bluesky_loses_nothing_to_refusals_drops_stalls_or_a_kill_and_counts_wha
     posts = sent(deployment)
     assert {post["id"] for post in posts} == {uri("bo", f"k{n}") for n in (1, 2, 3, 4, 5, 7)}
     assert {post["id"] for post in posts if post.get("deleted")} == {uri("bo", "k1")}
-    totals = json.loads(deployment.run("status", "--json").stdout)
+    totals = json.loads(run(deployment, "status", "--json"))
     [feed] = totals["feeds"]
     assert feed.items() >= {"name": "bluesky", "state": "down", "gaps": 1, "gap_seconds": 19}.items()
     assert totals["dead_letters"] == 1 and feed["retries"] >= 5 and "words" not in deployment.log()
@@ -152,7 +161,7 @@ def test_mastodon_resumes_for_protected_accounts_under_one_follower_and_hides_it
         *(("1", ""), ("1", "hers"), ("3", "changed"), ("3", "missed"))
     ]
     assert live.TOKEN not in deployment.log() + deployment.output() + str(deployment.sql("TABLE feeds"))
-    deployment.run("follow", "forget", "toots")
+    run(deployment, "follow", "forget", "toots")
     assert deployment.sql("TABLE feeds") == []
 
 
@@ -173,4 +182,4 @@ def test_a_files_cursor_waits_for_the_broker_and_is_shared_with_ingest(deploymen
     assert follower.wait(PATIENCE) == 0
     assert sorted(post["id"] for post in sent(deployment)) == ["1", "3"]
     assert [row["id"] for row in json_lines((deployment.folder / "rejects.jsonl").read_text())] == ["2"]
-    assert f"feed file:{file}: stopped" in deployment.run("status").stdout
+    assert f"feed file:{file}: stopped" in run(deployment, "status")

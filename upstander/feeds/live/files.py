@@ -89,7 +89,7 @@ class GrowingFiles:
         next_scan = next_sign = 0.0
         try:
             while True:
-                events = []
+                events: list[Event] = []
                 for item in [ready.get() for _ in range(ready.qsize())]:
                     if isinstance(item, Exception):
                         for event in events:
