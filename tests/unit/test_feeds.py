@@ -309,7 +309,7 @@ PIECES = [
 ]
 
 
-@given(st.sampled_from([*SAVED, "posts.xlsx", *sorted(p.name for p in SAMPLES.iterdir())]), st.data())
+@given(st.sampled_from([*SAVED, "posts.xlsx", *sorted(p.name for p in SAMPLES.glob("*.*"))]), st.data())
 def test_a_damaged_file_gives_posts_or_a_message(tmp_path, name, data):
     source = workbook(tmp_path, [HEADER, *ROWS]) if name == "posts.xlsx" else SAMPLES / name
     content = bytearray(SAVED.get(name) or source.read_bytes())

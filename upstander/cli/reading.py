@@ -18,7 +18,8 @@ Files = Annotated[
     list[str],
     typer.Argument(
         metavar="FILE...",
-        help="JSON Lines, JSON, CSV, TSV, xlsx, a WhatsApp chat or plain lines, packed or not; - for standard input.",
+        help="JSON Lines, JSON, CSV, TSV, xlsx, a WhatsApp chat or plain lines, packed or not; "
+        "- for standard input.",
     ),
 ]
 Rejects = Annotated[Path | None, typer.Option(help="Save rejected rows here, to mend and send again.")]

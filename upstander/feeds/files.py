@@ -2,13 +2,11 @@
 
 import codecs
 import csv
-import gzip
 import io
 import os
 import re
 import sys
 import time
-import zlib
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -18,7 +16,7 @@ from tqdm import tqdm
 
 from upstander.core.errors import UpstanderError
 from upstander.core.read_options import Format, ReadOptions
-from upstander.feeds import tables, whatsapp
+from upstander.feeds import packing, tables, whatsapp
 from upstander.feeds.documents import document_rows
 from upstander.feeds.layouts import FILE
 from upstander.feeds.mapping import NO_TEXT, Mapper
@@ -36,9 +34,9 @@ SUFFIXES: dict[str, Format] = {
 }
 _STRUCTURE = re.compile(r"^\s*(?:时间: |\[)?(?:[\d/.-]{6,10},? )?\d\d?:\d\d|^\s*<div\b", re.MULTILINE)
 _HEAD_BYTES = 64 * 1024
-_GZIP, _ZIP, _OLD_EXCEL = b"\x1f\x8b", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_PACKED = re.compile(r"\.(gz|zst)$", re.IGNORECASE)
+_ZIP, _OLD_EXCEL = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 _MOST_PIPED_BYTES = 100 << 20
-_FREE_LINES = 1_100_000  # a spreadsheet may save all its empty rows
 _LONGEST_STEM = 150  # it may be part of an id
 _FOLLOW_SECONDS = 0.2
 
@@ -76,24 +74,6 @@ class _Source(io.RawIOBase):
         super().close()
 
 
-class _Unpacked(io.RawIOBase):
-    """A gzipped file. A few bytes can unpack to millions of empty lines, and each line takes time."""
-
-    def __init__(self, file: IO[bytes], source: _Source) -> None:
-        self._file, self._source, self._lines = gzip.GzipFile(fileobj=file), source, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._file.read(len(buffer))
-        self._lines += max(data.count(b"\n"), data.count(b"\r"))
-        if self._lines > _FREE_LINES + 2 * self._source.bytes_read:
-            raise UpstanderError("it unpacks to millions of empty or repeated lines; unpack it first")
-        buffer[: len(data)] = data
-        return len(data)
-
-
 def read_rows(
     name: str, reading: ReadOptions, mapper: Mapper, notice: Callable[[str], None], *, follow: bool = False
 ) -> Rows:
@@ -115,25 +95,28 @@ def read_rows(
             )
             source = _Source(name, bar.update, follow)
             file = stack.enter_context(io.BufferedReader(source, _HEAD_BYTES))
-            if gzipped := file.peek(2).startswith(_GZIP):
-                file = io.BufferedReader(_Unpacked(file, source), _HEAD_BYTES)  # type: ignore[arg-type]
+            if packed := packing.unpacked(file, lambda: source.bytes_read):
+                file = io.BufferedReader(packed, _HEAD_BYTES)  # type: ignore[arg-type]
             head = file.peek(_HEAD_BYTES)
             if head.startswith(_OLD_EXCEL):
                 raise UpstanderError("it is an old or locked Excel file; save it as xlsx or CSV")
             is_workbook = head.startswith(_ZIP) or reading.format == "xlsx"
-            if follow and (gzipped or is_workbook):
+            if follow and (packed or is_workbook):
                 raise UpstanderError("--follow needs a text file that grows a row at a time")
             if is_workbook:
-                whole = Path(name).is_file() and not gzipped
+                whole = Path(name).is_file() and not packed
                 seekable = stack.enter_context(Path(name).open("rb")) if whole else _in_memory(file)
-                yield from tables.workbook_rows(seekable, mapper, notice)
-            else:
-                yield from _text_rows(name, file, head, reading, mapper, notice)
+                if not (chat := packing.chat_in(seekable)):
+                    yield from tables.workbook_rows(seekable, mapper, notice)
+                    return
+                file = io.BufferedReader(chat, _HEAD_BYTES)  # type: ignore[arg-type]
+                head = file.peek(_HEAD_BYTES)
+            yield from _text_rows(name, file, head, reading, mapper, notice)
     except UpstanderError as error:
         raise UpstanderError(f"{title}: {error}") from error
     except UnicodeError as error:
         raise UpstanderError(f"{title}: it is {not_in(reading.encoding)}") from error
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, *packing.DAMAGE) as error:
         raise UpstanderError(
             f"{title} cannot be read: {getattr(error, 'strerror', None) or error}"
         ) from error
@@ -141,7 +124,7 @@ def read_rows(
 
 def _stem(name: str) -> str:
     """What a file is called, for a chat that has no other name. WhatsApp on iOS calls every chat _chat."""
-    path = Path(re.sub(r"\.(gz|zst)$", "", name))
+    path = Path(_PACKED.sub("", name))
     return (path.stem if path.stem != "_chat" else path.absolute().parent.name)[:_LONGEST_STEM]
 
 
@@ -195,7 +178,7 @@ def _line_rows(lines: Lines, *, as_json: bool, column: str) -> Rows:
 
 
 def _format(name: str, start: str, mapper: Mapper) -> Format:
-    by_suffix = SUFFIXES.get(Path(name.lower().removesuffix(".gz")).suffix)
+    by_suffix = SUFFIXES.get(Path(_PACKED.sub("", name.lower())).suffix)
     if by_suffix in ("csv", "tsv"):
         return by_suffix
     lines = [line.strip() for line in re.split(r"[\r\n]", start) if line.strip()][: tables.ROWS_ABOVE_HEADER]

@@ -155,7 +155,7 @@ class Mapper:
                             value.strip() if isinstance(value, str) and field != "author_name" else value
                         )
                     elif not cells.is_nothing(value):
-                        found[field] = _clean(field, value)
+                        found[field] = _clean(field, value, shape)
                 except UnreadablePostError as error:
                     raise UnreadablePostError(f"{field} {error}") from None
                 if found.get(field, "") != "":
@@ -224,11 +224,12 @@ def _text(value: Any, html: bool, in_table: bool) -> Any:
     return cells.without_html(value) if html and isinstance(value, str) else value
 
 
-def _clean(field: str, value: Any) -> Any:
+def _clean(field: str, value: Any, shape: Shape) -> Any:
     value = cells.intact(value)
+    # An export may have a path or a remark in place of a link.
     if field == "media":
-        return cells.links(value) or ""
-    if field == "url":
+        return cells.links(value) or (value if shape is OWN else "")
+    if field == "url" and shape is not OWN:
         return next(iter(cells.links(value)), "")
     return cells.as_id(value) if field in _IDS else value.strip() if isinstance(value, str) else value
 

@@ -102,7 +102,7 @@ def _row(message: _Message, body: str, order: DateOrder | None) -> Row:
     if (afternoon := _AFTERNOON.search(half)) or _MORNING.search(half):
         hour = hour % 12 + 12 * bool(afternoon)
     day = order and _day(message.date, order)
-    sender = _SENDER.match(body)
+    sender = _SENDER.match(body := body if heading["ios"] else _DIRECTION.sub("", body))
     name, text = (sender[1], _NOT_THEIRS.sub("", body[sender.end() :])) if sender else ("", "")
     fields = {
         "whatsapp_sender": " ".join(_DIRECTION.sub("", name).removeprefix("~").split()),
