@@ -23,7 +23,7 @@ from upstander.core.errors import UpstanderError
 from upstander.core.post import MAX_MESSAGE_BYTES, UnreadablePostError
 from upstander.core.read_options import ReadOptions
 from upstander.feeds.feed import RejectLog, UnsavedRejectError, as_line, posts_of
-from upstander.feeds.files import SUFFIXES, read_rows
+from upstander.feeds.files import PACKED, SUFFIXES, read_rows
 from upstander.feeds.live.source import Cursor, Event, Reject, advance
 from upstander.feeds.mapping import Mapper
 from upstander.feeds.rows import BadRow, Row
@@ -147,7 +147,7 @@ class GrowingFiles:
         for folder, folders, names in os.walk(self._path):
             folders[:] = sorted(name for name in folders if not name.startswith("."))
             for path in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
-                known_format = Path(path.name.lower().removesuffix(".gz")).suffix in SUFFIXES
+                known_format = Path(PACKED.sub("", path.name.lower())).suffix in SUFFIXES
                 wanted = fnmatch(path.name, self._pattern) if self._pattern else known_format
                 yield path, wanted and not (saved and path.name == saved.name and path.resolve() == saved)
 
@@ -275,7 +275,7 @@ def _grows(path: Path) -> bool:
     """Whether rows are added at its end. A JSON document, a workbook or an archive is written whole."""
     suffix = path.suffix.lower()
     if suffix != ".json":
-        return suffix not in (".gz", ".xlsx")
+        return not (PACKED.match(suffix) or suffix in (".xlsx", ".zip"))
     with suppress(PermissionError), path.open("rb") as file:
         return bool(re.match(rb'(\xef\xbb\xbf)?\{\s*".*\}\s*\n', file.readline(MAX_MESSAGE_BYTES)))
     return False
