@@ -109,7 +109,7 @@ class Follower:
             "retries": sum(isinstance(item, SourceUnavailableError) for item in batch),
             "gaps": len(gaps),
         }
-        self.totals.update(counts)
+        self.totals.update(counts, read=sum(bool(event.posts or event.reject) for event in events))
         for event in events:
             advance(self._cursor, event.cursor)
         latest = max((event.at.timestamp() for event in events if event.at), default=math.inf)

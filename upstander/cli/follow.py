@@ -156,10 +156,11 @@ def _follow(settings: Settings, source: "Source", name: str | None, limits: "Lim
             await task
 
     asyncio.run(run())
+    totals = follower.totals
     warn(
-        "Posts sent: {sent:,}. Skipped: {skipped:,}. Rejected: {rejected:,}. Gaps: {gaps:,}.".format_map(
-            follower.totals
-        )
+        f"Posts sent: {totals['sent']:,}. Rows read: {totals['read']:,}. "
+        f"Rows rejected: {totals['rejected']:,}. "
+        f"Posts skipped: {totals['skipped']:,}. Gaps: {totals['gaps']:,}."
     )
     return follower
 
