@@ -83,6 +83,20 @@ def test_a_document_reads_the_same_as_a_line_or_a_message(saved, name):
     posts = read(EXPORTS / name)[0]
     assert read(saved(line, "a.jsonl"), format="jsonl")[0] == posts
     assert Messages({"t": ReadOptions()}).read(record) == (posts, None)
+    if isinstance(page := sample(name), dict):
+        assert read(saved(dict(reversed(page.items()))))[0] == posts
+
+
+def test_a_long_chat_is_streamed_and_a_cut_one_gives_its_rows_before_the_error(saved):
+    chat = sample("telegram-result.json")
+    messages = [chat["messages"][1] | {"id": number, "text": "a" * 10_000} for number in range(150)]
+    assert {post.thread_id for post in read(saved(chat | {"messages": messages}))[0]} == {"2100000001"}
+    posts, [said] = read(saved({"messages": messages, "id": 1}))
+    assert len(posts) == 150 and "the file is one thread" in said
+    posts = []
+    with pytest.raises(UpstanderError, match="not valid JSON after item 9"):
+        posts.extend(Feed([str(saved(json.dumps(chat)[:-20]))], print))
+    assert len(posts) == 8
 
 
 @pytest.mark.parametrize("name", [name for name in RIGHT if name.startswith(("mediacrawler", "reddit-arc"))])

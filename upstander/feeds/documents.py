@@ -9,11 +9,23 @@ import ijson
 
 from upstander.core.errors import UpstanderError
 from upstander.core.post import MAX_MESSAGE_BYTES
-from upstander.feeds.rows import ABOVE_LISTS, LIST_PATHS, LISTS, BadRow, Row, Rows, about, not_in, rows_in
+from upstander.feeds.rows import (
+    ABOVE_LISTS,
+    LIST_PATHS,
+    LISTS,
+    BadRow,
+    Row,
+    Rows,
+    about,
+    is_known,
+    not_in,
+    rows_in,
+)
 from upstander.feeds.text import UNDECODED
 
 MOST_DEPTH = 200
 _MOST_IN_A_ROW = 16 * MAX_MESSAGE_BYTES  # a comment may hold its replies
+_MOST_HELD = 4 * MAX_MESSAGE_BYTES
 _TOO_LARGE = (
     f"an item is nested over {MOST_DEPTH} deep or is too large. "
     f"Rows belong in the outermost list, or in one called {', '.join(LISTS)}"
@@ -50,6 +62,7 @@ def document_rows(file: IO[str], encoding: str) -> Rows:
     try:
         yield from document.rows()
     except (ijson.JSONError, ValueError, ArithmeticError) as error:
+        yield from document.release()
         # Only the first line: the others quote the file.
         cause = str(error).partition("\n")[0].partition("\\n")[0][:80]
         raise UpstanderError(f"it is not valid JSON after item {document.items} ({cause})") from None
@@ -61,12 +74,14 @@ class _Document:
         self.items = self._lists = 0
         self._room = _MOST_IN_A_ROW  # for what is beside the lists, or for the one row if there are none
         self._overflowed = False
+        self._held: list[tuple[int, Any, dict[str, Any]]] = []
 
     def rows(self) -> Rows:
         for event, value in self._events:
             self._lists, self._room, self._overflowed = 0, _MOST_IN_A_ROW, False
             if event == "start_array":
                 yield from self._list({})
+                yield from self.release()
                 continue
             whole = yield from self._walk(event, value, ())
             if not self._lists:
@@ -76,13 +91,23 @@ class _Document:
                 yield from rows_in(f"item {self.items}", whole)
 
     def _list(self, page: dict[str, Any]) -> Rows:
+        """An export's rows wait for what their page says after them, such as its id, while they are few."""
         self._lists += 1
+        waiting = 0
         for event, value in self._until("end_array"):
             item, size = self._gather(event, value, _MOST_IN_A_ROW)
             if size > _MOST_IN_A_ROW:
                 raise UpstanderError(_TOO_LARGE)
             self.items += 1
-            yield from rows_in(f"item {self.items}", item, page)
+            self._held.append((self.items, item, page))
+            waiting += size
+            if waiting > _MOST_HELD or not is_known(self._held[0][1]):
+                yield from self.release()
+
+    def release(self) -> Rows:
+        held, self._held = self._held, []
+        for number, item, page in held:
+            yield from rows_in(f"item {number}", item, about(page))
 
     def _walk(self, event: str, value: Any, path: tuple[str, ...]) -> Generator[Row | BadRow, None, Any]:
         """Yield the rows of the lists in a value, and return the rest of it."""
@@ -93,7 +118,8 @@ class _Document:
             (event, value), inner = next(self._events), (*path, name)
             is_row = "id" in found and "text" in found
             if not is_row and event == "start_array" and inner in LIST_PATHS:
-                yield from self._list(about(found))
+                yield from self.release()
+                yield from self._list(found)
             elif not is_row and event == "start_array" and inner in ABOVE_LISTS:
                 for event, value in self._until("end_array"):
                     room = self._room
@@ -107,6 +133,8 @@ class _Document:
                     self._overflowed = True
                 else:
                     found[name] = kept
+        if self._held and self._held[0][2] is found:
+            yield from self.release()
         return found
 
     def _aside(self, event: str, value: Any) -> Any:

@@ -23,7 +23,7 @@ class Layout:
 
     def view(self, fields: dict[str, Any], context: Mapping[str, Any]) -> Mapping[str, Any]:
         """The row as its getters read it, with each name that an expression uses spelt as it is there."""
-        if not self._spellings:
+        if self.shape is OWN:
             return fields
         view = {**context, **fields}
         for name, spelling in self._spellings.items():
@@ -49,4 +49,4 @@ def layout_of(names: tuple[str, ...], mapped: Mapping[str, str]) -> Layout | Non
     if "text" in mapped:
         has_text = path_to(mapped["text"], {column_key(name): name for name in names})
         shape = (shape if shape and shape.fields else OWN) if has_text else None
-    return shape and Layout(shape, names, mapped)
+    return Layout(shape, names, mapped) if shape else None

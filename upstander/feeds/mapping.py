@@ -106,10 +106,10 @@ class Mapper:
             self._refuse_a_rounded_twin(found)
         if shape is QUESTIONS:
             return [_post(fields) for fields in _question_and_answer(found)]
-        if thread := self._reading.thread or default_thread or (shape.kind == "chat" and view.get(FILE)):
+        if thread := self._reading.thread or default_thread:
             found.setdefault("thread_id", thread)
         if shape is not OWN:
-            self._place(shape, found)
+            self._place(shape, found, view.get(FILE))
         return [_post(found)]
 
     def saved(self, row: Row) -> dict[str, Any]:
@@ -176,7 +176,7 @@ class Mapper:
             position = self._repeats.count(_digest(None, found)[:16])
         return f"row-{_digest(position, found).hex()[:20]}"
 
-    def _place(self, shape: Shape, found: dict[str, Any]) -> None:
+    def _place(self, shape: Shape, found: dict[str, Any], file: str | None) -> None:
         """Fill in the parent and the thread that an export leaves unsaid."""
         if found.get("parent_id") in (None, 0, "0") or str(found["parent_id"]) == str(found["id"]):
             found["parent_id"] = None if shape.kind == "chat" else found.get("thread_id")
@@ -185,6 +185,10 @@ class Mapper:
         if shape.kind == "post":
             if not found["parent_id"] and not found.get("deleted"):
                 found.setdefault("thread_id", found["id"])
+        elif "thread_id" not in found and shape.kind == "chat" and file:
+            found["thread_id"] = file
+            if "thread_id" in shape.fields:
+                self._notice(f"Rows of {shape.name} do not name their chat, so the file is one thread.")
         elif "thread_id" not in found:
             self._notice(
                 f"Rows of {shape.name} do not name their {'post' if shape.kind == 'comment' else 'chat'}, "

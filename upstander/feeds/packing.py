@@ -42,7 +42,7 @@ class Unpacked(io.RawIOBase):
         return len(data)
 
 
-def unpacked(file: io.BufferedReader, bytes_read: Callable[[], int]) -> Unpacked | None:
+def unpacked(file: "io.BufferedReader[Any]", bytes_read: Callable[[], int]) -> Unpacked | None:
     if (start := file.peek(4)).startswith(_GZIP):
         return Unpacked(gzip.GzipFile(fileobj=file), bytes_read)
     if start.startswith(_ZSTANDARD):

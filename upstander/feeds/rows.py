@@ -65,7 +65,7 @@ def rows_in(place: str, value: Any, page: dict[str, Any] | None = None) -> Rows:
     elif (shape := shape_of(tuple(value))) is None:
         lists = list(_lists_in(value))
         # With an id it may be a post that --map will explain, unless it holds the rows of a known export.
-        if not lists or ("id" in value and not any(_is_known(rows) for rows, _ in lists)):
+        if not lists or ("id" in value and not any(rows and is_known(rows[0]) for rows, _ in lists)):
             yield Row(place, value, value.get(IN_TABLE) is True)
         else:
             for rows, holder in lists:
@@ -99,5 +99,6 @@ def _lists_in(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[list[Any
                 yield from _lists_in(each, (*path, name))
 
 
-def _is_known(rows: list[Any]) -> bool:
-    return bool(rows) and isinstance(rows[0], dict) and shape_of(tuple(rows[0])) not in (None, OWN)
+def is_known(row: Any) -> bool:
+    """Whether it has the shape of some export."""
+    return isinstance(row, dict) and shape_of(tuple(row)) not in (None, OWN)

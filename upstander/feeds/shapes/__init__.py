@@ -5,7 +5,7 @@ docs/feeds.md says how to add one.
 
 import re
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from functools import cached_property, lru_cache
@@ -25,7 +25,7 @@ Source = str | Expression  # a column's name, or an expression
 class Shape:
     name: str
     marks: Collection[str] = ()  # a row that has all the columns in any one of these
-    fields: Mapping[str, list[Source]] = field(default_factory=dict)  # tried in turn
+    fields: Mapping[str, Sequence[Source]] = field(default_factory=dict)  # tried in turn
     platform: str | None = None
     zone: tzinfo = UTC
     # A post starts a thread unless it is a reply. A comment answers its thread's post. A chat has none.
@@ -57,7 +57,7 @@ def _shapes_in(path: Path) -> Iterator[Shape]:
     for name, own in tables.items():
         like = tables[own.pop("like")] if "like" in own else {}
         tables[name] = like | own | {"fields": like.get("fields", {}) | own.get("fields", {})}
-        table = dict(tables[name], zone=zone_of(tables[name].get("zone", "UTC")))
+        table: dict[str, Any] = tables[name] | {"zone": zone_of(tables[name].get("zone", "UTC"))}
         table["fields"] = {key: list(_sources(written)) for key, written in table["fields"].items()}
         for key in table.keys() & {"skip", "nested"}:
             table[key] = Expression(table[key])
