@@ -14,11 +14,13 @@ from dashboards import failures, health
 from dashboards.api import (
     access,
     actions,
+    discovery,
     erasures,
     exports,
     incidents,
     insight,
     intake,
+    moderations,
     perspective,
     sessions,
     subscriptions,
@@ -75,7 +77,10 @@ def create_app(settings: Settings, metrics_port: int | None = None) -> FastAPI:
         return app.openapi()
 
     app.include_router(api)
-    app.include_router(perspective.router)
+    scoring_apis = APIRouter(lifespan=services.scorer.lifespan)
+    for module in (perspective, discovery, moderations):
+        scoring_apis.include_router(module.router)
+    app.include_router(scoring_apis)
     for module in (review_pages, access_pages, alert_pages, health):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

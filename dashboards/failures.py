@@ -9,6 +9,7 @@ from fastapi.responses import JSONResponse, RedirectResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
+from dashboards import envelopes
 from dashboards.language import language_of, translate
 from dashboards.links import link
 from dashboards.pages.rendering import render
@@ -25,7 +26,6 @@ _STATUSES = {
     errors.TooManyError: 429,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}}
-_GOOGLE_STATUSES = {403: "PERMISSION_DENIED", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED", 503: "UNAVAILABLE"}
 _SHOWN_FAULTS = 5
 _FOR_PROGRAMS = ("/v1", "/metrics")
 
@@ -43,9 +43,10 @@ def install(app: FastAPI) -> None:
     @app.exception_handler(errors.RefusalError)
     async def refused(request: Request, error: errors.RefusalError) -> Response:
         status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
-        response = _respond(request, status, Failure.of(error, language_of(request)))
-        if isinstance(error, errors.TooManyError):
-            response.headers["Retry-After"] = str(error.values["seconds"])
+        seconds = error.values["seconds"] if isinstance(error, errors.TooManyError) else None
+        response = _respond(request, status, Failure.of(error, language_of(request)), seconds)
+        if seconds:
+            response.headers["Retry-After"] = str(seconds)
         return response
 
     @app.exception_handler(RequestValidationError)
@@ -72,15 +73,13 @@ def install(app: FastAPI) -> None:
         return _respond(request, 503, Failure(code="unavailable", detail=detail))
 
 
-def google_error(status: int, message: str, *details: dict[str, object]) -> JSONResponse:
-    """As Perspective's clients expect it."""
-    error = {"code": status, "message": message, "status": _GOOGLE_STATUSES.get(status, "INVALID_ARGUMENT")}
-    return JSONResponse({"error": error | ({"details": details} if details else {})}, status)
-
-
-def _respond(request: Request, status: int, failure: Failure) -> Response:
-    if request.url.path.startswith("/v1alpha1"):
-        return google_error(400 if status == 422 else status, failure.detail)
+def _respond(request: Request, status: int, failure: Failure, retry_seconds: object = None) -> Response:
+    elsewhere = 400 if status == 422 else status  # neither Google nor OpenAI uses 422
+    if request.url.path.startswith(envelopes.GOOGLE_PATHS):
+        retry = [envelopes.retry_info(retry_seconds)] if retry_seconds else []
+        return envelopes.google_error(elsewhere, failure.detail, envelopes.error_info(failure.code), *retry)
+    if request.url.path.startswith(envelopes.OPENAI_PATH):
+        return envelopes.openai_error(elsewhere, failure.detail, failure.code, headers=_HEADERS.get(status))
     if request.url.path.startswith(_FOR_PROGRAMS):
         return JSONResponse(failure.model_dump(), status, _HEADERS.get(status))
     if status == 401:

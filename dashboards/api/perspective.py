@@ -9,23 +9,19 @@ from pydantic.alias_generators import to_camel
 
 from dashboards.api.intake import judge
 from dashboards.context import ServicesDep, authenticate, authorised
-from dashboards.failures import google_error
+from dashboards.envelopes import bad_field, error_info, google_error, perspective_error
+from dashboards.scale import ATTRIBUTES, attribute_scores
 from detectors.text.preparation import SCORED_LANGUAGES
 from storage.accounts.credentials import Kind
 from upstander.core.access import Scope
 from upstander.core.errors import ForbiddenError, InvalidError, UnauthenticatedError, explain
-from upstander.core.post import Verdict, primary_language
-from upstander.core.signals import CERTAIN, Signal
+from upstander.core.post import primary_language
 
-router = APIRouter(prefix="/v1alpha1", tags=["Perspective"])
+VERSION, ANALYZE = "v1alpha1", "comments:analyze"
+router = APIRouter(prefix=f"/{VERSION}", tags=["Perspective"])
 MOST_BYTES = 20 * 1024
-_TOXICITY = "TOXICITY"
-_SIGNALS = {
-    "SEVERE_TOXICITY": Signal.SEVERE,
-    "INSULT": Signal.HOSTILE,
-    "THREAT": Signal.THREAT,
-    "IDENTITY_ATTACK": Signal.IDENTITY,
-}
+# Perspective also served its attributes under their names from before they were in production.
+_ATTRIBUTES = {name + suffix: name for name in ATTRIBUTES for suffix in ("", "_EXPERIMENTAL")}
 
 
 class _Message(BaseModel):
@@ -52,7 +48,7 @@ class Analysis(_Message):
     drop_unsupported_attributes: bool | None = None
 
 
-@router.post("/comments:analyze", responses={"4XX": {"description": "Google's error envelope"}})
+@router.post(f"/{ANALYZE}", responses={"4XX": {"description": "Google's error envelope"}})
 async def analyze_comment(request: Request, services: ServicesDep, key: str = "") -> JSONResponse:
     """`key` is an API token with the `score` scope. Nothing is stored."""
     if not (secret := key or request.headers.get("X-Goog-Api-Key")):
@@ -60,7 +56,9 @@ async def analyze_comment(request: Request, services: ServicesDep, key: str = ""
     try:
         actor = authorised(await authenticate(services, Kind.TOKEN, secret), Scope.SCORE)
     except UnauthenticatedError:
-        return google_error(400, "API key not valid. Please pass a valid API key.")
+        return google_error(
+            400, "API key not valid. Please pass a valid API key.", error_info("api_key_invalid")
+        )
     try:
         # Not through FastAPI, because many of its clients send no content type.
         asked = Analysis.model_validate_json(await request.body())
@@ -72,15 +70,17 @@ async def analyze_comment(request: Request, services: ServicesDep, key: str = ""
         [asked.languages] if isinstance(asked.languages, str) else asked.languages or [],
     )
     if not text.strip():
-        return _refusal("Comment must be non-empty.", "COMMENT_EMPTY")
-    if len(text.encode()) > MOST_BYTES:
-        return google_error(400, f"Comment text was too many bytes. The limit is {MOST_BYTES}.")
+        return google_error(400, "Comment must be non-empty.", perspective_error("COMMENT_EMPTY"))
+    if (size := len(text.encode())) > MOST_BYTES:
+        # Clients look for these words.
+        fault = f"Comment text was too many bytes. Value ({size}) exceeded limit ({MOST_BYTES})."
+        return _refuse("comment.text", fault)
     if not asked.requested_attributes:
-        return google_error(400, "Missing requested_attributes")
-    if (
-        unknown := asked.requested_attributes.keys() - {_TOXICITY, *_SIGNALS}
-    ) and not asked.drop_unsupported_attributes:
-        return google_error(400, f"Unknown requested attribute: {min(unknown)}")
+        return _refuse("requested_attributes", "Missing requested_attributes")
+    unknown = asked.requested_attributes.keys() - _ATTRIBUTES.keys()
+    if unknown and not asked.drop_unsupported_attributes:
+        fault = f"Unknown requested attribute: {min(unknown)}. Upstander serves {', '.join(ATTRIBUTES)}."
+        return _refuse("requested_attributes", fault)
 
     declared = [primary_language(tag) or "und" for tag in languages]
     unsupported = [
@@ -89,39 +89,34 @@ async def analyze_comment(request: Request, services: ServicesDep, key: str = ""
     answer: dict[str, Any] = {"languages": languages} | (
         {"clientToken": asked.client_token} if asked.client_token else {}
     )
-    chances: dict[str, float] = {}
+    scores: dict[str, float] = {}
     if not unsupported:
         [verdict] = await judge(actor, services, [text], declared[0] if declared else None, explain=False)
         answer |= {"languages": languages or [verdict.language], "detectedLanguages": [verdict.language]}
-        chances, unsupported = _chances(verdict), [verdict.language] * (verdict.score is None)
+        # A foreign text has a score if a readable part shows distress. That does not clear the rest.
+        if verdict.flagged or (verdict.score is not None and verdict.language in SCORED_LANGUAGES):
+            scores = attribute_scores(verdict, services.scorer.thresholds(verdict))
+        else:
+            unsupported = ["und" if verdict.language in SCORED_LANGUAGES else verdict.language]
     if unsupported and not asked.drop_unsupported_attributes:
         attribute = next(iter(asked.requested_attributes))
-        return _refusal(
+        cause = {"requestedLanguages" if languages else "detectedLanguages": unsupported}
+        return google_error(
+            400,
             f"Attribute {attribute} does not support request languages: {', '.join(unsupported)}",
-            "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
-            languageNotSupportedByAttributeError={
-                "requestedLanguages" if languages else "detectedLanguages": unsupported,
-                "attribute": attribute,
-            },
+            perspective_error(
+                "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE",
+                languageNotSupportedByAttributeError=cause | {"attribute": attribute},
+            ),
         )
     for name, wanted in asked.requested_attributes.items():
-        if name in chances and chances[name] >= ((wanted or Attribute()).score_threshold or 0):
-            value = {"value": chances[name], "type": "PROBABILITY"}
+        score = scores.get(_ATTRIBUTES.get(name, name))
+        if score is not None and score >= ((wanted or Attribute()).score_threshold or 0):
+            value = {"value": score, "type": "PROBABILITY"}
             whole = {"begin": 0, "end": len(text.encode("utf-16-le")) // 2, "score": value}
             answer.setdefault("attributeScores", {})[name] = {"spanScores": [whole], "summaryScore": value}
     return JSONResponse(answer)
 
 
-def _chances(verdict: Verdict) -> dict[str, float]:
-    if verdict.score is None:
-        return {}
-    others = {name: verdict.signals[signal] / CERTAIN for name, signal in _SIGNALS.items()}
-    return {_TOXICITY: verdict.score, **others}
-
-
-def _refusal(message: str, kind: str, **more: object) -> JSONResponse:
-    return google_error(
-        400,
-        message,
-        {"@type": "type.googleapis.com/google.commentanalyzer.v1alpha1.Error", "errorType": kind, **more},
-    )
+def _refuse(field: str, fault: str) -> JSONResponse:
+    return google_error(400, fault, bad_field(field, fault))

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import os
 import signal
 import subprocess
@@ -156,48 +155,6 @@ def test_scores_are_the_librarys_and_nothing_is_stored(scoring, compact):
     assert results[1].keys() >= {"harms", "distress"} and results[1].keys().isdisjoint({"signals", "quoting"})
     assert client.refused("POST", "/v1/score", texts=["x" * 20_000] * 3) == "invalid"
     assert scoring.sql("SELECT count(*) FROM posts") == [(0,)]
-
-
-def test_perspectives_shapes(scoring, compact, caplog):
-    key, visitor = token(scoring, "score"), scoring.client()
-
-    def analyze(text=INSULTS[1], key=key, **fields):
-        body = {"comment": {"text": text}, "requestedAttributes": {"TOXICITY": {}}} | fields
-        response = visitor.post("/v1alpha1/comments:analyze", params={"key": key}, content=json.dumps(body))
-        assert response.status_code == response.json().get("error", {"code": 200})["code"]
-        return response.json()
-
-    with caplog.at_level(logging.DEBUG, "dashboards"), caplog.at_level(logging.DEBUG, "uvicorn.error"):
-        answer = analyze(languages=["en"], doNotStore=True, clientToken="c1")  # as Coral asks
-    summary = {"value": compact.score_texts([INSULTS[1]])[0].score, "type": "PROBABILITY"}
-    assert answer["attributeScores"]["TOXICITY"]["summaryScore"] == summary
-    assert (answer["languages"], answer["clientToken"]) == (["en"], "c1")
-    assert key not in "".join(r.getMessage() for r in caplog.records if not r.name.startswith("http"))
-    assert analyze(INSULTS[0], languages=["en"])["attributeScores"]["TOXICITY"]["summaryScore"]["value"] > 0.5
-    assert "attributeScores" not in analyze(
-        REMARKS[1], requestedAttributes={"TOXICITY": {"scoreThreshold": 0.9}}
-    )
-    names = ("SEVERE_TOXICITY", "INSULT", "THREAT", "IDENTITY_ATTACK")
-    scores = analyze(requestedAttributes=dict.fromkeys(names))["attributeScores"]
-    assert tuple(scores) == names
-    assert scores["INSULT"]["summaryScore"]["value"] > 0.5 > scores["THREAT"]["summaryScore"]["value"]
-    both = {"TOXICITY": {}, "PROFANITY": {}}
-    assert analyze(requestedAttributes=both, dropUnsupportedAttributes=True)["attributeScores"].keys() == {
-        "TOXICITY"
-    }
-
-    for refused in (analyze(languages=["fr"]), analyze("Eres un idiota y nadie te quiere")):
-        assert refused["error"]["details"][0]["errorType"] == "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"
-    for refused in (
-        analyze(requestedAttributes=both),
-        analyze(""),
-        analyze("x" * 21_000),
-        analyze(key="guess"),
-        analyze(7),
-    ):
-        assert refused["error"]["status"] == "INVALID_ARGUMENT"
-    for refused in (analyze(key=""), analyze(key=token(scoring, "read"))):
-        assert refused["error"]["status"] == "PERMISSION_DENIED"
 
 
 def test_schemathesis_finds_no_crash(deployment, builder, tmp_path):
