@@ -31,6 +31,7 @@ def begin(lifeline: Connection, log: Connection) -> None:
     handler = QueueHandler(SimpleNamespace(put_nowait=log.send))
     logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[handler])
     logging.captureWarnings(True)
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # or a batch would take every core from the pages
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole process group
     threading.Thread(target=watch, daemon=True).start()
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, Discriminator, Field, Tag
 
 from dashboards.api.intake import MOST_CHARACTERS, MOST_TEXTS, judge
 from dashboards.context import Scoring, ServicesDep
@@ -41,9 +41,15 @@ class Part(BaseModel):
     text: Text | None = None
 
 
+Item = Annotated[
+    Annotated[Text, Tag("text")] | Annotated[Part, Tag("part")],
+    Discriminator(lambda item: "part" if isinstance(item, dict) else "text"),
+]
+
+
 class ModerationRequest(BaseModel):
     input: Annotated[
-        list[Text | Part],
+        list[Item],
         Field(min_length=1, max_length=MOST_TEXTS, description="A text, some texts, or the parts of one."),
         BeforeValidator(
             lambda value: [value] if isinstance(value, str) else value,
