@@ -13,21 +13,30 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from dashboards import failures, health
 from dashboards.api import (
     access,
-    actions,
+    annotations,
+    appeals,
+    claims,
+    decisions,
     discovery,
     erasures,
     exports,
+    flagged,
     incidents,
     insight,
     intake,
+    learning,
     moderations,
     perspective,
+    policy,
     sessions,
     subscriptions,
 )
 from dashboards.context import Reader, Services
 from dashboards.pages import access as access_pages
 from dashboards.pages import alerts as alert_pages
+from dashboards.pages import incident as incident_pages
+from dashboards.pages import openid
+from dashboards.pages import policy as policy_pages
 from dashboards.pages import review as review_pages
 from dashboards.rates import Rates
 from dashboards.scoring import Scorer
@@ -69,7 +78,10 @@ def create_app(settings: Settings, metrics_port: int | None = None) -> FastAPI:
     api = APIRouter(
         prefix="/v1", responses={"4XX": {"model": failures.Failure}, 503: {"model": failures.Failure}}
     )
-    for module in (incidents, actions, insight, exports, sessions, access, subscriptions, erasures, intake):
+    for module in (
+        *(incidents, flagged, claims, decisions, annotations, appeals, insight, exports, policy, learning),
+        *(sessions, access, subscriptions, erasures, intake),
+    ):
         api.include_router(module.router)
 
     @api.get("/openapi.json", tags=["API"])
@@ -81,10 +93,11 @@ def create_app(settings: Settings, metrics_port: int | None = None) -> FastAPI:
     for module in (perspective, discovery, moderations):
         scoring_apis.include_router(module.router)
     app.include_router(scoring_apis)
-    for module in (review_pages, access_pages, alert_pages, health):
+    for module in (review_pages, incident_pages, policy_pages, access_pages, alert_pages, health):
         app.include_router(module.router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     failures.install(app)
+    openid.install(app, services)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     app.add_middleware(SecurityMiddleware)
     return app

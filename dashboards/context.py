@@ -4,6 +4,7 @@ import hmac
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from typing import Annotated
 
 from fastapi import Depends, Request, Security
@@ -12,8 +13,10 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from dashboards.rates import Rates
 from dashboards.scoring import Scorer
+from detectors.incidents.builder import IncidentBuilder
 from storage.accounts.credentials import Kind, digest, identify
 from storage.database import Database
+from streams.assessor import Assessor
 from streams.kafka.sender import Sender
 from streams.readiness import Readiness
 from upstander.core.access import Actor, Scope
@@ -34,6 +37,14 @@ class Services:
     rates: Rates
     readiness: Readiness
     sender: Sender
+
+    @cached_property
+    def assessor(self) -> Assessor:
+        return Assessor(IncidentBuilder(self.settings), quiet_alerts=self.settings.quiet_alerts)
+
+    @property
+    def is_secure(self) -> bool:
+        return self.settings.console_address().startswith("https:")
 
     @property
     def lease(self) -> timedelta:

@@ -13,6 +13,7 @@ from dashboards import envelopes
 from dashboards.language import language_of, translate
 from dashboards.links import link
 from dashboards.pages.rendering import render
+from dashboards.wording import describe_faults
 from upstander.core import errors
 from upstander.core.access import Language
 
@@ -51,7 +52,7 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
-        faults = errors.describe_faults(error.errors()[:_SHOWN_FAULTS])
+        faults = describe_faults(language_of(request), error.errors()[:_SHOWN_FAULTS])
         return await refused(
             request, errors.InvalidError("The request is not valid: %(faults)s", faults=faults)
         )

@@ -28,6 +28,11 @@ def translate(language: Language, template: str, **values: object) -> str:
     return translations(language).gettext(template) % values
 
 
+def in_post_language(language: str, text: str) -> str:
+    """Wording that an admin has changed is not in the catalogue, and stays as they wrote it."""
+    return translations("zh" if language == "zh" else "en").gettext(text)
+
+
 def language_of(request: Request) -> Language:
     """The account's, or before signing in the one that was asked for."""
     if actor := getattr(request.state, "actor", None):

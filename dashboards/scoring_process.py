@@ -47,8 +47,8 @@ def judge(
     try:
         detector = _load(settings)
         verdicts = detector.judge(posts, explain=explain)
-        by_model = {verdict.model: verdict for verdict in verdicts if verdict.model}
-        return verdicts, {model: _thresholds_of(detector, verdict) for model, verdict in by_model.items()}
+        models = {verdict.model for verdict in verdicts if verdict.model}
+        return verdicts, {model: tuple(detector.thresholds[model].tolist()) for model in models}
     except Exception as error:
         raise UpstanderError(f"Scoring failed: {without_text(error)}") from None
 
@@ -59,19 +59,3 @@ def _load(settings: Settings) -> "Detector":
     global _detector
     _detector = _detector or Detector(settings)
     return _detector
-
-
-def _thresholds_of(detector: "Detector", verdict: Verdict) -> Thresholds:
-    """The thresholds of the models that the verdict names. In a mixed post, they may be either language's."""
-    from detectors.models.stages import _thresholds
-    from detectors.text.preparation import SCORED_LANGUAGES
-
-    for language in sorted(SCORED_LANGUAGES, key=verdict.language.__ne__):
-        stages = detector.stages(language)
-        if judges := [
-            model
-            for model in (stages.policy_model, stages.first, stages.second)
-            if model and f"+{model.description.version}+" in f"+{verdict.model}+"
-        ]:
-            return tuple(_thresholds(judges).tolist())
-    raise UpstanderError(f"No loaded model is named {verdict.model}")

@@ -25,5 +25,6 @@ def _inert(cell: Cell) -> str | int | None:
         return f"'{cell}" if _NUMBER.fullmatch(cell) else _FORMULA.sub("'", cell)
     if isinstance(cell, Sequence):
         # A JSON array is neither a formula nor a number, and a program gets each id back exactly.
-        return json.dumps(cell[:MOST_ITEMS], ensure_ascii=False).replace(";", "\\u003b")
+        cut = [f"(cut: {len(cell) - MOST_ITEMS} more, in the JSON export)"] * (len(cell) > MOST_ITEMS)
+        return json.dumps([*cell[:MOST_ITEMS], *cut], ensure_ascii=False).replace(";", "\\u003b")
     return cell

@@ -1,6 +1,7 @@
 """Giving posts their verdicts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import islice
@@ -11,14 +12,19 @@ from tqdm import tqdm
 
 from detectors.engines.devices import device_name
 from detectors.engines.loading import load_model
+from detectors.models import adjustments
+from detectors.models.adapter import Adapter
 from detectors.models.attribution import Attribution
 from detectors.models.cache import BatchCache
-from detectors.models.catalogue import BUNDLED, find
+from detectors.models.catalogue import ADAPTER, BUNDLED, find, own
+from detectors.models.description import read_description
 from detectors.models.model import Model
-from detectors.models.outputs import OUTPUTS
+from detectors.models.outputs import OUTPUTS, Floats
 from detectors.models.stages import StageResult, Stages
-from detectors.text.preparation import SCORED_LANGUAGES, PreparedText, read
+from detectors.text.preparation import SCORED_LANGUAGES, PreparedText, prepare, read
 from detectors.text.quotation import split_quotations, unwrapped
+from detectors.text.terms import terms_of
+from upstander.core.community import Community
 from upstander.core.errors import UpstanderError
 from upstander.core.post import UNREAD, Post, ScoredPost, Verdict, with_verdict
 from upstander.core.settings import Settings, load_settings
@@ -47,6 +53,15 @@ class Detector:
         self._words = {
             language: BatchCache[str, tuple[str, ...]](_REMEMBERED) for language in SCORED_LANGUAGES
         }
+        self.thresholds: dict[str | None, Floats] = {}  # for each `model` that a verdict has named
+        folder = own(ADAPTER, settings)
+        self.adapter = folder and read_description(folder, Adapter)
+
+    def with_adapter(self, adapter: Adapter | None) -> "Detector":
+        """A detector that shares this one's models and its memory of texts."""
+        other = copy(self)
+        other.adapter = adapter
+        return other
 
     def stages(self, language: str) -> Stages:
         if language not in self._stages:
@@ -86,22 +101,32 @@ class Detector:
             raise TypeError("score_texts takes a list of texts, not one string")
         return self.judge(Post.of_texts(texts, language))
 
-    def judge(self, posts: Sequence[Post], *, explain: bool = True) -> list[Verdict]:
+    def judge(
+        self,
+        posts: Sequence[Post],
+        *,
+        explain: bool = True,
+        communities: Mapping[str, Community] | None = None,
+    ) -> list[Verdict]:
         """A verdict for each post. With `explain`, a flagged one has the words that drove its score."""
-        results = self._read([(post.text, post.language) for post in posts])
+        rules = [(communities or {}).get(post.platform) for post in posts]
+        results = self.read([(post.text, post.language) for post in posts], rules)
         verdicts = [
             Verdict(UNREAD) if post.media and not post.text.strip() else result.verdict
             for post, (_, result) in zip(posts, results, strict=True)
         ]
         flagged = [i for i, verdict in enumerate(verdicts) if verdict.flagged]
 
-        own_words = {i: own for i in flagged for own, quoted in [split_quotations(posts[i].text)] if quoted}
-        unquoted = self._read([(own, posts[i].language) for i, own in own_words.items()])
+        own_words = {i: said for i in flagged for said, quoted in [split_quotations(posts[i].text)] if quoted}
+        unquoted = self.read(
+            [(said, posts[i].language) for i, said in own_words.items()], [rules[i] for i in own_words]
+        )
         for i, (_, result) in zip(own_words, unquoted, strict=True):
             verdicts[i] = replace(verdicts[i], quoting=not result.verdict.flagged)
 
-        for language in SCORED_LANGUAGES if explain else ():
-            if windows := {i: results[i][1].window for i in flagged if results[i][0] == language}:
+        unexplained = [i for i in flagged if explain and not verdicts[i].words]
+        for language in SCORED_LANGUAGES:
+            if windows := {i: results[i][1].window for i in unexplained if results[i][0] == language}:
                 found = self._words[language].get_many(
                     [*windows.values()], self._attributions[language].words
                 )
@@ -109,7 +134,9 @@ class Detector:
                     verdicts[i] = replace(verdicts[i], words=words)
         return verdicts
 
-    def _read(self, texts: Sequence[tuple[str, str | None]]) -> list[tuple[str | None, StageResult]]:
+    def read(
+        self, texts: Sequence[tuple[str, str | None]], rules: Sequence[Community | None] = ()
+    ) -> list[tuple[str | None, StageResult]]:
         """For each text and its declared language, the language whose models decide, and what they say.
 
         A post that mixes Chinese and English is read in both, and the graver view stands. One with a part
@@ -117,16 +144,41 @@ class Detector:
         """
         prepared = [read(text, declared) for text, declared in texts]
         views: list[list[tuple[str | None, StageResult]]] = [[] for _ in texts]
+        with_terms = {i: rule for i, rule in enumerate(rules) if rule and (rule.terms or rule.harmless_terms)}
+        for i in with_terms:  # a made-up word may make a post look foreign, and a term counts in any language
+            if prepared[i].partly_unread and prepared[i].parts.keys() <= {"en"}:
+                whole = prepare(texts[i][0], "en")
+                if (found := terms_of(with_terms[i], "en").apply(whole)[1]) and found.counted:
+                    prepared[i] = replace(prepared[i], parts={"en": whole})
         for language in SCORED_LANGUAGES:
             if parts := {
                 i: unwrapped(text.parts[language])
                 for i, text in enumerate(prepared)
                 if language in text.parts
             }:
-                results = self._results[language].get_many([*parts.values()], self.stages(language).judge)
-                for i, result in zip(parts, results, strict=True):
+                for i, result in self._results_of(language, parts, with_terms).items():
                     views[i].append((language, result))
         return [_standing(text, some) for text, some in zip(prepared, views, strict=True)]
+
+    def _results_of(
+        self, language: str, parts: dict[int, str], rules: Mapping[int, Community]
+    ) -> dict[int, StageResult]:
+        matchers = {
+            id(rule): terms_of(rule, language) for rule in {id(r): r for r in rules.values()}.values()
+        }
+        applied = {i: matchers[id(rules[i])].apply(parts[i]) for i in rules.keys() & parts.keys()}
+        texts = [applied[i][0] if i in applied else text for i, text in parts.items()]
+        results = self._results[language].get_many(texts, self.stages(language).judge)
+        if self.adapter and (weights := self.adapter.languages.get(language)):
+            results = adjustments.adapted(results, texts, weights, self.adapter.version)
+        self.thresholds |= {result.verdict.model: result.thresholds for result in results}
+        read = {
+            i: StageResult(r.verdict, r.window, r.thresholds, text)
+            for i, r, text in zip(parts, results, texts, strict=True)
+        }
+        return read | {
+            i: adjustments.with_terms(read[i], found) for i, (_, found) in applied.items() if found
+        }
 
     def _load(self, language: str, folder: Path) -> Model:
         model = load_model(folder, self._settings)

@@ -1,12 +1,14 @@
 """The stream's decisions over posts held in memory."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from detectors.incidents.builder import IncidentBuilder
 from detectors.incidents.episodes import Episodes, episode_id
 from detectors.incidents.filing import ThreadIndex
+from upstander.core.assessment import Rules
+from upstander.core.community import Community
 from upstander.core.episode import Episode
 from upstander.core.incident import Incident
 from upstander.core.post import ScoredPost
@@ -25,10 +27,12 @@ class _Index:
     by_target: dict[str | None, list[ScoredPost]] = field(default_factory=lambda: defaultdict(list))
 
     def around(self, episode: Episode) -> list[ScoredPost]:
-        """Every post that the episode's context could hold, in order of arrival."""
-        sent = {post.thread_id for target in episode.targets for post in self.by_target[target]}
-        found = (post for thread in episode.threads | sent for post in self.by_thread[thread])
-        return sorted(found, key=lambda post: self.order[post.id])
+        """The posts that the cascade reads for the episode, in order of arrival."""
+        sent = self._in_order(post for target in episode.targets for post in self.by_target[target])
+        return self._in_order(post for name in episode.threads_read(sent) for post in self.by_thread[name])
+
+    def _in_order(self, posts: Iterable[ScoredPost]) -> list[ScoredPost]:
+        return sorted(posts, key=lambda post: self.order[post.id])
 
 
 def scan(
@@ -37,10 +41,12 @@ def scan(
     *,
     all_threads: bool = False,
     refuse: Refuse = _ignore,
+    communities: Mapping[str, Community] | None = None,
 ) -> Iterator[Incident]:
     """The incidents that the stream would have after these posts, or one for each of `all_threads`."""
     for episode, context in find_episodes(posts, all_threads=all_threads, refuse=refuse):
-        if incident := builder.build(episode, context, always=all_threads):
+        rules = Rules((communities or {}).get(episode.platform, Community()))
+        if incident := builder.build(episode, context, always=all_threads, rules=rules):
             yield incident
 
 
@@ -69,7 +75,7 @@ def find_episodes(
             opened = {thread for episode in found for thread in episode.threads}
             found += [_whole(thread) for name, thread in index.by_thread.items() if name not in opened]
         for episode in found:
-            yield episode, episode.context(index.around(episode))
+            yield episode, index.around(episode)
 
 
 def _whole(thread: list[ScoredPost]) -> Episode:

@@ -3,15 +3,30 @@
 from collections.abc import Iterable, Sequence
 
 from pydantic_core import to_json
-from sqlalchemy import Table, Text, cast, column, func, literal, select
+from sqlalchemy import Table, TableValuedAlias, Text, bindparam, cast, column, func, select
 from sqlalchemy.dialects.postgresql import JSON, Insert, insert
 
 
-def insert_all(table: Table, names: Sequence[str], rows: Iterable[object]) -> Insert:
-    """Each row is a mapping or a dataclass with these fields. Any others are ignored."""
-    given = (
-        func.json_to_recordset(cast(literal(to_json(list(rows)).decode(), Text), JSON))
+def records(table: Table, names: Sequence[str]) -> TableValuedAlias:
+    """The rows of `as_rows`, with these columns of the table."""
+    return (
+        func.json_to_recordset(cast(bindparam("rows", type_=Text), JSON))
         .table_valued(*(column(name, table.c[name].type) for name in names))
         .render_derived(with_types=True)
     )
-    return insert(table).from_select(names, select(*given.c))
+
+
+def inserter(table: Table, names: Sequence[str]) -> Insert:
+    """A statement to build once, and to run with `as_rows`."""
+    return insert(table).from_select(names, select(*records(table, names).c))
+
+
+def upserter(table: Table, names: Sequence[str]) -> Insert:
+    """The same, but a row replaces the one with its key. Other columns go back to their defaults."""
+    statement = inserter(table, names)
+    return statement.on_conflict_do_update(index_elements=table.primary_key, set_=dict(statement.excluded))
+
+
+def as_rows(rows: Iterable[object]) -> dict[str, str]:
+    """Each row is a mapping or a dataclass with the statement's fields. Any others are ignored."""
+    return {"rows": to_json(list(rows)).decode()}

@@ -8,7 +8,7 @@ from contextlib import aclosing, asynccontextmanager
 from typing import Any, TypeVar
 
 import asyncpg
-from sqlalchemy import ColumnElement, Text, any_, event, func, literal, select
+from sqlalchemy import ColumnElement, any_, event, func, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
@@ -115,9 +115,9 @@ async def lock(connection: AsyncConnection, name: str) -> None:
     )
 
 
-def among(column: ColumnElement[str], values: Iterable[str]) -> ColumnElement[bool]:
+def among(column: ColumnElement[T], values: Iterable[T]) -> ColumnElement[bool]:
     """`column IN values` as one parameter, since a statement may have only 32,767."""
-    return column == any_(literal(list(values), ARRAY(Text)))
+    return column == any_(literal(list(values), ARRAY(column.type)))
 
 
 @asynccontextmanager

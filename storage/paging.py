@@ -2,10 +2,10 @@
 
 import base64
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Any, Generic, TypeVar
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field, TypeAdapter, model_validator
 from pydantic_core import to_json
 from sqlalchemy import ColumnElement, Select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -15,6 +15,8 @@ from upstander.core.post import Id, Moment
 
 M = TypeVar("M", bound=BaseModel)
 Serial = Annotated[int, Field(ge=0, lt=2**63)]
+FIRST_DAY, LAST_DAY = date(1970, 1, 1), date(2200, 1, 1)
+Day = Annotated[date, Field(ge=FIRST_DAY, le=LAST_DAY)]
 _READERS: dict[type, TypeAdapter[Any]] = {
     int: TypeAdapter(Serial),
     str: TypeAdapter(Id),
@@ -23,7 +25,19 @@ _READERS: dict[type, TypeAdapter[Any]] = {
 _LIST = TypeAdapter(list[Any])
 
 
-class Paging(BaseModel):
+class Form(BaseModel):
+    """The parameters of an address."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_means_absent(cls, data: Any) -> Any:
+        """A form sends its empty fields too."""
+        if not isinstance(data, dict):
+            return data
+        return {name: value for name, value in data.items() if value not in ("", [""])}
+
+
+class Paging(Form):
     cursor: str | None = Field(None, max_length=2000, description="`next_cursor` of the page before.")
     limit: int = Field(50, ge=1, le=500)
 
@@ -44,7 +58,7 @@ async def fetch_page(
 ) -> Page[M]:
     """`key` must be unique among the rows."""
     if paging.cursor:
-        last = _decode(paging.cursor, key)
+        last = decode(paging.cursor, key)
         query = query.where(tuple_(*key) < last if descending else tuple_(*key) > last)
     query = query.add_columns(*(part.label(f"key_{i}") for i, part in enumerate(key)))
     order = [part.desc() for part in key] if descending else key
@@ -59,7 +73,7 @@ def encode(values: Sequence[Any]) -> str:
     return base64.urlsafe_b64encode(to_json(values)).decode().rstrip("=")
 
 
-def _decode(cursor: str, key: Sequence[ColumnElement[Any]]) -> tuple[Any, ...]:
+def decode(cursor: str, key: Sequence[ColumnElement[Any]]) -> tuple[Any, ...]:
     try:
         values = _LIST.validate_json(base64.urlsafe_b64decode(cursor + "=="))
         return tuple(

@@ -62,8 +62,11 @@ posts = Table(
     Column("sources", ARRAY(SmallInteger, as_tuple=True), nullable=False, server_default="{}"),
     Column("url", Text),
     Column("media", ARRAY(Text, as_tuple=True), nullable=False, server_default="{}"),
+    Column("terms", ARRAY(Text, as_tuple=True), nullable=False, server_default="{}"),
     Index("posts_kept", "kept_since", postgresql_where=text("kept_since IS NOT NULL")),
-    Index("posts_by_thread", "platform", "thread_id"),
+    Index("posts_by_thread", "platform", "thread_id", "arrival"),
+    Index("posts_by_author", "platform", "author_id", postgresql_where=text("author_id IS NOT NULL")),
+    Index("posts_flagged", "arrival", postgresql_where=text("flagged")),
     Index("posts_by_parent", "platform", "parent_id"),
     Index(
         "posts_by_target",
@@ -127,6 +130,14 @@ attempts = Table(
     Column("at", Moment, nullable=False, server_default=func.now()),
 )
 
+# Always empty to others: a transaction holds a name by having inserted it. See storage/pipeline/locks.py.
+locks = Table(
+    "locks",
+    metadata,
+    Column("digest", BigInteger, primary_key=True, autoincrement=False),
+    prefixes=["UNLOGGED"],
+)
+
 # Messages that Kafka deleted before a worker had read them.
 expiries = Table(
     "expiries",
@@ -170,10 +181,10 @@ episodes = Table(
     Index("episodes_merged", "merged_into", postgresql_where=text("merged_into IS NOT NULL")),
 )
 
-# The lowest comes first: by severity, then by growth.
+# The lowest comes first: welfare, then by severity, then by growth.
 _PRIORITY = (
     "CASE severity WHEN 'critical' THEN 1 WHEN 'high' THEN 2 WHEN 'medium' THEN 3 ELSE 4 END"
-    " * 10000000000 - growth"
+    " * 10000000000 - growth - CASE WHEN 'welfare' = ANY(kinds) THEN 100000000000 ELSE 0 END"
 )
 _OPENED = text("severity IS NOT NULL")
 # A row for each episode that has been assessed. One with no severity is only a candidate, which nobody sees.
@@ -194,7 +205,9 @@ incidents = Table(
     Column("opened_at", Moment, nullable=False, server_default=func.now()),
     Column("alert_revision", BigInteger, nullable=False, server_default="0"),
     Column("status", Text, nullable=False, server_default="open"),
-    Column("version", BigInteger, nullable=False, server_default="0"),  # of what a decision rests on
+    Column("version", BigInteger, nullable=False, server_default="0"),  # rises with all that a page shows
+    Column("ruled_version", BigInteger, nullable=False, server_default="0"),  # when a person last changed it
+    Column("decided_version", BigInteger),  # the one that its latest confirmation or dismissal was made on
     Column("waiting_since", Moment, nullable=False, server_default=func.now()),
     Column("holder_id", BigInteger, ForeignKey("accounts.id")),
     Column("held_until", Moment),
@@ -202,7 +215,6 @@ incidents = Table(
     Column("attackers", Integer, nullable=False, server_default="0"),
     Column("attacks", Integer, nullable=False, server_default="0"),
     Column("reports", Integer, nullable=False, server_default="0"),  # by users
-    Column("reported_posts", Integer, nullable=False, server_default="0"),
     Column("growth", Integer, nullable=False, server_default="0"),  # attacks in the last hour
     Column("priority", BigInteger, Computed(_PRIORITY, persisted=True), nullable=False),
     Column("assessed_at", Moment, nullable=False, server_default=func.now()),
@@ -213,6 +225,9 @@ incidents = Table(
     Column("quiet", Boolean, nullable=False, server_default="false"),
     Column("first_attack", Moment),  # by the posts' own dates
     Column("last_attack", Moment),
+    Column("suggested_severity", Text),  # if a moderator has set another
+    Column("chapters", JSONB, nullable=False, server_default="[]"),
+    Column("margin", Double),  # the highest of its chapters'
     Index("incidents_by_priority", "priority", "waiting_since", "id", postgresql_where=_OPENED),
     Index("incidents_by_opening", "opened_at", "id", postgresql_where=_OPENED),
     Index("candidates", "assessed_at", postgresql_where=text("severity IS NULL")),
@@ -235,8 +250,8 @@ participants = Table(
     Column("unclear", Boolean, nullable=False, server_default="false"),
     Column("provoked", Boolean, nullable=False, server_default="false"),
     Column("at_risk", Boolean, nullable=False, server_default="false"),
+    Column("parts", JSONB(none_as_null=True)),  # by chapter; null if they are only in the first
     Index("participants_by_author", "author_id", "incident_id"),
-    Index("participants_by_name", func.lower(text("author_name"))),
     Index("victims", "incident_id", postgresql_where=text("coalesce(correction, role) = 'victim'")),
 )
 
@@ -259,8 +274,12 @@ evidence = Table(
     Column("aim", Text),
     Column("quotes", Text),  # the post whose abuse it only repeats, which makes it harmless in this incident
     Column("arrived_at", Moment),
+    Column("chapter", Integer, nullable=False, server_default="0"),
+    Column("version", BigInteger, nullable=False, server_default="0"),  # the incident's, when this was new
+    Column("reported", Boolean, nullable=False, server_default="false"),
     ForeignKeyConstraint(["platform", "post_id"], ["posts.platform", "posts.id"], onupdate="CASCADE"),
     Index("evidence_by_post", "platform", "post_id"),
+    Index("evidence_by_chapter", "incident_id", "chapter", "arrival"),
     Index("evidence_in_order", "incident_id", "created_at", "arrival"),
 )
 
@@ -310,9 +329,15 @@ decisions = _action(
     Column("waiting_since", Moment, nullable=False),
     Column("version", BigInteger, nullable=False),  # the incident's, just afterwards
     Column("undone_at", Moment),
+    Column("seen_version", BigInteger),  # the one that its author sent
+    Column("previously_decided", BigInteger),  # the incident's `decided_version` before it
+    Column("overturned_by", BigInteger),  # for a confirmation, the dismissal that took its place
+    Column("held", Boolean, nullable=False, server_default="false"),  # its author had claimed the incident
+    Index("decisions_overturned", "overturned_by", postgresql_where=text("overturned_by IS NOT NULL")),
+    Index("decisions_by_time", "at"),
 )
 notes = _action("notes", Column("text", Text, nullable=False))
-# Of a person's role, or of a post's flag. The latest stands, and a null value withdraws the earlier ones.
+# Of a role, a flag or the severity. The latest stands, and a null value withdraws the earlier ones.
 corrections = _action(
     "corrections",
     Column("kind", Text, nullable=False),
@@ -321,6 +346,9 @@ corrections = _action(
     Column("role", Text),
     Column("abusive", Boolean),
     Column("text_digest", Text),  # a flag's correction lapses when its post is edited
+    Column("severity", Text),
+    Column("suggested_severity", Text),
+    Column("decision_id", BigInteger),  # for a role that was affirmed with a confirmation, and lapses with it
 )
 
 user_reports = Table(
@@ -337,13 +365,113 @@ user_reports = Table(
     Index("user_reports_waiting", "platform", postgresql_where=text("NOT filed")),
 )
 
-# The roles as they stood when an incident was confirmed.
-findings = Table(
-    "findings",
+# What a decision may ask a platform to do, and the policies that it may cite. Admins edit both.
+action_types = Table(
+    "action_types",
     metadata,
-    Column("decision_id", BigInteger, ForeignKey("decisions.id"), primary_key=True),
-    Column("author_id", Text, primary_key=True, index=True),
-    Column("role", Text, nullable=False),
+    Column("id", Text, primary_key=True),
+    Column("position", BigInteger, Identity(), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("applies_to", Text, nullable=False),
+    Column("supportive", Boolean, nullable=False),
+    Column("notice", Text, nullable=False),
+    Column("suggested_from", Text),  # the lowest severity at which it is chosen in advance
+    Column("enabled", Boolean, nullable=False),
+)
+policies = Table(
+    "policies",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("position", BigInteger, Identity(), nullable=False),
+    Column("name", Text, nullable=False),
+    Column("rule", Text, nullable=False),
+    Column("harms", ARRAY(Text), nullable=False),
+    Column("enabled", Boolean, nullable=False),
+)
+
+actions = Table(
+    "actions",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column(
+        "decision_id", BigInteger, ForeignKey("decisions.id", ondelete="CASCADE"), nullable=False, index=True
+    ),
+    Column("platform", Text, nullable=False),
+    Column("type", Text, nullable=False),
+    Column("post_id", Text),
+    Column("author_id", Text, index=True),
+    Column("policy", Text),
+    Column("statement", Text, nullable=False),
+)
+
+appeals = Table(
+    "appeals",
+    metadata,
+    Column(
+        "action_id",
+        BigInteger,
+        ForeignKey("actions.id", ondelete="CASCADE"),
+        primary_key=True,
+        autoincrement=False,
+    ),
+    Column("id", Text, nullable=False),  # the platform's own
+    Column("text", Text, nullable=False),
+    Column("filed_at", Moment, nullable=False, server_default=func.now()),
+    Column("outcome", Text),
+    Column("reason", Text),
+    Column("account_id", BigInteger, ForeignKey("accounts.id")),
+    Column("decided_at", Moment),
+    Index("appeals_waiting", "filed_at", postgresql_where=text("outcome IS NULL")),
+)
+
+watchlist = Table(
+    "watchlist",
+    metadata,
+    Column("platform", Text, primary_key=True),
+    Column("author_id", Text, primary_key=True),
+    Column("added_at", Moment, nullable=False, server_default=func.now()),
+)
+
+communities = Table(
+    "communities",
+    metadata,
+    Column("platform", Text, primary_key=True),
+    Column("settings", JSONB, nullable=False),
+    Column("revision", BigInteger, nullable=False, server_default="1"),
+)
+
+adapters = Table(
+    "adapters",
+    metadata,
+    Column("id", BigInteger, Identity(), primary_key=True),
+    Column("state", Text, nullable=False),
+    Column("version", Text),
+    Column("weights", JSONB(none_as_null=True)),
+    Column("trial", JSONB(none_as_null=True)),
+    Column("tries", Integer, nullable=False, server_default="0"),
+    Column("created_at", Moment, nullable=False, server_default=func.now()),
+    Column("changed_at", Moment),  # in shadow, also the time up to which posts have been sampled
+)
+
+shadow_threads = Table(
+    "shadow_threads",
+    metadata,
+    Column(
+        "adapter_id",
+        BigInteger,
+        ForeignKey("adapters.id", ondelete="CASCADE"),
+        primary_key=True,
+        autoincrement=False,
+    ),
+    Column("platform", Text, primary_key=True),
+    Column("thread", Text, primary_key=True),  # a digest
+    Column("post_id", Text, nullable=False),
+    Column("live", ARRAY(Text), nullable=False),
+    Column("candidate", ARRAY(Text), nullable=False),
+    ForeignKeyConstraint(
+        ["platform", "post_id"], ["posts.platform", "posts.id"], onupdate="CASCADE", ondelete="CASCADE"
+    ),
+    Index("shadow_threads_by_post", "platform", "post_id"),
 )
 
 accounts = Table(
@@ -358,6 +486,8 @@ accounts = Table(
     Column("language", Text, nullable=False, server_default="en"),
     Column("time_zone", Text, nullable=False, server_default="UTC"),
     Column("blur", Boolean, nullable=False, server_default="true"),
+    Column("platforms", ARRAY(Text), nullable=False, server_default="{}"),  # empty for all
+    Column("subject", Text, unique=True),  # who they are at the OpenID provider
 )
 
 # Sessions, API tokens and invitations. Only a digest of each secret is stored.
@@ -397,6 +527,9 @@ audit_log = Table(
     Column("action", Text, nullable=False),
     Column("incident_id", Text),
     Column("detail", JSONB, nullable=False),
+    Index("audit_by_action", "action", "id"),
+    Index("audit_by_account", "account", "id"),
+    Index("audit_by_incident", "incident_id", postgresql_where=text("incident_id IS NOT NULL")),
 )
 
 outbox = Table(

@@ -20,6 +20,7 @@ from streams.agents.roles import Roles
 from streams.agents.watchdog import DETECT, Watchdog
 from streams.delivery.worker import DeliveryWorker
 from streams.jobs.housekeeping import announce_updates, count_expiries, run_housekeeping
+from streams.jobs.learning import learn_for_ever
 from streams.jobs.publisher import publish_for_ever
 from streams.jobs.user_reports import file_reports_for_ever
 from streams.kafka.cluster import Cluster
@@ -27,6 +28,7 @@ from streams.kafka.consumer import new_app, run_app
 from streams.kafka.lag import read_lag
 from streams.probes import answer_probes
 from streams.readiness import Readiness
+from streams.tuning import Tuning
 from upstander.core.errors import without_text
 from upstander.core.settings import Settings
 from upstander.feeds.messages import Messages
@@ -57,8 +59,9 @@ def run_worker(
         for event in committed.values():
             event.set()
 
+    tuning = Tuning(detector)
     detect = watchdog.timed(
-        DETECT, Detect(database, detector, Messages(settings.topics), on_commit, watchdog.excuse)
+        DETECT, Detect(database, tuning, Messages(settings.topics), on_commit, watchdog.excuse)
     )
     add_agent(
         app, DETECT, cluster.sources(), detect, settings.batch_size, settings.batch_seconds, _DETECT_DEPTH
@@ -84,6 +87,7 @@ def run_worker(
             DeliveryWorker(database, settings).deliver_for_ever,
             partial(announce_updates, database),
             partial(file_reports_for_ever, database),
+            partial(learn_for_ever, database, tuning, builder),
             partial(run_housekeeping, database, settings),
             partial(count_expiries, database, cluster, expired),
         ]

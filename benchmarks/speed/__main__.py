@@ -17,8 +17,8 @@ from benchmarks.speed.plot import plot
 from benchmarks.speed.start import start_times
 from benchmarks.speed.throughput import Drained, ceiling, deploy, drain
 from benchmarks.speed.traffic import ENGLISH, ORDINARY, WORST, corpus
+from detectors.learning.figures import table
 from detectors.research.corpora import Row
-from detectors.research.evaluation.figures import table
 
 Part = StrEnum("Part", ["throughput", "latency", "scale", "accuracy", "start"])
 _MODES = {"Both stages": False, "Compact only": True}

@@ -8,11 +8,11 @@ from zoneinfo import available_timezones
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from dashboards.api.fields import Body
+from dashboards.api.fields import Body, Platforms
 from dashboards.context import Admin, Owner, ServicesDep, Transaction
 from dashboards.links import welcome_link
 from storage.accounts import accounts, audit, credentials
-from storage.paging import Page, Paging, Serial
+from storage.paging import Page, Serial
 from upstander.core.access import Account, AccountRole, Language, Scope
 from upstander.core.errors import InvalidError
 
@@ -44,10 +44,12 @@ class IssuedToken(BaseModel):
 class NewAccount(Body):
     name: accounts.Name
     role: AccountRole
+    platforms: Platforms = Field([])
 
 
 class AccountChange(Body):
     role: AccountRole | None = None
+    platforms: Platforms | None = None
     disabled: bool | None = Field(None, description="Disabling also revokes its sessions and tokens.")
 
 
@@ -97,7 +99,9 @@ async def list_accounts(actor: Admin, tx: Transaction) -> list[Account]:
 async def create_account(
     actor: Admin, tx: Transaction, services: ServicesDep, body: NewAccount
 ) -> Invitation:
-    return await invite(actor, tx, services, (await accounts.create(tx, actor, body.name, body.role)).id)
+    return await invite(
+        actor, tx, services, (await accounts.create(tx, actor, body.name, body.role, body.platforms)).id
+    )
 
 
 @router.patch("/accounts/{account_id}")
@@ -114,7 +118,7 @@ async def invite(actor: Admin, tx: Transaction, services: ServicesDep, account_i
 
 @router.get("/audit")
 async def list_audit_entries(
-    actor: Admin, tx: Transaction, paging: Annotated[Paging, Query()]
+    actor: Admin, tx: Transaction, filters: Annotated[audit.Filters, Query()]
 ) -> Page[audit.Entry]:
     """Newest first."""
-    return await audit.entries(tx, paging)
+    return await audit.entries(tx, actor, filters)

@@ -9,11 +9,13 @@ from pydantic_core import to_json
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from dashboards import spreadsheet
+from dashboards.api import insight
 from dashboards.context import Exporter, Services, ServicesDep
 from storage.accounts import audit
 from storage.database import connect_once
+from storage.metrics.activity import Figure
 from storage.paging import Paging
-from storage.review import corrections, history, incidents, queue, search, threads
+from storage.review import actions, corrections, history, incidents, queue, search, threads
 from upstander.core.access import Actor
 from upstander.core.incident import Role
 
@@ -57,7 +59,7 @@ async def export_csv(actor: Exporter, services: ServicesDep, filters: Chosen) ->
         ]
         yield spreadsheet.BYTE_ORDER_MARK + spreadsheet.line(titles)
         async for summary in _chosen(tx, actor, filters):
-            incident = await incidents.read(tx, summary.id, incidents.NO_POSTS)
+            incident = await incidents.read(tx, summary.id, with_posts=False)
             made = history.standing_decision(await history.events(tx, summary.id), summary.id)
             fields = summary.model_dump(mode="json")
             yield spreadsheet.line(
@@ -86,10 +88,11 @@ async def export_json(actor: Exporter, services: ServicesDep, filters: Chosen) -
         separator = ""
         yield "["
         async for summary in _chosen(tx, actor, filters):
-            incident = await incidents.read(tx, summary.id, incidents.NO_POSTS)
+            incident = await incidents.read(tx, summary.id, with_posts=False)
             whole = dict(summary) | dict(incident)
             whole |= {
                 "history": await history.events(tx, summary.id),
+                "actions": await actions.of_incident(tx, summary.id),
                 "posts": await threads.all_posts(tx, summary.id),
             }
             yield f"{separator}\n{to_json(whole).decode()}"
@@ -101,13 +104,37 @@ async def export_json(actor: Exporter, services: ServicesDep, filters: Chosen) -
 
 @router.get("/corrections.jsonl", responses={200: {"content": {"application/jsonl": {}}}})
 async def export_corrections(actor: Exporter, services: ServicesDep) -> StreamingResponse:
-    """The file for `upstander train --corrections`."""
+    """The posts whose flags, or whose authors' roles, moderators have corrected."""
 
     async def write(tx: AsyncConnection) -> AsyncIterator[str]:
-        async for row in corrections.training_rows(tx):
+        async for row in corrections.training_rows(tx, actor):
             yield to_json(row).decode() + "\n"
 
     return await _download(services, actor, "corrections.jsonl", "application/jsonl", write, queue.Filters())
+
+
+@router.get("/activity.csv", responses={200: {"content": {"text/csv": {}}}})
+async def export_activity(
+    actor: Exporter, services: ServicesDep, period: Annotated[insight.Period, Query()]
+) -> StreamingResponse:
+    """A row for each figure of `/v1/activity`."""
+    async with services.database.transaction(snapshot=True) as snapshot:
+        report = await insight.read_activity(actor, snapshot, period)
+    days = [report.since.isoformat(), report.until.isoformat()]
+
+    async def write(tx: AsyncConnection) -> AsyncIterator[str]:
+        yield spreadsheet.BYTE_ORDER_MARK + spreadsheet.line(["since", "until", *Figure.model_fields])
+        for figure in report.figures:
+            yield spreadsheet.line([*days, *figure.model_dump().values()])
+
+    return await _download(
+        services,
+        actor,
+        "activity.csv",
+        "text/csv",
+        write,
+        queue.Filters(since=report.since, until=report.until),
+    )
 
 
 async def _chosen(tx: AsyncConnection, actor: Actor, filters: queue.Filters) -> AsyncIterator[queue.Summary]:

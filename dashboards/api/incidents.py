@@ -11,7 +11,8 @@ from dashboards.wording import explanation
 from storage.paging import Page, Paging
 from storage.pipeline import user_reports
 from storage.pipeline.user_reports import UserReport
-from storage.review import history, queue, shape, threads
+from storage.review import actions, history, queue, shape, threads
+from storage.review.actions import Taken
 from upstander.core.incident import Role
 from upstander.core.post import Id
 
@@ -25,6 +26,7 @@ class Detail(queue.Summary):
     links: list[shape.Link] = Field(description=f"Who attacks whom: the {shape.MOST_LINKS} heaviest.")
     activity: list[shape.Activity]
     history: list[history.Event]
+    actions: list[Taken] = Field(description="The latest first.")
     user_reports: list[UserReport] = Field(description="The latest 100.")
 
 
@@ -32,13 +34,13 @@ class Detail(queue.Summary):
 async def list_incidents(
     actor: Reader, tx: Transaction, query: Annotated[QueueQuery, Query()]
 ) -> Page[queue.Summary]:
-    """By severity, then attacks in the last hour, then the longest wait."""
+    """Welfare first, then by severity, then attacks in the last hour, then the longest wait."""
     return await queue.listing(tx, actor, query, query)
 
 
 @router.get("/{incident_id}")
 async def read_incident(actor: Reader, tx: Transaction, incident_id: Id) -> Detail:
-    summary = await queue.summary(tx, incident_id)
+    summary = await queue.summary(tx, actor, incident_id)
     return Detail(
         **dict(summary) | {"explanation": explanation(actor.account.language, summary)},
         roles=await threads.role_counts(tx, incident_id),
@@ -46,6 +48,7 @@ async def read_incident(actor: Reader, tx: Transaction, incident_id: Id) -> Deta
         links=await shape.links(tx, incident_id),
         activity=await shape.activity(tx, incident_id),
         user_reports=await user_reports.latest(tx, incident_id),
+        actions=await actions.of_incident(tx, incident_id),
         history=await history.events(tx, incident_id),
     )
 
@@ -53,7 +56,7 @@ async def read_incident(actor: Reader, tx: Transaction, incident_id: Id) -> Deta
 @router.get("/{incident_id}/summary")
 async def read_summary(actor: Reader, tx: Transaction, incident_id: Id) -> queue.Summary:
     """The cheap way to see whether an incident has changed."""
-    return await queue.summary(tx, incident_id)
+    return await queue.summary(tx, actor, incident_id)
 
 
 @router.get("/{incident_id}/posts")
@@ -61,7 +64,7 @@ async def list_posts(
     actor: Reader, tx: Transaction, incident_id: Id, query: Annotated[threads.PostQuery, Query()]
 ) -> Page[threads.ThreadPost]:
     """Oldest first."""
-    await queue.summary(tx, incident_id)
+    await queue.summary(tx, actor, incident_id)
     return await threads.page_of_posts(tx, incident_id, query)
 
 
@@ -69,5 +72,5 @@ async def list_posts(
 async def list_participants(
     actor: Reader, tx: Transaction, incident_id: Id, paging: Annotated[Paging, Query()]
 ) -> Page[threads.Member]:
-    await queue.summary(tx, incident_id)
+    await queue.summary(tx, actor, incident_id)
     return await threads.page_of_members(tx, incident_id, paging)

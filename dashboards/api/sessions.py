@@ -56,7 +56,7 @@ async def sign_in(request: Request, response: Response, services: ServicesDep, b
         raise UnauthenticatedError("The name or password is wrong.")
     async with services.database.transaction() as tx:
         await audit.record(tx, Actor(account, SCOPES[account.role]), "account.signed_in")
-        return await _begin(tx, response, services, account)
+        return await begin_session(tx, response, services, account)
 
 
 @router.delete("/session", status_code=204)
@@ -80,7 +80,7 @@ async def accept_invitation(
         account = await accounts.accept(
             tx, body.token, body.name, password_hash, language=language_of(request), time_zone=zone
         )
-        return await _begin(tx, response, services, account)
+        return await begin_session(tx, response, services, account)
 
 
 @router.put("/me/password")
@@ -93,23 +93,29 @@ async def change_password(
     password_hash = await passwords.hashed(body.password)
     async with services.database.transaction() as tx:
         await accounts.set_password(tx, actor, password_hash)
-        return await _begin(tx, response, services, actor.account)
+        return await begin_session(tx, response, services, actor.account)
 
 
 async def _prove(request: Request, services: Services, name: str, password: str) -> Account | None:
     address = request.client.host if request.client else ""
     async with services.database.transaction() as tx:
-        await sign_in_attempts.count(tx, name, address)
+        last = await sign_in_attempts.count(tx, name, address)
         account, password_hash = await accounts.named(tx, name) or (None, None)
     if not await passwords.matches(password_hash, password) or account is None or account.disabled:
+        # A name that is no account's may be a password, typed in the wrong field.
+        known = {"name": account.name} if account else {}
+        async with services.database.transaction() as tx:
+            for action in ["account.sign_in_failed", *["account.locked_out"] * last]:
+                await audit.record(tx, None, action, None, address=address, **known)
         return None
     async with services.database.transaction() as tx:
         await sign_in_attempts.clear(tx, name, address)
     return account
 
 
-async def _begin(tx: AsyncConnection, response: Response, services: Services, account: Account) -> Session:
+async def begin_session(
+    tx: AsyncConnection, response: Response, services: Services, account: Account
+) -> Session:
     _, secret = await credentials.issue(tx, credentials.Kind.SESSION, account.id, credentials.SESSION_LIFE)
-    secure = services.settings.console_address().startswith("https:")
-    response.set_cookie(services.cookie, secret, httponly=True, samesite="lax", secure=secure)
+    response.set_cookie(services.cookie, secret, httponly=True, samesite="lax", secure=services.is_secure)
     return Session(account=account, csrf_token=csrf_token(secret))

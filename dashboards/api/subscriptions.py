@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 from pydantic import BaseModel, Field
 
-from dashboards.api.fields import Body, Remark
+from dashboards.api.fields import Body, Platforms, Remark
 from dashboards.context import Admin, Reader, ServicesDep, Transaction
 from storage.accounts import audit
 from storage.accounts.accounts import Name
@@ -17,7 +17,6 @@ from streams.delivery import chat, webhook
 from streams.delivery.worker import DeliveryWorker
 from upstander.core.errors import NotFoundError
 from upstander.core.incident import SEVERITIES, Alert, AlertType, Severity, alert_schema
-from upstander.core.post import Id
 
 router = APIRouter(tags=["Alerts"])
 # An update only adds to the roles, so it is for those who ask.
@@ -28,10 +27,10 @@ USUAL_TYPES: list[AlertType] = [
     "incident.undone",
     "incident.reopened",
     "incident.merged",
+    "appeal.decided",
 ]
 Types = Annotated[list[AlertType], Field(min_length=1, max_length=20)]
 Severities = Annotated[list[Severity], Field(min_length=1, max_length=20)]
-Platforms = Annotated[list[Id], Field(max_length=100, description="Empty for all.")]
 
 
 class NewSubscription(Body):

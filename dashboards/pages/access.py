@@ -1,6 +1,5 @@
 """The pages of access: signing in, settings, accounts and the audit log."""
 
-import re
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -8,19 +7,21 @@ from fastapi import APIRouter, Query, Request, Response
 from dashboards import passwords
 from dashboards.api.access import zones
 from dashboards.api.fields import Secret
-from dashboards.context import Admin, Owner, Transaction
+from dashboards.context import Admin, Owner, ServicesDep, Transaction
+from dashboards.links import within_console
 from dashboards.pages.rendering import render
-from storage.accounts import accounts, audit, credentials
-from storage.paging import Paging
+from dashboards.wording import AUDITED
+from storage.accounts import accounts, audit, credentials, platforms
 from upstander.core.access import Scope
 
 router = APIRouter()
-_WITHIN_THE_CONSOLE = re.compile(r"/[a-z][!-~]*")
 
 
 @router.get("/sign-in")
-async def sign_in_page(request: Request, next: str = "/") -> Response:
-    return render(request, "sign_in", destination=next if _WITHIN_THE_CONSOLE.fullmatch(next) else "/")
+async def sign_in_page(request: Request, services: ServicesDep, next: str = "/") -> Response:
+    return render(
+        request, "sign_in", destination=within_console(next), openid=bool(services.settings.oidc_issuer)
+    )
 
 
 @router.get("/welcome")
@@ -49,6 +50,14 @@ async def accounts_page(actor: Admin, tx: Transaction, request: Request) -> Resp
 
 @router.get("/audit")
 async def audit_page(
-    actor: Admin, tx: Transaction, request: Request, paging: Annotated[Paging, Query()]
+    actor: Admin, tx: Transaction, request: Request, filters: Annotated[audit.Filters, Query()]
 ) -> Response:
-    return render(request, "audit", page=await audit.entries(tx, paging))
+    return render(
+        request,
+        "audit",
+        page=await audit.entries(tx, actor, filters),
+        filters=filters,
+        audited=AUDITED,
+        accounts=await accounts.everybody(tx),
+        platforms=await platforms.known(tx, actor),
+    )

@@ -10,9 +10,9 @@ from babel.dates import format_timedelta
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-from dashboards.language import language_of, translations
-from dashboards.links import link
-from dashboards.wording import explanation, label
+from dashboards.language import in_post_language, language_of, translations
+from dashboards.links import is_web_address, link
+from dashboards.wording import delivery_result, explanation, label
 from upstander.core.access import Language
 
 
@@ -55,7 +55,10 @@ def _environment(language: Language) -> jinja2.Environment:
     environment.install_gettext_translations(translations(language), newstyle=True)  # type: ignore[attr-defined]
     environment.globals["link"] = link
     environment.globals["explanation"] = partial(explanation, language)
+    environment.tests["web_address"] = is_web_address
     environment.filters |= {
+        "worded": partial(in_post_language, language),
+        "result": partial(delivery_result, language),
         "label": partial(label, language),
         "duration": partial(_duration, language),
         "number": "{:,.0f}".format,

@@ -1,10 +1,16 @@
 // Keys, clicks and forms. An element with `data-key` is pressed by that key; `data-do` names what it does.
 
+import * as deciding from "./deciding.js";
+import "./drafts.js";
 import { send } from "./forms.js";
-import { all, one, Refusal, refresh, toast } from "./page.js";
-import { actions, submissions } from "./review.js";
+import { all, idle, one, poll, Refusal, refresh, refreshIfPossible, toast } from "./page.js";
+import * as policy from "./policy.js";
+import * as review from "./review.js";
 
-const TYPING = "input:not([type=checkbox]), textarea, select";
+const actions = { ...deciding.actions, ...policy.actions, ...review.actions };
+const submissions = { ...deciding.submissions, ...policy.submissions, ...review.submissions };
+const TYPING = "input:not([type=checkbox], [type=radio]), textarea, select";
+const COMPOSING = 229; // the key code of any key that an input method has taken
 let busy = false;
 
 // One change at a time, so that a double press does not act twice.
@@ -15,8 +21,8 @@ async function attempt(task, form) {
     await task();
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    if (["stale", "held"].includes(error.code)) await refresh();
-    const place = form && one(".failure", form);
+    if (["stale", "held", "unanswered"].includes(error.code)) await refreshIfPossible();
+    const place = form?.isConnected && one(".failure", form);
     if (place) Object.assign(place, { textContent: error.message, hidden: false });
     else toast(error.message, { failed: true });
   } finally {
@@ -29,9 +35,18 @@ function point(row) {
   row.classList.add("current");
 }
 
+function inView(row) {
+  const box = row.getBoundingClientRect();
+  const frame = row.closest(".scrolls")?.getBoundingClientRect() ?? box;
+  return box.bottom > Math.max(frame.top, 0) + 10 && box.top < Math.min(frame.bottom, innerHeight) - 10;
+}
+
+// A key never acts on a row that has been scrolled out of sight.
+const current = () => all(".current").find(inView);
+
 function move(step) {
   const rows = all("[data-row]");
-  const row = rows[Math.max(0, rows.indexOf(one(".current")) + step)];
+  const row = current() ? rows[Math.max(0, rows.indexOf(current()) + step)] : (rows.find(inView) ?? rows[0]);
   if (!row) return;
   row.focus({ preventScroll: true });
   row.scrollIntoView({ block: "nearest" });
@@ -41,16 +56,21 @@ function pressed(key) {
   const dialog = one("dialog[open]");
   if (dialog) return /^[1-9]$/.test(key) ? all(".presets button", dialog)[key - 1] : null;
   const selector = `[data-key="${CSS.escape(key)}"]`;
-  const inRow = one(".current")?.querySelector(selector);
+  const inRow = current()?.querySelector(selector);
   const onPage = all(selector).find((element) => !element.closest("[data-row], li"));
   return inRow ?? onPage ?? (key === "u" ? one("#toast button") : null);
 }
 
 document.addEventListener("keydown", (event) => {
   const { key, target } = event;
-  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
+  if (event.ctrlKey || event.metaKey || event.isComposing || event.keyCode === COMPOSING || key === "Process") return;
   const inDialog = Boolean(one("dialog[open]"));
-  if (target.matches(TYPING) && !(target.name === "reason" && inDialog && !target.value)) {
+  if (event.altKey) {
+    const preset = inDialog && pressed(event.code.replace("Digit", ""));
+    if (preset) event.preventDefault();
+    return preset ? preset.click() : undefined;
+  }
+  if (target.matches(TYPING)) {
     if (key === "Escape" && !inDialog) target.blur();
     // Enter would press the first role.
     if (key === "Enter" && target.closest("#role")) event.preventDefault();
@@ -85,6 +105,8 @@ document.addEventListener("submit", (event) => {
   event.preventDefault();
   attempt(() => handle(form, submitter), form);
 });
+
+if (one("[data-polls]")) poll(() => idle() && refresh(undefined, idle));
 
 // A shared address holds only the filters that are set.
 one(".filters")?.addEventListener("formdata", ({ formData }) => {

@@ -10,40 +10,57 @@ export class Refusal extends Error {
   }
 }
 
-async function reach(address, options) {
-  try {
-    return await fetch(address, options);
-  } catch {
-    throw new Refusal("offline", document.body.dataset.offline);
-  }
-}
+const offline = () => new Refusal("offline", document.body.dataset.offline);
 
 export async function api(method, path, body) {
   const headers = { "X-CSRF-Token": document.body.dataset.csrf, "Content-Type": "application/json" };
-  const response = await reach(path, { method, headers, body: body && JSON.stringify(body) });
-  const answer = await response.json().catch(() => ({}));
+  let response, answer;
+  try {
+    response = await fetch(path, { method, headers, body: body && JSON.stringify(body) });
+    answer = response.status === 204 ? {} : await response.json();
+  } catch {
+    // The change may have been made, and only its answer lost.
+    throw method === "GET" ? offline() : new Refusal("unanswered", document.body.dataset.unanswered);
+  }
   if (response.status === 401 && document.body.dataset.csrf) location.reload();
   if (!response.ok) throw new Refusal(answer.code, answer.detail ?? response.statusText);
   if (answer.csrf_token) document.body.dataset.csrf = answer.csrf_token;
   return answer;
 }
 
+// For a call that the server answers the same way twice.
+export const insist = (...call) =>
+  api(...call).catch((error) => (error.code === "unanswered" ? api(...call) : Promise.reject(error)));
+
 let latestRefresh = 0;
 
-// Replace the page's live regions, or only the named one, with the server's present ones.
+// Replace the page's live regions, or only those with these ids, with the server's present ones.
 export async function refresh(only, stillWanted = () => true) {
-  const mine = ++latestRefresh;
-  const response = await reach(location.href);
+  const mine = only ? latestRefresh : ++latestRefresh;
+  const address = new URL(location.href);
+  const since = one("[data-since]")?.dataset.since;
+  if (since) address.searchParams.set("since", since);
+  const response = await fetch(address).catch(() => Promise.reject(offline()));
   if (response.redirected) return location.assign(response.url);
-  if (!response.ok) throw new Refusal("offline", document.body.dataset.offline);
+  if (response.status === 403) return location.assign("/"); // the account's role has changed
+  if (!response.ok) throw offline();
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   if (mine !== latestRefresh || !stillWanted()) return;
   const focused = document.activeElement.closest("[data-row]")?.id;
   const states = ["current", "revealed"].map((state) => [state, all(`[data-row].${state}`).map((row) => row.id)]);
-  for (const region of all(only ? `#${only}` : "[data-live]")) region.replaceWith(fresh.getElementById(region.id));
+  for (const id of only ?? all("[data-live]").map((region) => region.id)) {
+    document.getElementById(id)?.replaceWith(fresh.getElementById(id) ?? "");
+  }
   for (const [state, ids] of states) for (const id of ids) document.getElementById(id)?.classList.add(state);
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   document.dispatchEvent(new Event("refreshed"));
+}
+
+// After a change that was saved, a page that cannot be loaded again must not look like a refusal.
+export const refreshIfPossible = (only) => refresh(only).catch(() => showOffline(true));
+
+function showOffline(shown) {
+  Object.assign(one("#offline"), { textContent: document.body.dataset.offline, hidden: !shown });
 }
 
 let toastTimer;
@@ -58,18 +75,28 @@ export function toast(text, { failed = false, undoable = false } = {}) {
   toastTimer = setTimeout(() => (box.hidden = true), failed ? 15000 : 8000);
 }
 
+export function open(dialog) {
+  one(".failure", dialog).hidden = true;
+  dialog.showModal();
+}
+
+export function element(tag, text, properties = {}) {
+  return Object.assign(document.createElement(tag), { textContent: text }, properties);
+}
+
 // Run `task` every few seconds while the page is in view, and say so when it fails.
 export function poll(task) {
-  const banner = one("#offline");
   async function once() {
     try {
       if (!document.hidden) await task();
-      banner.hidden = true;
+      showOffline(false);
     } catch {
-      banner.textContent = document.body.dataset.offline;
-      banner.hidden = false;
+      showOffline(true);
     }
     setTimeout(once, 3000);
   }
   setTimeout(once, 3000);
 }
+
+// Not under an open dialog, nor from under somebody who is typing or tabbing through the page.
+export const idle = () => !one("dialog[open], [data-live] :focus-visible:not([data-row])");

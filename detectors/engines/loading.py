@@ -7,6 +7,8 @@ import platform
 import re
 import subprocess
 import sys
+import time
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -19,6 +21,7 @@ from detectors.models.model import Model
 from upstander.core.settings import Settings
 
 log = logging.getLogger(__name__)
+_UNUSED_SECONDS = 30 * 24 * 3600
 _EXPORTER = 2  # raise it when a change to the exporter calls for new graphs
 
 
@@ -72,7 +75,18 @@ def _exported(folder: Path, description: Description, cache_folder: Path) -> Pat
         if done.returncode:
             raise RuntimeError(done.stderr.strip().rpartition("\n")[2] or f"status {done.returncode}")
         log.info("Prepared %s %s", description.version, done.stdout.strip().rpartition("\n")[2])
+    with suppress(OSError):  # the cache may be read-only
+        _prune(graph)
     return graph
+
+
+def _prune(in_use: Path) -> None:
+    """Delete the exports that nothing has loaded for a long time. Any is made again when it is needed."""
+    in_use.touch()
+    for graph in in_use.parent.glob("*.onnx"):
+        if time.time() - graph.stat().st_mtime > _UNUSED_SECONDS:
+            for path in (graph, graph.with_suffix(".json"), graph.with_suffix(".lock")):
+                path.unlink(missing_ok=True)
 
 
 @cache

@@ -2,7 +2,7 @@
 
 import uuid
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Container, Iterable, Mapping
 
 from detectors.incidents import gate
 from detectors.incidents.filing import PostEvent
@@ -27,12 +27,21 @@ def tally_keys(events: Iterable[PostEvent]) -> set[str]:
     return keys
 
 
-def affected(events: Collection[PostEvent], tallies: Iterable[Tally]) -> tuple[set[str], set[str]]:
-    """The threads and the targets whose episodes weighing these events may change."""
+def affected_threads(events: Collection[PostEvent], tallies: Mapping[str, Tally]) -> set[str]:
+    """The threads whose episodes weighing these events may change."""
     threads = {thread for s in events for thread in (s.post.thread_id, s.moved_from) if thread}
-    threads.update(thread for tally in tallies for thread in tally.threads)
-    people = (person for s in events for person in (s.target, s.post.target_id, _at_risk(s.post)))
-    return threads, set(filter(None, people))
+    attacks = (event for event in events if gate.is_personal(event.post))
+    return threads.union(*(tallies[key].threads for key in tally_keys(attacks) & tallies.keys()))
+
+
+def affected_people(events: Iterable[PostEvent]) -> set[str]:
+    """Those whose episodes weighing these events may change, or who may gain a tally."""
+    people: set[str | None] = set()
+    for event in events:
+        people.update((event.post.target_id, _at_risk(event.post)))
+        if event.target and gate.is_personal(event.post):
+            people.update((event.target, event.post.author_id))
+    return set(filter(None, people))
 
 
 def _at_risk(post: ScoredPost) -> str | None:
@@ -42,20 +51,25 @@ def _at_risk(post: ScoredPost) -> str | None:
 class Episodes:
     """Works in place on one platform's tallies and episodes."""
 
-    def __init__(self, tallies: dict[str, Tally], episodes: dict[str, Episode]) -> None:
-        self._tallies = tallies
+    def __init__(
+        self, tallies: dict[str, Tally], episodes: dict[str, Episode], watched: Container[str] = ()
+    ) -> None:
+        self._tallies, self._watched = tallies, watched
         self._episodes = episodes
         self._by_thread: dict[str, set[str]] = defaultdict(set)
         self._by_target: dict[str, set[str]] = defaultdict(set)
         for episode in episodes.values():
             self._link(episode, episode.threads, episode.targets)
 
-    def weigh(self, events: Iterable[PostEvent]) -> None:
+    def weigh(
+        self, events: Iterable[PostEvent], sent_to: Mapping[str, Collection[str]] | None = None
+    ) -> None:
+        """`sent_to` has the targets of threads that were stored before. Their episodes read those threads."""
         for event in events:
-            self._weigh(event)
+            self._weigh(event, (sent_to or {}).get(event.post.thread_id, ()))
 
-    def report(self, post: ScoredPost) -> Episode:
-        """A user has reported this post. Returns the episode that it opens or raises."""
+    def report(self, post: ScoredPost, reason: Reason = Reason.REPORTED) -> Episode:
+        """Somebody wants this post looked at. Returns the episode that it opens or raises."""
         moment = post.moment
         found = [
             episode
@@ -64,12 +78,12 @@ class Episodes:
         ]
         opened = Episode(episode_id(post), post.platform, moment, moment)
         episode = self._merge(found) if found else self._episodes.setdefault(opened.id, opened)
-        episode.reasons.add(Reason.REPORTED)
+        episode.reasons.add(reason)
         _revise(episode, notable=True)
         self._link(episode, [post.thread_id], [])
         return episode
 
-    def _weigh(self, event: PostEvent) -> None:
+    def _weigh(self, event: PostEvent, sent_to: Collection[str]) -> None:
         post, target = event.post, event.target
         for episode in self._live(self._by_thread.pop(event.moved_from or "", ())):
             if event.vacated:
@@ -90,6 +104,9 @@ class Episodes:
                 threads.update(tally.threads)
                 moments += filter(None, (tally.first_attack, tally.last_attack))
                 targets.update([target] if target and link is gate.ONE_TARGET else [])
+        if watched := (event.counts_for_target and target in self._watched and gate.is_personal(post)):
+            passed = True
+            targets.add(str(target))
         # Attacks in one person's inbox are one episode, however the first was noticed.
         if (
             target
@@ -112,12 +129,15 @@ class Episodes:
         if episodes:
             episode = self._merge(episodes)
             _revise(episode, notable=is_notable(post) or post.id == post.thread_id)
+            episode.reasons.update([Reason.WATCHLIST] if watched else [])
             if new or post.flagged or post.distress:
                 episode.first_attack = min(episode.first_attack, *moments)
                 episode.last_attack = max(episode.last_attack, *moments)
                 self._link(episode, threads, targets)
         # A defender may write to the target in a thread of their own.
-        for episode in self._live(self._by_target.get(post.target_id or "", ())):
+        for episode in self._live(
+            {i for t in (post.target_id, *sent_to) for i in self._by_target.get(t or "", ())}
+        ):
             if episode not in episodes and episode.covers(post.moment):
                 episode.revision += 1
 

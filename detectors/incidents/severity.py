@@ -21,7 +21,7 @@ def severity(
     *,
     at_risk_attacked: bool,
 ) -> Severity:
-    """The worst harm sets the level, and a user's report adds one, short of critical."""
+    """The worst harm sets the level, and a user's report or the watchlist adds one, short of critical."""
     severe = [post for post in on_victims if post.hostility == policy.SEVERE]
     if at_risk_attacked or Reason.THREAT in reasons or any(Harm.EXPOSURE in post.harms for post in severe):
         return "critical"
@@ -33,4 +33,5 @@ def severity(
         levels.append(_HIGH if any(post.hostility == policy.SEVERE for post in on_groups) else _MEDIUM)
     if Kind.WELFARE in kinds:
         levels.append(_HIGH)
-    return SEVERITIES[min(max(levels) + (Reason.REPORTED in reasons), _HIGH)]
+    raised = Reason.REPORTED in reasons or Reason.WATCHLIST in reasons
+    return SEVERITIES[min(max(levels) + raised, _HIGH)]

@@ -7,7 +7,8 @@ from upstander.core.settings import Settings
 
 BUNDLED = Path(__file__).parent.parent / "weights"
 NAMES = ("zh-compact", "zh-base", "en-compact", "en-base", "roles")
-_UNBUNDLED = ("zh-roles", "en-roles")
+ADAPTER = "adapter"
+UNBUNDLED = ("zh-roles", "en-roles", ADAPTER)
 
 
 def find(name: str, settings: Settings) -> Path:
@@ -17,8 +18,8 @@ def find(name: str, settings: Settings) -> Path:
 def own(name: str, settings: Settings) -> Path | None:
     if settings.models is None:
         return None
-    if not any((settings.models / known).is_dir() for known in NAMES + _UNBUNDLED):
+    if not any((settings.models / known).is_dir() for known in NAMES + UNBUNDLED):
         raise UpstanderError(
-            f"UPSTANDER_MODELS is {settings.models}, which has no folder named {', '.join(NAMES)}"
+            f"UPSTANDER_MODELS is {settings.models}, which has no folder named {', '.join((*NAMES, ADAPTER))}"
         )
     return settings.models / name if (settings.models / name).is_dir() else None

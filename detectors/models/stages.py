@@ -1,7 +1,7 @@
 """One language's two stages: a compact model for every post, a base-size one where it could matter."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -21,6 +21,8 @@ _REFERRED_WINDOWS = 3  # of one long post
 class StageResult:
     verdict: Verdict
     window: str  # of a flagged post, the part that scored highest
+    thresholds: Floats = field(default_factory=lambda: np.zeros(0), compare=False)
+    text: str = ""  # as it was prepared; a cached result has none
 
 
 @dataclass(frozen=True)
@@ -58,9 +60,9 @@ class Stages:
         for second_stage, chosen in ((None, ~referred), (self.second, referred)):
             judges = [model for model in (self.policy_model, self.first, second_stage) if model]
             version = "+".join(dict.fromkeys(model.description.version for model in [*judges[1:], judges[0]]))
-            verdicts = decide(expit(chances[chosen]), _thresholds(judges), language, version)
+            verdicts = decide(expit(chances[chosen]), thresholds := _thresholds(judges), language, version)
             for i, verdict in zip(np.flatnonzero(chosen).tolist(), verdicts, strict=True):
-                results[i] = StageResult(verdict, windows[worst[i]] if verdict.flagged else "")
+                results[i] = StageResult(verdict, windows[worst[i]] if verdict.flagged else "", thresholds)
         return [results[i] for i in range(len(texts))]
 
     def _read_first(self, windows: Sequence[str]) -> Floats:

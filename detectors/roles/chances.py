@@ -1,7 +1,10 @@
 """A stored post's signals, as the gate and the cascade read them."""
 
+from dataclasses import replace
+
+from upstander.core.policy import ABUSE
 from upstander.core.post import ScoredPost
-from upstander.core.signals import CERTAIN, Signal, Signals
+from upstander.core.signals import CERTAIN, Signal, Signals, with_abuse
 
 _NOTABLE_HOSTILITY, _NOTABLE_ABUSE = 0.3, 0.12
 _USUAL_AIMS = {Signal.AT_ADDRESSEE: 0.7, Signal.AT_PRIVATE: 0.1, Signal.AT_FIGURE: 0.1, Signal.AT_GROUP: 0.1}
@@ -19,6 +22,12 @@ def signals_of(post: ScoredPost) -> Signals:
 
 def chance(post: ScoredPost, signal: Signal) -> float:
     return signals_of(post)[signal] / CERTAIN
+
+
+def as_abuse(post: ScoredPost) -> ScoredPost:
+    """The post as it reads once a moderator has called it abusive."""
+    signals = with_abuse(signals_of(post))
+    return replace(post, flagged=True, hostility=max(post.hostility or 0, ABUSE), signals=signals)
 
 
 def is_notable(post: ScoredPost) -> bool:

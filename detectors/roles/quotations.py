@@ -36,8 +36,8 @@ def without_repeats(posts: Sequence[ScoredPost]) -> tuple[list[ScoredPost], dict
                 repeated[post.id] = str(sources[-1])
         if (post.flagged or post.hostility) and post.id not in repeated:
             hostile.append(post)
-    return [_harmless(post) if post.id in repeated else post for post in posts], repeated
+    return [harmless(post) if post.id in repeated else post for post in posts], repeated
 
 
-def _harmless(post: ScoredPost) -> ScoredPost:
+def harmless(post: ScoredPost) -> ScoredPost:
     return replace(post, flagged=False, threat=False, hostility=NONE, harms=(), signals=(0,) * len(Signal))

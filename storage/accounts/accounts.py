@@ -1,5 +1,6 @@
 """Accounts. Each sets its own password through a one-time link, so no admin ever knows one."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Field
@@ -18,7 +19,9 @@ from upstander.core.post import Id
 
 Name = Annotated[Id, Field(max_length=64)]
 _AN_ADMIN = exists().where(
-    accounts.c.role == AccountRole.ADMIN, ~accounts.c.disabled, accounts.c.password_hash.is_not(None)
+    accounts.c.role == AccountRole.ADMIN,
+    ~accounts.c.disabled,
+    accounts.c.password_hash.is_not(None) | accounts.c.subject.is_not(None),
 )
 
 
@@ -35,14 +38,34 @@ async def named(connection: AsyncConnection, name: str) -> tuple[Account, str | 
     return (Account(**row._asdict()), row.password_hash) if row else None
 
 
-async def create(connection: AsyncConnection, actor: Actor | None, name: str, role: AccountRole) -> Account:
-    statement = (
-        insert(accounts).values(name=name, name_key=name_key(name), role=role).on_conflict_do_nothing()
-    )
+async def create(
+    connection: AsyncConnection,
+    actor: Actor | None,
+    name: str,
+    role: AccountRole,
+    platforms: Sequence[str] = (),
+) -> Account:
+    values = {"name": name, "name_key": name_key(name), "role": role, "platforms": list(platforms)}
+    statement = insert(accounts).values(values).on_conflict_do_nothing()
     if (row := (await connection.execute(statement.returning(accounts))).first()) is None:
         raise ConflictError("There is already an account with that name.")
-    await audit.record(connection, actor, "account.created", name=name, role=role)
-    return Account(**row._asdict())
+    await audit.record(connection, actor, "account.created", name=name, role=role, platforms=list(platforms))
+    return _coherent(Account(**row._asdict()))
+
+
+async def of_subject(connection: AsyncConnection, subject: str, name: str | None) -> Account | None:
+    """The account of somebody at the OpenID provider. The first time, it is the one with that name."""
+    row = (await connection.execute(select(accounts).where(accounts.c.subject == subject))).first()
+    if row is None and name:
+        unlinked = update(accounts).where(accounts.c.name_key == name_key(name), accounts.c.subject.is_(None))
+        row = (await connection.execute(unlinked.values(subject=subject).returning(accounts))).first()
+    return Account(**row._asdict()) if row and not row.disabled else None
+
+
+def _coherent(account: Account) -> Account:
+    if account.role == AccountRole.ADMIN and account.platforms:
+        raise InvalidError("An admin cannot be limited to platforms, since an admin could lift the limit.")
+    return account
 
 
 async def change(
@@ -52,7 +75,7 @@ async def change(
     had_admin = await connection.scalar(select(_AN_ADMIN))
     if values:
         await connection.execute(update(accounts).where(accounts.c.id == account_id).values(values))
-    account = await _by_id(connection, account_id)
+    account = _coherent(await _by_id(connection, account_id))
     if had_admin and not await connection.scalar(select(_AN_ADMIN)):
         raise ConflictError("That would leave no admin.")
     if account.disabled:

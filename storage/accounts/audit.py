@@ -1,15 +1,18 @@
 """The audit log, written in the transaction of what it records."""
 
+import hashlib
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from sqlalchemy import insert, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.paging import Page, Paging, fetch_page
+from storage.accounts import platforms
+from storage.paging import Day, Page, Paging, fetch_page
 from storage.tables import audit_log
 from upstander.core.access import Actor
+from upstander.core.post import Id
 
 
 class Entry(BaseModel):
@@ -20,6 +23,16 @@ class Entry(BaseModel):
     action: str
     incident_id: str | None
     detail: dict[str, Any]
+
+
+class Filters(Paging):
+    account: Id | None = None
+    action: Id | None = Field(None, description="Such as `person.viewed`, or `person` for all of that sort.")
+    incident_id: Id | None = None
+    platform: Id | None = None
+    author_id: Id | None = Field(None, description="Entries about viewing or watching this person.")
+    since: Day | None = None
+    until: Day | None = None
 
 
 async def record(
@@ -36,5 +49,31 @@ async def record(
     )
 
 
-async def entries(connection: AsyncConnection, paging: Paging) -> Page[Entry]:
-    return await fetch_page(connection, select(audit_log), [audit_log.c.id], paging, Entry, descending=True)
+def person(platform: str, author_id: str) -> dict[str, Any]:
+    """How an entry refers to somebody: it can be found from their id, and does not give it."""
+    return {
+        "platform": platform,
+        "person": hashlib.sha256(f"{platform}\0{author_id}".encode()).hexdigest()[:16],
+    }
+
+
+async def entries(connection: AsyncConnection, actor: Actor, filters: Filters) -> Page[Entry]:
+    query = select(audit_log)
+    for name in ("account", "incident_id"):
+        query = query.where(audit_log.c[name] == value) if (value := getattr(filters, name)) else query
+    if action := filters.action:
+        query = query.where(
+            (audit_log.c.action == action) | audit_log.c.action.startswith(f"{action}.", autoescape=True)
+        )
+    if filters.platform:
+        query = query.where(audit_log.c.detail.contains({"platform": filters.platform}))
+    if filters.author_id:
+        places = [filters.platform] if filters.platform else await platforms.known(connection, actor)
+        query = query.where(
+            audit_log.c.detail["person"].astext.in_([person(p, filters.author_id)["person"] for p in places])
+        )
+    if filters.since:
+        query = query.where(audit_log.c.at >= actor.midnight(filters.since))
+    if filters.until:
+        query = query.where(audit_log.c.at < actor.midnight(filters.until, days_later=1))
+    return await fetch_page(connection, query, [audit_log.c.id], filters, Entry, descending=True)

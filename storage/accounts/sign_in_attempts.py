@@ -16,8 +16,11 @@ WINDOW_MINUTES = 15
 FOR_NAME_AT_ADDRESS, FOR_NAME, FROM_ADDRESS = 5, 30, 50
 
 
-async def count(connection: AsyncConnection, name: str, address: str) -> None:
-    """Commit this before checking the password, so that guesses made at once are all counted."""
+async def count(connection: AsyncConnection, name: str, address: str) -> bool:
+    """Says whether this is the last that is allowed.
+
+    Commit it before checking the password, so that guesses made at once are all counted.
+    """
     await lock(connection, "sign-in attempts")
     await connection.execute(
         delete(attempts).where(attempts.c.at < func.now() - timedelta(minutes=WINDOW_MINUTES))
@@ -29,16 +32,19 @@ async def count(connection: AsyncConnection, name: str, address: str) -> None:
         (for_name, FOR_NAME),
         (from_address, FROM_ADDRESS),
     ]
-    reached = await connection.execute(
-        select(*(func.count().filter(which) >= most for which, most in limits))
+    left = min(
+        (
+            await connection.execute(select(*(most - func.count().filter(which) for which, most in limits)))
+        ).one()
     )
-    if any(reached.one()):
+    if left <= 0:
         raise TooManyError(
             "Too many attempts. Try again in %(minutes)s minutes.",
             minutes=WINDOW_MINUTES,
             seconds=60 * WINDOW_MINUTES,
         )
     await connection.execute(insert(attempts).values(name_digest=key, address=address))
+    return bool(left == 1)
 
 
 async def clear(connection: AsyncConnection, name: str, address: str | None = None) -> None:

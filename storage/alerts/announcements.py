@@ -3,93 +3,116 @@
 import hashlib
 import secrets
 from datetime import datetime, timedelta
+from typing import Any
 
-from sqlalchemy import exists, func, select, update
+from sqlalchemy import Row, Text, bindparam, exists, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.alerts import deliveries
 from storage.pipeline import outbox
-from storage.review.incidents import merged_ids, read
-from storage.tables import episodes, evidence, incidents
-from upstander.core.incident import SEVERITIES, Alert, AlertType, Incident, Role
-from upstander.core.review import Decision
+from storage.review.incidents import gravest, head, involved, merged_ids
+from storage.tables import episodes, incidents
+from upstander.core.incident import ALERT_ITEMS, SEVERITIES, Alert, AlertType, Incident, Role
+from upstander.core.review import AppealOutcome, Decision, Status
 
 # Each new attacker changes the roles, so each update waits longer than the last and sums up those between.
 UPDATE_WAITS = [timedelta(seconds=seconds) for seconds in (0, 10, 60, 600, 3600, 6 * 3600, 24 * 3600)]
-_OF_CONCERN = evidence.c.flagged.is_(True) | evidence.c.distress
 _ANNOUNCED = incidents.c.announced_severity.is_not(None)
+_THIS = bindparam("this", type_=Text)
+_SET = update(incidents).where(incidents.c.id == _THIS)
+_NUMBERED = (
+    _SET.where(episodes.c.id == incidents.c.id)
+    .values(alert_revision=func.greatest(incidents.c.alert_revision + 1, incidents.c.revision))
+    .returning(*incidents.c["alert_revision", "announced_severity"], *episodes.c["platform", "merged_into"])
+    .returning(func.clock_timestamp().label("now"))
+)
 
 
 async def announce(
-    connection: AsyncConnection, incident_id: str, kind: AlertType, decision: Decision | None = None
+    connection: AsyncConnection,
+    incident_id: str,
+    kind: AlertType,
+    decision: Decision | None = None,
+    appeal: AppealOutcome | None = None,
 ) -> None:
-    """Sends nothing about an incident that has never been announced, which is a quiet one."""
-    if not await connection.scalar(select(_ANNOUNCED).where(incidents.c.id == incident_id)):
-        return
-    incident = None if kind == "incident.merged" else await read(connection, incident_id, _OF_CONCERN)
-    await _send(connection, incident_id, kind, incident, decision)
+    """Sends nothing about an incident that has never been announced, such as a quiet one."""
+    row = await head(connection, incident_id)
+    if row.announced_severity:
+        incident = (
+            None
+            if row.status == Status.MERGED
+            else await _with_posts(connection, await _outline(connection, row))
+        )
+        await _send(connection, incident_id, kind, incident, decision=decision, appeal=appeal)
 
 
 async def announce_change(
     connection: AsyncConnection,
     incident_id: str,
     *,
+    wanted: bool,
     at_once: bool = False,
-    quiet_alerts: bool = False,
     caused_at: datetime | None = None,
-) -> bool:
-    """If an incident is new or reads differently, announce that now or in due time. Says whether it does.
+) -> None:
+    """If an incident is new or reads differently, announce that now or in due time.
 
-    A quiet one gets its first alert only with `quiet_alerts`, or if an announced one was merged into it.
+    It gets its first alert only if that is `wanted`, or if an announced one was merged into it.
     `caused_at` is when Kafka got the post that has just opened it.
     """
-    this = incidents.c.id == incident_id
-    incident = await read(connection, incident_id, _OF_CONCERN)
-    told = (await connection.execute(select(incidents, func.now().label("now")).where(this))).one()
-    gist = _gist(incident)
-    changed: bool = gist != told.announced
-    if told.announced_severity and not changed:
-        return False
-    if incident.quiet and not (told.announced_severity or quiet_alerts):
+    this, told = {"this": incident_id}, await head(connection, incident_id)
+    if not (told.announced_severity or wanted):
         heard_of = exists().where(incidents.c.id.in_(merged_ids(incident_id)), _ANNOUNCED)
         if not await connection.scalar(select(heard_of)):
-            await connection.execute(update(incidents).where(this).values(announced=gist))
-            return changed
+            return
+    incident = await _outline(connection, told)
+    if (gist := _gist(incident, told.attackers)) == told.announced and told.announced_severity:
+        return
 
     highest = max(incident.severity, told.announced_severity or "low", key=SEVERITIES.index)
     known = set(told.announced_reasons or ())
     causes = known.union(incident.reasons, incident.kinds)
     news = {"announced": gist, "announced_severity": highest, "announced_reasons": sorted(causes)}
-    await connection.execute(update(incidents).where(this).values(news))
     if not told.announced_severity:
-        await _send(connection, incident_id, "incident.opened", incident, caused_at=caused_at)
-        return changed
+        await _send(
+            connection,
+            incident_id,
+            "incident.opened",
+            await _with_posts(connection, incident),
+            caused_at,
+            news,
+        )
+        return
 
     rose = highest != told.announced_severity
     due = (told.announced_at or told.now) + UPDATE_WAITS[min(told.updates, len(UPDATE_WAITS) - 1)]
-    if at_once or rose or causes != known or due <= told.now:
-        await _update(connection, incident)
-    else:
-        await connection.execute(update(incidents).where(this).values(update_due=due))
+    if not (at_once or rose or causes != known or due <= told.now):
+        await connection.execute(_SET, this | news | {"update_due": due})
+        return
+    incident = await _with_posts(connection, incident)
+    await _send(connection, incident_id, "incident.updated", incident, changes=news | _updated(told))
     if rose:
         await _send(connection, incident_id, "incident.escalated", incident)
-    return True
 
 
 async def announce_one_due(connection: AsyncConnection) -> bool:
     due = select(incidents.c.id).where(incidents.c.update_due <= func.now()).limit(1)
     if incident_id := await connection.scalar(due.with_for_update(skip_locked=True)):
-        await _update(connection, await read(connection, incident_id, _OF_CONCERN))
+        row = await head(connection, incident_id)
+        incident = await _with_posts(connection, await _outline(connection, row))
+        await _send(connection, incident_id, "incident.updated", incident, changes=_updated(row))
     return incident_id is not None
 
 
-async def _update(connection: AsyncConnection, incident: Incident) -> None:
-    await connection.execute(
-        update(incidents)
-        .where(incidents.c.id == incident.id)
-        .values(updates=incidents.c.updates + 1, announced_at=func.now(), update_due=None)
-    )
-    await _send(connection, incident.id, "incident.updated", incident)
+def _updated(row: Row[*tuple[Any, ...]]) -> dict[str, Any]:
+    return {"updates": row.updates + 1, "announced_at": row.now, "update_due": None}
+
+
+async def _outline(connection: AsyncConnection, row: Row[*tuple[Any, ...]]) -> Incident:
+    return Incident(**row._asdict(), participants=await involved(connection, row.id), posts=[])
+
+
+async def _with_posts(connection: AsyncConnection, outline: Incident) -> Incident:
+    return outline.model_copy(update={"posts": await gravest(connection, outline.id)}).cut(ALERT_ITEMS)
 
 
 async def _send(
@@ -97,44 +120,34 @@ async def _send(
     incident_id: str,
     kind: AlertType,
     incident: Incident | None,
-    decision: Decision | None = None,
     caused_at: datetime | None = None,
+    changes: dict[str, Any] | None = None,
+    **rulings: Any,
 ) -> None:
-    result = await connection.execute(
-        update(incidents)
-        .where(incidents.c.id == incident_id, episodes.c.id == incidents.c.id)
-        .values(alert_revision=func.greatest(incidents.c.alert_revision + 1, incidents.c.revision))
-        .returning(
-            incidents.c.alert_revision,
-            incidents.c.announced_severity,
-            episodes.c.platform,
-            episodes.c.merged_into,
-            func.clock_timestamp().label("now"),
-        )
-    )
-    row = result.one()
+    row = (await connection.execute(_NUMBERED, {"this": incident_id} | (changes or {}))).one()
     alert = Alert(
         # The revision alone would be used again after a restore from a backup.
         event_id=f"{incident_id}:{row.alert_revision}:{secrets.token_hex(4)}",
         type=kind,
         incident_id=incident_id,
         revision=row.alert_revision,
-        incident=incident.summary() if incident else None,
+        incident=incident,
         merged_into=None if incident else row.merged_into,
-        decision=decision,
         timestamp=row.now,
+        **rulings,
     )
     await outbox.announce(connection, alert, caused_at)
     # By its highest severity, so that whoever heard of it then hears how it ends.
     await deliveries.fan_out(connection, alert, row.platform, row.announced_severity)
 
 
-def _gist(incident: Incident) -> str:
+def _gist(incident: Incident, attackers: int) -> str:
     """Changes when an alert is due: with what the incident is and who has a part, not with each post."""
     parts = sorted(
         (p.author_id or "", p.role, p.at_risk)
         for p in incident.participants
         if p.role != Role.BYSTANDER or p.at_risk
     )
+    unlisted = [attackers] * (len(incident.participants) == ALERT_ITEMS)
     nature = (incident.severity, incident.kinds, incident.reasons, incident.harms, incident.outside_victim)
-    return hashlib.sha256(repr((nature, incident.thread_ids, parts)).encode()).hexdigest()
+    return hashlib.sha256(repr((nature, incident.thread_ids, parts, *unlisted)).encode()).hexdigest()

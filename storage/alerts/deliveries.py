@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
-from sqlalchemy import ColumnElement, exists, func, insert, literal, select, update
+from sqlalchemy import ColumnElement, any_, bindparam, exists, func, insert, literal, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database import among
@@ -50,18 +50,26 @@ class PendingDelivery:
     alert: Alert
 
 
-async def fan_out(connection: AsyncConnection, alert: Alert, platform: str, severity: Severity) -> None:
-    values = _values(alert)
-    wanted = select(
-        subscriptions.c.id, *(literal(value, deliveries.c[name].type) for name, value in values.items())
-    ).where(
-        subscriptions.c.types.contains([alert.type]),
-        subscriptions.c.severities.contains([severity]),
-        (func.cardinality(subscriptions.c.platforms) == 0) | subscriptions.c.platforms.contains([platform]),
+_SENT = ("incident_id", "event_id", "type", "value")
+_FAN_OUT = insert(deliveries).from_select(
+    ["subscription_id", *_SENT],
+    select(subscriptions.c.id, *(bindparam(f"the_{name}", type_=deliveries.c[name].type) for name in _SENT))
+    .where(
+        bindparam("the_type") == any_(subscriptions.c.types),
+        bindparam("severity") == any_(subscriptions.c.severities),
+    )
+    .where(
+        (func.cardinality(subscriptions.c.platforms) == 0)
+        | (bindparam("platform") == any_(subscriptions.c.platforms))
     )
     # Locked, so that one which is being deleted is passed over instead of failing the transaction.
-    chosen = wanted.with_for_update(read=True, key_share=True)
-    await connection.execute(insert(deliveries).from_select(["subscription_id", *values], chosen))
+    .with_for_update(read=True, key_share=True),
+)
+
+
+async def fan_out(connection: AsyncConnection, alert: Alert, platform: str, severity: Severity) -> None:
+    values = {f"the_{name}": value for name, value in _values(alert).items()}
+    await connection.execute(_FAN_OUT, values | {"platform": platform, "severity": severity})
 
 
 async def waiting_subscriptions(connection: AsyncConnection) -> list[int]:

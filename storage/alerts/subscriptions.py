@@ -55,6 +55,15 @@ async def everything(connection: AsyncConnection) -> list[Subscription]:
     return [Subscription(**row._asdict()) for row in rows]
 
 
+async def failing(connection: AsyncConnection) -> list[str]:
+    """The names of those that are not paused, and whose latest alert to be tried did not arrive."""
+    tried = (deliveries.c.failures > 0) | (deliveries.c.state == "delivered")
+    latest = select(deliveries.c.state).where(deliveries.c.subscription_id == subscriptions.c.id, tried)
+    state = latest.order_by(deliveries.c.id.desc()).limit(1).scalar_subquery()
+    query = select(subscriptions.c.name).where(~subscriptions.c.paused, state != "delivered")
+    return list(await connection.scalars(query.order_by(subscriptions.c.id)))
+
+
 async def read(connection: AsyncConnection, subscription_id: int) -> Subscription:
     result = await connection.execute(select(subscriptions).where(subscriptions.c.id == subscription_id))
     if (row := result.first()) is None:

@@ -5,16 +5,34 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Integer, func, literal, select
+from sqlalchemy import ColumnElement, Integer, exists, func, literal, select, true
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from storage.accounts.platforms import within
 from storage.review.incidents import OPENED, SET_ASIDE
-from storage.tables import Moment, decisions, incidents, volumes
+from storage.tables import Moment, corrections, decisions, episodes, incidents, volumes
+from upstander.core.access import Actor
 from upstander.core.review import CLOSED, WAITING, Status
 
-_CLOSINGS = (
+CLOSINGS = (
     decisions.c.undone_at.is_(None) & decisions.c.outcome.in_(CLOSED) & decisions.c.previous.in_(WAITING)
+)
+WAITED = func.date_part("epoch", decisions.c.at - decisions.c.waiting_since)
+_LATER = decisions.alias()
+# A decision that was changed, with no reopening between, counts as what it became.
+FINAL_OUTCOME = (
+    select(_LATER.c.outcome)
+    .where(
+        _LATER.c.incident_id == decisions.c.incident_id, _LATER.c.waiting_since == decisions.c.waiting_since
+    )
+    .where(_LATER.c.undone_at.is_(None), _LATER.c.outcome.in_(CLOSED))
+    .order_by(_LATER.c.id.desc())
+    .limit(1)
+    .scalar_subquery()
+)
+_CORRECTED = exists().where(
+    corrections.c.incident_id == decisions.c.incident_id, corrections.c.decision_id.is_(None)
 )
 
 
@@ -29,6 +47,7 @@ class Period(BaseModel):
     decisions: int = Field(0, description="Confirmations and dismissals that ended a wait.")
     median_decision_seconds: float | None = None
     share_dismissed: float | None = None
+    agreement: float | None = Field(None, description="The share that were confirmed with no correction.")
 
 
 class Overview(BaseModel):
@@ -36,7 +55,11 @@ class Overview(BaseModel):
     periods: list[Period] = Field(description="Hours for one day, else days, in your time zone.")
 
 
-async def overview(connection: AsyncConnection, days: int, zone: ZoneInfo) -> Overview:
+async def overview(connection: AsyncConnection, actor: Actor, days: int) -> Overview:
+    zone = ZoneInfo(actor.account.time_zone)
+    mine: ColumnElement[bool] = true()
+    if actor.account.platforms:
+        mine = exists().where(episodes.c.id == incidents.c.id, within(actor, episodes.c.platform))
     now = (await connection.execute(select(func.now()))).scalar_one()
     if days == 1:
         hour = now.replace(minute=0, second=0, microsecond=0)
@@ -66,27 +89,42 @@ async def overview(connection: AsyncConnection, days: int, zone: ZoneInfo) -> Ov
 
     await fill(
         volumes.c.hour,
-        literal(True),
+        within(actor, volumes.c.platform),
         posts=func.sum(volumes.c.posts).cast(volumes.c.posts.type),
         flag_rate=func.float8(func.sum(volumes.c.flagged) / func.nullif(func.sum(volumes.c.scored), 0)),
     )
-    waited = func.date_part("epoch", decisions.c.at - decisions.c.waiting_since)
+    closings = (
+        select(
+            decisions.c.at,
+            WAITED.label("waited"),
+            FINAL_OUTCOME.label("outcome"),
+            _CORRECTED.label("corrected"),
+        )
+        .join(incidents)
+        .where(CLOSINGS, mine, decisions.c.at >= starts[0])
+        .cte()
+        .prefix_with("MATERIALIZED")
+        .c
+    )
     await fill(
-        decisions.c.at,
-        _CLOSINGS,
+        closings.at,
+        true(),
         decisions=func.count(),
-        median_decision_seconds=func.percentile_cont(0.5).within_group(waited),
-        share_dismissed=func.float8(func.avg((decisions.c.outcome == Status.DISMISSED).cast(Integer))),
+        median_decision_seconds=func.percentile_cont(0.5).within_group(closings.waited),
+        share_dismissed=func.float8(func.avg((closings.outcome == Status.DISMISSED).cast(Integer))),
+        agreement=func.float8(
+            func.avg(((closings.outcome == Status.CONFIRMED) & ~closings.corrected).cast(Integer))
+        ),
     )
 
     ended = (
         select(decisions.c.waiting_since, bucket(decisions.c.at).label("ended"))
         .join(incidents)
-        .where(_CLOSINGS, decisions.c.at >= starts[0])
+        .where(CLOSINGS, mine, decisions.c.at >= starts[0])
         .where(~incidents.c.quiet | (decisions.c.previous != Status.OPEN))
     )
     going_on = select(incidents.c.waiting_since, literal(len(starts) + 1)).where(
-        incidents.c.status.in_(WAITING), OPENED, ~SET_ASIDE
+        incidents.c.status.in_(WAITING), OPENED, ~SET_ASIDE, mine
     )
     waits = ended.union_all(going_on).subquery()
     span = (bucket(waits.c.waiting_since), waits.c.ended)

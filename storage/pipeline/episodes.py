@@ -1,47 +1,64 @@
 """Storing the detect agent's state: tallies and episodes."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from datetime import datetime
+from dataclasses import fields
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Table, Text, case, func, literal, select, true, update
+from sqlalchemy import ColumnElement, Row, Text, bindparam, case, func, literal, select, true
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.bulk import insert_all
+from storage.bulk import as_rows, upserter
 from storage.database import among
 from storage.review.incidents import OPENED
 from storage.tables import episodes, incidents, posts, tallies
-from upstander.core.episode import QUIET_GAP, Episode, Reason, Tally
+from upstander.core.assessment import ChapterSummary
+from upstander.core.episode import Episode, Reason, Tally
 
 # An incident is read again after any post, and a candidate only after one that could open it.
 _WANTED = case((OPENED, episodes.c.revision), else_=episodes.c.notable_revision)
 UNASSESSED = func.coalesce(incidents.c.revision, 0) < _WANTED
 _SIDE_THREAD_POSTS = 10  # searched for whom a thread was sent to, so that a long one costs no more
+_TALLY = [field.name for field in fields(Tally)]
+_SAVE_TALLIES = upserter(tallies, ["platform", "key", *_TALLY])
+_SAVE = upserter(episodes, episodes.c.keys())
+_EPISODES = select(episodes, OPENED.label("opened")).outerjoin(incidents)
+_THIS = bindparam("this", type_=Text)
+_WITH_ASSESSMENT = _EPISODES.add_columns(
+    UNASSESSED.label("owed"), incidents.c.ruled_version, incidents.c.chapters
+).where(episodes.c.id == _THIS)
+_BLANK = insert(incidents).values(id=_THIS, revision=0, thread_ids=[], size=0)
+_LOCK_ASSESSMENT = select(incidents).where(incidents.c.id == _THIS).with_for_update()
+_ADD_ASSESSMENT = _BLANK.on_conflict_do_nothing().returning(incidents)
 
 
-async def load_tallies(connection: AsyncConnection, platform: str, keys: Iterable[str]) -> dict[str, Tally]:
-    rows = await connection.execute(
-        select(tallies).where(tallies.c.platform == platform, among(tallies.c.key, keys))
+async def lock_tallies(connection: AsyncConnection, platform: str, keys: Iterable[str]) -> dict[str, Tally]:
+    query = (
+        select(tallies.c.key, *(tallies.c[name] for name in _TALLY)).order_by(tallies.c.key).with_for_update()
     )
-    return {
-        row.key: Tally(row.level, row.posts, row.first_attack, row.last_attack, row.threads) for row in rows
-    }
+    rows = await connection.execute(query.where(tallies.c.platform == platform, among(tallies.c.key, keys)))
+    return {key: Tally(*values) for key, *values in rows}
 
 
 async def save_tallies(connection: AsyncConnection, platform: str, changed: Mapping[str, Tally]) -> None:
-    await _upsert(
-        connection, tallies, [vars(t) | {"platform": platform, "key": key} for key, t in changed.items()]
-    )
+    if changed:
+        rows = (vars(tally) | {"platform": platform, "key": key} for key, tally in changed.items())
+        await connection.execute(_SAVE_TALLIES, as_rows(rows))
 
 
-async def involving(
+async def lock_involving(
     connection: AsyncConnection, platform: str, threads: Collection[str], targets: Collection[str]
 ) -> dict[str, Episode]:
     linked = episodes.c.threads.overlap(list(threads)) | episodes.c.targets.overlap(list(targets))
-    return {
-        episode.id: episode for episode in await _find(connection, (episodes.c.platform == platform) & linked)
-    }
+    chosen = (episodes.c.platform == platform) & linked & episodes.c.merged_into.is_(None)
+    locking = select(episodes.c.id).where((episodes.c.platform == platform) & linked).order_by(episodes.c.id)
+    # While we waited for one, it may have been merged into another that we have not locked.
+    while held := set(await connection.scalars(locking.with_for_update(key_share=True))):
+        found = await _find(connection, chosen | among(episodes.c.id, held))
+        if held.issuperset(episode.id for episode in found):
+            return {episode.id: episode for episode in found}
+    return {}
 
 
 async def unassessed(connection: AsyncConnection, ids: Collection[str] | None = None) -> list[Episode]:
@@ -52,64 +69,60 @@ async def unassessed(connection: AsyncConnection, ids: Collection[str] | None = 
     return await _find(connection, UNASSESSED if ids is None else UNASSESSED & among(episodes.c.id, ids))
 
 
-async def revise_readers(
-    connection: AsyncConnection, platform: str, threads: Collection[str], since: datetime
-) -> set[str]:
-    """Raise the revision of episodes that read these threads only because they were sent to a target.
+async def with_assessment(
+    connection: AsyncConnection, episode_id: str, *, owed: bool
+) -> tuple[Episode, int, list[ChapterSummary]] | None:
+    """An episode, the version at which a person last changed its incident, and its stored chapters."""
+    row = (await connection.execute(_WITH_ASSESSMENT, {"this": episode_id})).first()
+    if row is None or (owed and not row.owed):
+        return None
+    return _episode(row), row.ruled_version or 0, [ChapterSummary(**each) for each in row.chapters or ()]
 
-    A later post there, such as the target's answer, names no target itself. Returns the episodes' ids.
-    """
+
+async def sent_to(
+    connection: AsyncConnection, platform: str, threads: Collection[str]
+) -> dict[str, set[str]]:
+    """Whom each of these stored threads was sent to. Their own answer there does not say."""
     thread = func.unnest(literal(list(threads), ARRAY(Text))).table_valued("id").render_derived()
     some = (
         select(posts.c.target_id)
         .where(posts.c.platform == platform, posts.c.thread_id == thread.c.id)
+        .order_by(posts.c.arrival)
         .limit(_SIDE_THREAD_POSTS)
         .lateral()
     )
-    sent_to = select(some.c.target_id).select_from(thread.join(some, true())).distinct()
-    if not (targets := list(filter(None, await connection.scalars(sent_to)))):
-        return set()
-    revised = (
-        update(episodes)
-        .where(episodes.c.platform == platform, episodes.c.targets.overlap(targets))
-        .where(episodes.c.merged_into.is_(None), episodes.c.last_attack >= since - QUIET_GAP)
-        .values(revision=episodes.c.revision + 1)
-    )
-    return set(await connection.scalars(revised.returning(episodes.c.id)))
+    query = select(thread.c.id, some.c.target_id).select_from(thread.join(some, true())).distinct()
+    found = defaultdict(set)
+    for name, target in (
+        await connection.execute(query.where(some.c.target_id.is_not(None))) if threads else ()
+    ):
+        found[name].add(target)
+    return found
 
 
 async def lock_assessment(connection: AsyncConnection, episode_id: str) -> Row[*tuple[Any, ...]]:
     """An episode's row in `incidents`, made if need be. It is locked until the transaction ends."""
-    blank = insert(incidents).values(id=episode_id, revision=0, thread_ids=[], size=0)
-    await connection.execute(blank.on_conflict_do_nothing())
-    return (
-        await connection.execute(select(incidents).where(incidents.c.id == episode_id).with_for_update())
-    ).one()
+    this = {"this": episode_id}
+    made = (await connection.execute(_ADD_ASSESSMENT, this)).first()
+    return made or (await connection.execute(_LOCK_ASSESSMENT, this)).one()
 
 
 async def save(connection: AsyncConnection, changed: Iterable[Episode]) -> None:
     sets = ("threads", "targets", "reasons")
-    rows = [vars(e) | {name: sorted(getattr(e, name)) for name in sets} for e in changed]
-    await _upsert(connection, episodes, rows)
+    if rows := [vars(e) | {name: sorted(getattr(e, name)) for name in sets} for e in changed]:
+        await connection.execute(_SAVE, as_rows(rows))
 
 
 async def _find(connection: AsyncConnection, condition: ColumnElement[bool]) -> list[Episode]:
-    rows = await connection.execute(
-        select(episodes, OPENED.label("opened"))
-        .outerjoin(incidents)
-        .where(condition)
-        .order_by(incidents.c.size.nulls_first())
-    )
-    return [_episode(**row._asdict()) for row in rows]
+    query = _EPISODES.where(condition).order_by(incidents.c.size.nulls_first())
+    return [*map(_episode, await connection.execute(query))]
 
 
-def _episode(threads: list[str], targets: list[str], reasons: list[str], **others: Any) -> Episode:
-    return Episode(threads=set(threads), targets=set(targets), reasons=set(map(Reason, reasons)), **others)
-
-
-async def _upsert(connection: AsyncConnection, table: Table, rows: list[dict[str, Any]]) -> None:
-    if rows:
-        statement = insert_all(table, [name for name in table.c.keys() if name in rows[0]], rows)  # noqa: SIM118
-        await connection.execute(
-            statement.on_conflict_do_update(index_elements=table.primary_key, set_=dict(statement.excluded))
-        )
+def _episode(row: Row[*tuple[Any, ...]]) -> Episode:
+    values = {field.name: getattr(row, field.name) for field in fields(Episode)}
+    sets: dict[str, Any] = {
+        "threads": set(row.threads),
+        "targets": set(row.targets),
+        "reasons": set(map(Reason, row.reasons)),
+    }
+    return Episode(**values | sets)

@@ -8,8 +8,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from storage.alerts import announcements
 from storage.pipeline import episodes as stored_episodes
 from storage.pipeline import outbox
+from storage.review.decisions import move
 from storage.review.leases import FREE, Locked
-from storage.tables import decisions, episodes, evidence, incidents, participants, passages
+from storage.tables import corrections, decisions, episodes, evidence, incidents, participants, passages
 from upstander.core.episode import Episode
 from upstander.core.review import Status
 
@@ -36,8 +37,11 @@ async def retire(connection: AsyncConnection, merged: Locked) -> None:
     kept_id = merged.id
     while later := await connection.scalar(select(episodes.c.merged_into).where(episodes.c.id == kept_id)):
         kept_id = later
-    if (await stored_episodes.lock_assessment(connection, kept_id)).severity is None:
+    if (kept := await stored_episodes.lock_assessment(connection, kept_id)).severity is None:
         await _hand_over(connection, merged, kept_id)
+    elif merged.status == Status.ESCALATED and kept.status != Status.ESCALATED:
+        await move(connection, kept, Status.ESCALATED)
+        await announcements.announce(connection, kept_id, "incident.escalated")
     for table in _CONTENTS:
         await connection.execute(delete(table).where(table.c.incident_id == merged.id))
     await connection.execute(
@@ -56,9 +60,9 @@ async def _hand_over(connection: AsyncConnection, merged: Locked, kept_id: str) 
     await connection.execute(
         update(incidents).where(incidents.c.id == kept_id).values(values | {"revision": revision})
     )
-    for table in (*_CONTENTS, decisions):
+    for table in (*_CONTENTS, decisions, corrections):
         await connection.execute(
             update(table).where(table.c.incident_id == merged.id).values(incident_id=kept_id)
         )
-    await announcements.announce_change(connection, kept_id)
+    await announcements.announce_change(connection, kept_id, wanted=False)
     await outbox.request_roles(connection, [kept_id])

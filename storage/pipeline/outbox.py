@@ -14,9 +14,8 @@ from storage.tables import episodes, incidents, outbox
 from upstander.core.incident import Alert
 
 ROLE_REQUESTS, ALERTS = "flagged", "alerts"
-# Deciding roles reads a whole incident, so a larger one waits longer and its new posts share the pass. That
-# keeps the share of a worker's time that any one incident can take the same at every size.
-WAIT_PER_POST = timedelta(milliseconds=1)
+# An assessment reads a whole chapter, so a longer incident waits longer and its new posts share the pass.
+_WAIT_PER_POST, _LONGEST_WAIT = timedelta(milliseconds=2), timedelta(seconds=1)
 _BATCH = {ROLE_REQUESTS: 200, ALERTS: 50}
 
 
@@ -44,7 +43,12 @@ async def request_roles(connection: AsyncConnection, episode_ids: Collection[str
         .order_by(episodes.c.id)
     )
     requests = [
-        {"channel": ROLE_REQUESTS, "key": i, "value": i.encode(), "due_at": now + (size or 0) * WAIT_PER_POST}
+        {
+            "channel": ROLE_REQUESTS,
+            "key": i,
+            "value": i.encode(),
+            "due_at": now + min((size or 0) * _WAIT_PER_POST, _LONGEST_WAIT),
+        }
         for i, size, now in rows
     ]
     if not requests:

@@ -1,29 +1,38 @@
 """Storing and finding posts."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields
 
-from sqlalchemy import ColumnElement, delete, func, select
+from sqlalchemy import ColumnElement, case, delete, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.bulk import insert_all
-from storage.database import among, lock
-from storage.tables import evidence, posts, versions
-from upstander.core.episode import SIDE_POSTS, Episode
+from storage.bulk import as_rows, inserter
+from storage.database import among
+from storage.review.incidents import IS_ATTACK
+from storage.tables import evidence, incidents, posts, versions
 from upstander.core.post import SOURCED_FIELDS, Post, ScoredPost
 from upstander.core.versions import joined
 
 _FIELDS = [field.name for field in fields(ScoredPost)]
 _GIVEN = (*SOURCED_FIELDS, "url", "media")
 _THREAD = SOURCED_FIELDS.index("thread_id")
-_MOMENT = func.coalesce(posts.c.arrived_at, posts.c.created_at)
+MOMENT = func.coalesce(posts.c.arrived_at, posts.c.created_at)
+SCORED = select(*(posts.c[name] for name in _FIELDS))
+_ADD = inserter(posts, _FIELDS)
+_SAVE = _ADD.on_conflict_do_update(
+    index_elements=posts.primary_key,
+    set_={name: _ADD.excluded[name] for name in _FIELDS} | {"context_since": func.now()},
+)
 _BY_INDEX = {"enable_seqscan": "off", "jit": "off", "max_parallel_workers_per_gather": "0"}
 
 
-async def lock_platform(connection: AsyncConnection, platform: str) -> None:
-    """Whoever changes a platform's posts, tallies or episodes takes this first."""
-    await lock(connection, f"platform {platform}")
+@dataclass(frozen=True)
+class NewPosts:
+    posts: list[ScoredPost]
+    reported: bool  # one of them has been, by a user
+    attacked: set[str]
+    quiet: bool  # their incident is
 
 
 async def unseen(connection: AsyncConnection, batch: Sequence[Post]) -> list[bool]:
@@ -81,39 +90,27 @@ async def by_id(connection: AsyncConnection, platform: str, ids: Collection[str]
     return await _find(connection, platform, among(posts.c.id, ids))
 
 
-async def context(connection: AsyncConnection, episode: Episode) -> list[ScoredPost]:
-    """The posts that an episode's assessment reads, oldest first."""
-    sent = (
-        select(posts.c.thread_id)
-        .where(posts.c.platform == episode.platform, among(posts.c.target_id, episode.targets))
-        .where(_MOMENT.between(*episode.aftermath()))
-        .order_by(_MOMENT.desc(), posts.c.arrival.desc())
-        .limit(SIDE_POSTS)
+async def new_in_evidence(connection: AsyncConnection, incident_id: str, version: int, most: int) -> NewPosts:
+    """An incident's posts that have come or changed since that version. Of too many, the gravest."""
+    attacked = case((IS_ATTACK, evidence.c.aimed_at))
+    query = (
+        SCORED.add_columns(evidence.c.reported, attacked, incidents.c.quiet)
+        .join_from(posts, evidence)
+        .join(incidents)
+        .where(
+            evidence.c.incident_id == incident_id, evidence.c.version > version, evidence.c.quotes.is_(None)
+        )
+        .order_by(~evidence.c.reported, ~evidence.c.distress, ~IS_ATTACK, evidence.c.arrival.desc())
     )
-    threads = episode.threads | set(await connection.scalars(sent))
-    return episode.context(await _find(connection, episode.platform, among(posts.c.thread_id, threads)))
-
-
-async def in_evidence(
-    connection: AsyncConnection, incident_id: str
-) -> tuple[list[ScoredPost], dict[str, bool]]:
-    """An incident's posts as they arrived, and the flags that moderators have corrected."""
-    query = select(*(posts.c[name] for name in _FIELDS), evidence.c.abusive).join(evidence)
-    rows = (
-        await connection.execute(query.where(evidence.c.incident_id == incident_id).order_by(posts.c.arrival))
-    ).all()
-    return [ScoredPost(*row[:-1]) for row in rows], {
-        row.id: row.abusive for row in rows if row.abusive is not None
-    }
+    rows = (await connection.execute(query.limit(most))).all()
+    reported, aims, quiet = ([row[place] for row in rows] for place in (-3, -2, -1))
+    found = [ScoredPost(*row[:-3]) for row in reversed(rows)]
+    return NewPosts(found, any(reported), set(filter(None, aims)), any(quiet))
 
 
 async def save(connection: AsyncConnection, changed: Collection[ScoredPost]) -> None:
     if changed:
-        statement = insert_all(posts, _FIELDS, changed)
-        revised = {name: statement.excluded[name] for name in _FIELDS} | {"context_since": func.now()}
-        await connection.execute(
-            statement.on_conflict_do_update(index_elements=["platform", "id"], set_=revised)
-        )
+        await connection.execute(_SAVE, as_rows(changed))
 
 
 async def keep_versions(
@@ -138,8 +135,14 @@ async def keep_versions(
         await connection.execute(insert(versions).on_conflict_do_nothing(), rows)
 
 
+async def find(connection: AsyncConnection, condition: ColumnElement[bool]) -> list[ScoredPost]:
+    return [
+        ScoredPost(*row)
+        for row in await connection.execute(SCORED.where(condition).order_by(posts.c.arrival))
+    ]
+
+
 async def _find(
     connection: AsyncConnection, platform: str, condition: ColumnElement[bool]
 ) -> list[ScoredPost]:
-    query = select(*(posts.c[name] for name in _FIELDS)).where(posts.c.platform == platform, condition)
-    return [ScoredPost(*row) for row in await connection.execute(query.order_by(posts.c.arrival))]
+    return await find(connection, (posts.c.platform == platform) & condition)

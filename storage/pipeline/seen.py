@@ -12,7 +12,7 @@ from sqlalchemy import BigInteger, any_, func, literal, select, text
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.bulk import insert_all
+from storage.bulk import as_rows, inserter
 from storage.database import among, lock
 from storage.tables import seen, user_reports
 from upstander.core.post import ScoredPost
@@ -30,7 +30,7 @@ async def add(connection: AsyncConnection, deleted: Collection[Any]) -> None:
     """Each is a post, or a row with the columns in REMEMBERED."""
     week = await _this_week(connection)
     rows = ({"week": week, "digest": _digest(post), "gravity": gravity(post)} for post in deleted)
-    await connection.execute(insert_all(seen, seen.c.keys(), rows))
+    await connection.execute(inserter(seen, seen.c.keys()), as_rows(rows))
 
 
 async def without_replays(

@@ -9,6 +9,7 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database import among
+from storage.pipeline.locks import share_platform
 from storage.tables import evidence, posts, user_reports
 
 _OF_POST = (posts.c.platform == user_reports.c.platform) & (posts.c.id == user_reports.c.post_id)
@@ -54,7 +55,9 @@ async def platform_with_ready(connection: AsyncConnection) -> str | None:
 async def take(connection: AsyncConnection, platform: str) -> set[str]:
     """Mark some as filed, and return their posts' ids."""
     here = user_reports.c.platform == platform
-    ids = await connection.scalars(select(user_reports.c.id).where(here, READY).limit(_BATCH))
+    ready = select(user_reports.c.id).where(here, READY).limit(_BATCH)
+    await share_platform(connection, platform)  # first, or an erasure and we could each wait for the other
+    ids = await connection.scalars(ready.with_for_update(of=user_reports, skip_locked=True))
     filed = update(user_reports).where(here, among(user_reports.c.id, ids)).values(filed=True)
     return set(await connection.scalars(filed.returning(user_reports.c.post_id)))
 

@@ -8,6 +8,7 @@ from datetime import datetime
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.pipeline import posts
+from storage.pipeline.locks import Locks
 from storage.privacy import tombstones
 from storage.privacy.sweep import Sweep
 from storage.privacy.tombstones import Tombstone
@@ -20,7 +21,7 @@ Sent = Mapping[tuple[str, str], datetime]  # by platform and id, when Kafka got 
 
 
 async def apply_erasures(
-    connection: AsyncConnection, platform: str, batch: Sequence[ScoredPost], sent: Sent
+    connection: AsyncConnection, locks: Locks, platform: str, batch: Sequence[ScoredPost], sent: Sent
 ) -> list[ScoredPost]:
     """It gives nobody immunity: what they post afterwards, and what is sent to them, is kept as usual."""
     if not await tombstones.any_stored(connection):
@@ -35,6 +36,7 @@ async def apply_erasures(
         stored = await posts.by_id(connection, platform, [post.id for post in theirs])
         aliased = {post.id for post in stored if stone.alias in _people(post)}
         if theirs := [post for post in theirs if post.id in aliased or before(post, stone.erased_at)]:
+            locks.require_platform()
             await _learn(connection, platform, who, stone, theirs)
 
     nobody, names = Traces(platform), defaultdict(set)

@@ -1,6 +1,7 @@
 """Erasing a person. That a post was made, and its score, stay under an alias; its text and their name go."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 from sqlalchemy import delete, exists, select, update
@@ -8,11 +9,11 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage import tables as t
 from storage.accounts import audit
+from storage.accounts.platforms import known as known_platforms
 from storage.database import among
-from storage.pipeline.posts import lock_platform
+from storage.pipeline.locks import lock_platform
 from storage.privacy import tombstones
-from storage.privacy.sweep import Excerpt, Sweep
-from storage.review import queue
+from storage.privacy.sweep import Excerpt, Sweep, survey
 from upstander.core.access import Actor
 from upstander.core.errors import InvalidError
 from upstander.core.redaction import Redaction
@@ -57,7 +58,7 @@ async def erase(
 ) -> Erasure:
     """`names` are any beyond those in their stored posts. `also` are doubtful places that do mean them."""
     known = await connection.scalar(select(exists().where(t.volumes.c.platform == platform)))
-    if not known and (platforms := await queue.platforms(connection)):
+    if not known and (platforms := await known_platforms(connection, None)):
         raise InvalidError(
             "No post from that platform is stored. These are known: %(platforms)s.",
             platforms=", ".join(platforms),
@@ -77,44 +78,52 @@ async def _erase(
     also: Collection[str],
     actor: Actor | None,
 ) -> Erasure:
-    await lock_platform(connection, platform)
+    surveyed = await _own(connection, platform, author_id, names)
+    traces = Traces(platform)
+    traces.add(surveyed.names, texts=surveyed.texts)
+    searched = await survey(
+        connection, platform, author_id, surveyed.names, Redaction("", traces, surveyed.texts)
+    )
+
+    await lock_platform(connection, platform)  # from here, detection waits
     stone = await tombstones.add(connection, platform, author_id)
+    own = await _own(connection, platform, author_id, names)
+    names, texts = own.names, own.texts
     here, either = t.posts.c.platform == platform, [author_id, stone.alias]
     theirs = here & (t.posts.c.author_id == author_id)
-    own = (await connection.execute(select(*t.posts.c["id", "text", "author_name"]).where(theirs))).all()
-    versions = (t.versions.c.platform == platform) & among(t.versions.c.post_id, [row.id for row in own])
-    earlier = await connection.scalars(delete(t.versions).where(versions).returning(t.versions.c.text))
-    texts = {*earlier, *(row.text for row in own)}
-    # A post's name expires with its text, and an incident's does not.
-    cast = select(t.participants.c.author_name).join(
-        t.episodes, t.episodes.c.id == t.participants.c.incident_id
+    await connection.execute(
+        delete(t.versions).where(t.versions.c.platform == platform, among(t.versions.c.post_id, own.ids))
     )
-    known = await connection.scalars(
-        cast.where(t.episodes.c.platform == platform, t.participants.c.author_id == author_id)
+    await connection.execute(
+        delete(t.watchlist).where(t.watchlist.c.platform == platform, t.watchlist.c.author_id == author_id)
     )
-    names = {
-        name.strip()
-        for name in (author_id, *names, *known, *(row.author_name for row in own))
-        if name and name.strip()
-    }
     took_part = t.posts.c.author_id.in_(either) | t.posts.c.target_id.in_(either)
     near = set(await connection.scalars(select(t.posts.c.thread_id).where(here, took_part)))
 
     traces = Traces(platform)
     traces.add(names, near, texts, await connection.scalars(select(t.posts.c.id).where(here, took_part)))
     await tombstones.remember(connection, stone, traces)
-    blank = {"author_id": stone.alias, "author_name": None, "text": "", "words": (), "erased": True}
-    blank |= {"url": None, "media": ()}
+    blank = {
+        "author_id": stone.alias,
+        "author_name": None,
+        "text": "",
+        "words": (),
+        "erased": True,
+        "url": None,
+        "media": (),
+    }
     await connection.execute(update(t.posts).where(theirs).values(blank))
     await connection.execute(
         update(t.posts).where(here, t.posts.c.target_id == author_id).values(target_id=stone.alias)
     )
     redaction = Redaction(stone.alias, traces, texts)
-    sweep = Sweep(connection, platform, author_id, redaction, names, None, {row.id for row in own}, set(also))
+    sweep = Sweep(connection, platform, author_id, redaction, names, None, own.ids, set(also))
+    if (names, texts) == (surveyed.names, surveyed.texts):  # or else they have just written more
+        sweep.searched = searched
     await sweep.run(near, everywhere=True)
 
     counts = Counts(
-        posts=len(own),
+        posts=len(own.ids),
         mentions=len(sweep.mentions),
         notes=len(sweep.changed) - len(sweep.mentions),
         threads=len(sweep.threads),
@@ -129,3 +138,28 @@ async def _erase(
         left=[*sweep.left.values()][:_LISTED],
         warning=None if near or any(count for _, count in counts) else NOBODY_KNOWN,
     )
+
+
+@dataclass(frozen=True)
+class _Own:
+    ids: set[str]
+    names: set[str]
+    texts: set[str]
+
+
+async def _own(connection: AsyncConnection, platform: str, author_id: str, given: Collection[str]) -> _Own:
+    theirs = (t.posts.c.platform == platform, t.posts.c.author_id == author_id)
+    rows = (await connection.execute(select(*t.posts.c["id", "text", "author_name"]).where(*theirs))).all()
+    ids = {row.id for row in rows}
+    earlier = select(t.versions.c.text).where(
+        t.versions.c.platform == platform, among(t.versions.c.post_id, ids)
+    )
+    # A post's name expires with its text, and an incident's does not.
+    cast = select(t.participants.c.author_name).join(
+        t.episodes, t.episodes.c.id == t.participants.c.incident_id
+    )
+    known = await connection.scalars(
+        cast.where(t.episodes.c.platform == platform, t.participants.c.author_id == author_id)
+    )
+    names = {name.strip() for name in (author_id, *given, *known, *(row.author_name for row in rows)) if name}
+    return _Own(ids, names - {""}, {*await connection.scalars(earlier), *(row.text for row in rows)})

@@ -20,8 +20,13 @@ async def rename_person(connection: AsyncConnection, incident_ids: list[str], ol
         within = among(column.table.c.incident_id, incident_ids)
         await run(update(column.table).where(within, column == old).values({column: new}))
     decided = select(t.decisions.c.id).where(among(t.decisions.c.incident_id, incident_ids))
-    found = update(t.findings).where(t.findings.c.decision_id.in_(decided), t.findings.c.author_id == old)
-    await run(found.values(author_id=new))
+    theirs = (t.actions.c.decision_id.in_(decided), t.actions.c.author_id == old)
+    await run(
+        update(t.appeals)
+        .where(t.appeals.c.action_id.in_(select(t.actions.c.id).where(*theirs)))
+        .values(text="")
+    )
+    await run(update(t.actions).where(*theirs).values(author_id=new))
 
 
 async def rename_reports(
@@ -50,6 +55,7 @@ async def rename_ids(
             t.versions.c.post_id,
             t.user_reports.c.post_id,
             t.evidence.c.quotes,
+            t.actions.c.post_id,
         ):
             await run(
                 update(column.table)

@@ -11,8 +11,9 @@ from storage.accounts import audit
 from storage.database import among
 from storage.pipeline import seen
 from storage.pipeline.episodes import UNASSESSED
-from storage.pipeline.posts import lock_platform
+from storage.pipeline.locks import lock_platform
 from storage.pipeline.user_reports import READY
+from storage.review.appeals import WAITS
 from storage.review.incidents import OPENED, STANDING, merged_ids
 from upstander.core.review import CLOSED, Status
 
@@ -60,8 +61,15 @@ async def _expire_posts(
 
 
 async def expire_decided(connection: AsyncConnection, age: timedelta) -> bool:
-    """Incidents that were confirmed or dismissed that long ago."""
-    return await _expire_incident(connection, age, t.incidents.c.status.in_(CLOSED))
+    """Incidents that were confirmed or dismissed that long ago, and have no appeal waiting."""
+    appealed = (
+        select(t.decisions.c.incident_id)
+        .select_from(t.appeals.join(t.actions).join(t.decisions))
+        .where(WAITS)
+    )
+    return await _expire_incident(
+        connection, age, t.incidents.c.status.in_(CLOSED) & t.incidents.c.id.not_in(appealed)
+    )
 
 
 async def expire_low(connection: AsyncConnection, age: timedelta) -> bool:
@@ -108,8 +116,6 @@ async def _expire_incident(
             t.user_reports.c.filed,
         )
     )
-    made = select(t.decisions.c.id).where(among(t.decisions.c.incident_id, ids))
-    await connection.execute(delete(t.findings).where(t.findings.c.decision_id.in_(made)))
     for table in (t.decisions, t.notes, t.corrections, t.passages, t.participants, t.deliveries):
         await connection.execute(delete(table).where(among(table.c.incident_id, ids)))
     for table in (t.incidents, t.episodes):

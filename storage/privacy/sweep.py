@@ -1,15 +1,13 @@
 """Going through the tables for what names or quotes an erased person."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from datetime import datetime
-from functools import cache
+from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Column, ColumnElement, Row, Table, func, literal, select, union, update
+from sqlalchemy import Column, ColumnElement, Row, Table, func, literal, select, true, union, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -19,19 +17,23 @@ from storage.pipeline import dead_letters, outbox
 from storage.privacy import renaming, tombstones
 from storage.review import search
 from storage.review.incidents import HARMLESS, OPENED
-from upstander.core.folding import fold, fold_character
+from storage.review.leases import RULED
+from storage.spelling import spelt
+from upstander.core.folding import fold
 from upstander.core.incident import Alert
 from upstander.core.redaction import Context, Redaction, is_distinct, words_left
 from upstander.core.signals import Signal
-from upstander.core.traces import GAP, MAY_QUOTE, without_gaps
+from upstander.core.traces import MAY_QUOTE
 
 ALL_DOUBTFUL = "all"
-_BETWEEN = f"(?:{GAP}|[\u00ad\u0300-\u036f\u200b-\u200f\u2060-\u2064\ufe00-\ufe0f\ufeff])*"
 _SHOWN_CHARACTERS = 500
+_LONGEST_COMMIT = timedelta(minutes=3)  # a post is stamped when its transaction begins
 
 
 class Excerpt(BaseModel):
-    place: str = Field(description="`post:`, `note:`, `decision:` or `report:`, and its id.")
+    place: str = Field(
+        description="`post:`, `note:`, `decision:`, `appeal:`, `answer:` or `report:`, and its id."
+    )
     text: str
 
 
@@ -45,6 +47,7 @@ class Sweep:
     erased_at: datetime | None  # if that was not just now
     own: set[str] = field(default_factory=set)  # their posts, which have just been blanked
     also: set[str] = field(default_factory=set)
+    searched: ColumnElement[bool] = field(default_factory=true)  # the posts that `everywhere` means
 
     changed: dict[str, Excerpt] = field(default_factory=dict)
     left: dict[str, Excerpt] = field(default_factory=dict)
@@ -87,12 +90,7 @@ class Sweep:
         return redacted
 
     def _suspect(self, column: Column[str]) -> ColumnElement[bool]:
-        """Narrows the search to texts that hold a name, in any width, case or script, or a quotation."""
-        names = (
-            _BETWEEN.join(_spellings().get(c, re.escape(c)) for c in without_gaps(fold(name)) or name)
-            for name in self.names
-        )
-        return column.regexp_match("|".join([*filter(None, names), *[MAY_QUOTE] * any(self.redaction.texts)]))
+        return _suspect(column, self.names, self.redaction)
 
     def _chosen(self, kind: str) -> list[str]:
         return [place.partition(":")[2] for place in self.also if place.startswith(f"{kind}:")]
@@ -100,7 +98,9 @@ class Sweep:
     async def _threads_named_after_them(self) -> set[str]:
         holding = t.posts.c.thread_id.contains(self.author_id, autoescape=True)
         found = await self.connection.scalars(
-            select(t.posts.c.thread_id).where(t.posts.c.platform == self.platform, holding).distinct()
+            select(t.posts.c.thread_id)
+            .where(t.posts.c.platform == self.platform, self.searched, holding)
+            .distinct()
         )
         threads = {thread for thread in found if self.redaction.identifier(thread) != thread}
         self.redaction.traces.add(threads=threads)
@@ -123,7 +123,9 @@ class Sweep:
                 source
             )
             query = query.where(
-                here, table.c.text != "", wanted | self._suspect(table.c.text) if everywhere else wanted
+                here,
+                table.c.text != "",
+                wanted | (self.searched & self._suspect(table.c.text)) if everywhere else wanted,
             )
             found = []
             async for row in await self.connection.stream(query):
@@ -163,9 +165,7 @@ class Sweep:
                 select(table.c.incident_id).where(table.c.author_id == self.author_id)
                 for table in (t.participants, t.corrections)
             ),
-            select(t.decisions.c.incident_id)
-            .join(t.findings)
-            .where(t.findings.c.author_id == self.author_id),
+            select(t.decisions.c.incident_id).join(t.actions).where(t.actions.c.author_id == self.author_id),
             select(t.evidence.c.incident_id).where(
                 t.evidence.c.platform == self.platform,
                 among(t.evidence.c.post_id, self.own | self.mentions.keys()),
@@ -202,7 +202,7 @@ class Sweep:
         overtake = insert(t.incidents).from_select(
             ["id", "revision", "thread_ids", "size"], blank.where(chosen)
         )
-        news = {"revision": overtake.excluded.revision, "version": t.incidents.c.version + 1}
+        news = {"revision": overtake.excluded.revision, "chapters": [], **RULED}
         await run(overtake.on_conflict_do_update(index_elements=["id"], set_=news))
         revision = t.episodes.c.revision + 1
         await run(update(t.episodes).where(chosen).values(revision=revision, notable_revision=revision))
@@ -213,7 +213,7 @@ class Sweep:
         )
 
     async def _redact_remarks(self, ids: list[str], near: set[str], *, everywhere: bool) -> None:
-        """Moderators' notes and reasons, and users' reports."""
+        """Moderators' notes and reasons, and users' reports and appeals."""
         reports, run = t.user_reports, self.connection.execute
         reported_here = reports.c.platform == self.platform
         if self.erased_at is None:
@@ -223,6 +223,9 @@ class Sweep:
         posts = select(t.posts.c.id).where(
             t.posts.c.platform == self.platform, among(t.posts.c.thread_id, near)
         )
+        acted = select(t.actions.c.id).join(t.decisions).where(t.actions.c.platform == self.platform)
+        appealed_here = t.appeals.c.action_id.in_(acted)
+        appealed_near = t.appeals.c.action_id.in_(acted.where(among(t.decisions.c.incident_id, ids)))
         for kind, column, mine, about_them in (
             ("note", t.notes.c.text, t.notes.c.incident_id.in_(here), among(t.notes.c.incident_id, ids)),
             (
@@ -231,9 +234,11 @@ class Sweep:
                 t.decisions.c.incident_id.in_(here),
                 among(t.decisions.c.incident_id, ids),
             ),
+            ("appeal", t.appeals.c.text, appealed_here, appealed_near),
+            ("answer", t.appeals.c.reason, appealed_here, appealed_near),
             ("report", reports.c.reason, reported_here, reports.c.post_id.in_(posts)),
         ):
-            key = column.table.c.id
+            key = column.table.c.get("action_id", column.table.c.id)
             wanted = about_them | among(key.cast(t.posts.c.id.type), self._chosen(kind))
             query = select(key, column, about_them).where(mine, column != "")
             for row_id, text, is_near in await run(
@@ -270,6 +275,15 @@ class Sweep:
             place, context = f"decision:{decision['id']}", Context(True, about_them=True)
             chosen = not self.also.isdisjoint((place, ALL_DOUBTFUL))
             decision["reason"] = self.redaction.text(decision["reason"], context, doubtful_too=chosen)[0]
+        if appeal := alert["appeal"]:
+            appeal["reason"] = self.redaction.text(appeal["reason"], Context(True, about_them=True))[0]
+        acted = [
+            *(decision["actions"] + decision["reversed"] if decision else ()),
+            *([appeal["action"]] if appeal else ()),
+        ]
+        for action in acted:
+            action["author_id"] = people.get(action["author_id"], action["author_id"])
+            action["post_id"] = posts.get(action["post_id"], action["post_id"])
         if incident := alert["incident"]:
             incident["thread_ids"] = [self.threads.get(thread, thread) for thread in incident["thread_ids"]]
             for post in incident["posts"]:
@@ -284,11 +298,26 @@ class Sweep:
         return Alert(**alert).encoded()
 
 
-@cache
-def _spellings() -> dict[str, str]:
-    """For each folded letter, a class of all the characters that fold to it."""
-    classes = defaultdict[str, str](str)
-    for character in map(chr, (*range(0x30, 0xD800), *range(0xF900, 0xFFF0), *range(0x1D400, 0x1D800))):
-        if character.isalnum():
-            classes[fold_character.__wrapped__(character)] += character
-    return {folded: f"[{characters}]" for folded, characters in classes.items()}
+async def survey(
+    connection: AsyncConnection, platform: str, author_id: str, names: Collection[str], redaction: Redaction
+) -> ColumnElement[bool]:
+    """Read every post for them, with no lock. Returns the posts that a sweep then needs to search."""
+    began = (await connection.execute(select(func.now()))).scalar_one()
+    holding = t.posts.c.thread_id.contains(author_id, autoescape=True) & is_distinct(author_id)
+    query = select(t.posts.c.id, t.posts.c.text, holding | t.posts.c.edited).where(
+        t.posts.c.platform == platform
+    )
+    found = [
+        post_id
+        async for post_id, text, kept in await connection.stream(
+            query.where(holding | t.posts.c.edited | _suspect(t.posts.c.text, names, redaction))
+        )
+        if kept or redaction.text(text, Context(False)) != (text, False)
+    ]
+    return among(t.posts.c.id, found) | (t.posts.c.context_since >= began - _LONGEST_COMMIT)
+
+
+def _suspect(column: Column[str], names: Collection[str], redaction: Redaction) -> ColumnElement[bool]:
+    """Narrows the search to texts that hold a name, in any width, case or script, or a quotation."""
+    spellings = filter(None, (spelt(fold(name) or name) for name in names))
+    return column.regexp_match("|".join([*spellings, *[MAY_QUOTE] * any(redaction.texts)]))

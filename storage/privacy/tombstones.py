@@ -12,7 +12,7 @@ from sqlalchemy import func, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.bulk import insert_all
+from storage.bulk import as_rows, inserter
 from storage.database import among
 from storage.tables import tombstones, traces
 from upstander.core.redaction import Redaction
@@ -54,8 +54,8 @@ async def find(connection: AsyncConnection, platform: str, author_ids: Iterable[
 async def remember(connection: AsyncConnection, stone: Tombstone, found: Traces) -> set[str]:
     """Store traces of a person, and add to them those that are stored already. Returns the new digests."""
     rows = ({"digest": digest, "alias": stone.alias} for digest in found.digests)
-    added = insert_all(traces, ["digest", "alias"], rows).on_conflict_do_nothing().returning(traces.c.digest)
-    new = set(await connection.scalars(added))
+    added = inserter(traces, ["digest", "alias"]).on_conflict_do_nothing().returning(traces.c.digest)
+    new = set(await connection.scalars(added, as_rows(rows)))
     this = tombstones.c.alias == stone.alias
     found.lengths.update(await connection.scalar(select(tombstones.c.lengths).where(this)))
     await connection.execute(update(tombstones).where(this).values(lengths=sorted(found.lengths)))

@@ -1,81 +1,64 @@
-"""Moderators' corrections of roles and flags, laid over every assessment so that no model undoes one."""
+"""Moderators' corrections of roles, flags and severity. Every assessment begins from those that stand."""
 
 from collections.abc import AsyncIterator
 from typing import Any
 
-from sqlalchemy import ColumnElement, func, insert, literal, select, update
+from sqlalchemy import ColumnElement, Text, bindparam, exists, func, select
 from sqlalchemy.dialects.postgresql import distinct_on
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.review.incidents import IS_ATTACK, merged_ids
-from storage.tables import corrections, episodes, evidence, participants, posts
+from storage.accounts.platforms import within
+from storage.review.actions import STANDS
+from storage.review.incidents import IS_ATTACK, WROTE, merged_ids
+from storage.tables import corrections, decisions, episodes, evidence, participants, posts
+from upstander.core.access import Actor
+from upstander.core.assessment import Corrections
 from upstander.core.incident import ATTACKERS, Role
 
-OF_ROLE, OF_FLAG = "role", "flag"
+OF_ROLE, OF_FLAG, OF_SEVERITY = "role", "flag", "severity"
 TEXT_DIGEST = func.md5(posts.c.text)
+_TAKEN_BACK = exists().where(decisions.c.id == corrections.c.decision_id, ~STANDS)
+_SUBJECT = (corrections.c.kind, corrections.c.author_id, corrections.c.post_id)
+_UNEDITED = exists().where(
+    posts.c.platform == bindparam("platform"),
+    posts.c.id == corrections.c.post_id,
+    corrections.c.text_digest == TEXT_DIGEST,
+)
+_LATEST = (
+    select(corrections, _UNEDITED.label("unedited"))
+    .where(corrections.c.incident_id.in_(merged_ids(bindparam("this", type_=Text))), ~_TAKEN_BACK)
+    .ext(distinct_on(*_SUBJECT))
+    .order_by(*_SUBJECT, corrections.c.id.desc())
+)
 
 
 def is_person(author_id: str | None, post_id: str | None) -> ColumnElement[bool]:
     return participants.c.author_id == author_id if author_id else participants.c.post_id == post_id
 
 
-async def apply(connection: AsyncConnection, incident_id: str) -> None:
-    """Copy the standing corrections onto the incident's participants and evidence."""
-    subject = (corrections.c.kind, corrections.c.author_id, corrections.c.post_id)
-    latest = select(corrections).where(corrections.c.incident_id.in_(merged_ids(incident_id)))
-    mine = participants.c.incident_id == incident_id
-    for row in await connection.execute(
-        latest.ext(distinct_on(*subject)).order_by(*subject, corrections.c.id.desc())
-    ):
-        if row.kind == OF_FLAG:
-            unedited = select(literal(row.abusive, evidence.c.abusive.type)).where(
-                posts.c.platform == evidence.c.platform,
-                posts.c.id == row.post_id,
-                row.text_digest == TEXT_DIGEST,
-            )
-            await connection.execute(
-                update(evidence)
-                .where(evidence.c.incident_id == incident_id, evidence.c.post_id == row.post_id)
-                .values(abusive=unedited.scalar_subquery())
-            )
-            continue
-        changed = await connection.execute(
-            update(participants)
-            .where(mine, is_person(row.author_id, row.post_id))
-            .values(correction=row.role)
-        )
-        if row.role and row.author_id and not changed.rowcount:  # somebody who has not posted
-            await connection.execute(
-                insert(participants).values(
-                    incident_id=incident_id,
-                    position=select(func.max(participants.c.position) + 1).where(mine).scalar_subquery(),
-                    author_id=row.author_id,
-                    role=Role.BYSTANDER,
-                    confidence=0.0,
-                    correction=row.role,
-                )
-            )
+async def standing(connection: AsyncConnection, incident_id: str, platform: str) -> Corrections:
+    rows = (await connection.execute(_LATEST, {"this": incident_id, "platform": platform})).all()
+    return Corrections(
+        {row.post_id: row.abusive for row in rows if row.abusive is not None and row.unedited},
+        {(row.author_id, row.post_id): Role(row.role) for row in rows if row.role},
+        next(((row.severity, row.suggested_severity) for row in rows if row.severity), None),
+    )
 
 
-async def training_rows(connection: AsyncConnection) -> AsyncIterator[dict[str, Any]]:
+async def training_rows(connection: AsyncConnection, actor: Actor) -> AsyncIterator[dict[str, Any]]:
     """A row for each post whose flag, or whose author's role, a moderator has corrected."""
     touched = select(corrections.c.incident_id)
     kept = select(episodes.c.merged_into).where(episodes.c.merged_into.is_not(None))
     fields = (posts.c.id, posts.c.platform, posts.c.language, posts.c.text)
-    wrote = func.coalesce(participants.c.author_id, participants.c.post_id) == func.coalesce(
-        evidence.c.author_id, evidence.c.post_id
-    )
-    corrected = (participants.c.incident_id == evidence.c.incident_id) & participants.c.correction.is_not(
-        None
-    )
     query = (
         select(*fields, evidence.c.abusive, participants.c.correction, IS_ATTACK.label("attack"))
         .join_from(evidence, posts)
-        .outerjoin(
-            participants,
-            corrected & wrote & (participants.c.author_id.is_(None) == evidence.c.author_id.is_(None)),
+        .outerjoin(participants, WROTE & participants.c.correction.is_not(None))
+        .where(
+            evidence.c.incident_id.in_(touched.union(kept)),
+            posts.c.text != "",
+            within(actor, posts.c.platform),
         )
-        .where(evidence.c.incident_id.in_(touched.union(kept)), posts.c.text != "")
         .where(evidence.c.abusive.is_not(None) | participants.c.correction.is_not(None))
         .order_by(evidence.c.arrival)
     )

@@ -1,5 +1,6 @@
 """What has been done to an incident, and to those merged into it."""
 
+from collections.abc import Container, Iterator
 from datetime import datetime
 from typing import Literal
 
@@ -9,17 +10,17 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.review.incidents import merged_ids
 from storage.tables import accounts, corrections, decisions, notes
-from upstander.core.incident import Role
+from upstander.core.incident import Role, Severity
 from upstander.core.review import Status
 
 
 class Event(BaseModel):
-    kind: Literal["decision", "note", "role", "flag"]
+    kind: Literal["decision", "note", "role", "flag", "severity"]
     id: int
     incident_id: str
     at: datetime
     account: str | None = Field(
-        description="Null when new abuse, distress or a report reopened the incident."
+        description="Null when new posts reopened the incident, or a merge escalated it."
     )
     outcome: Status | None = None
     reason: str | None = None
@@ -29,6 +30,8 @@ class Event(BaseModel):
     post_id: str | None = None
     role: Role | None = None
     abusive: bool | None = None
+    severity: Severity | None = None
+    decision_id: int | None = Field(None, description="For a role, the confirmation that affirmed it.")
 
 
 async def events(connection: AsyncConnection, incident_id: str) -> list[Event]:
@@ -48,6 +51,15 @@ async def events(connection: AsyncConnection, incident_id: str) -> list[Event]:
 
 def standing_decision(history: list[Event], incident_id: str) -> Event | None:
     """The decision behind the incident's status, unless fresh abuse has reopened it since."""
-    made = (e for e in history if e.kind == "decision" and e.incident_id == incident_id and not e.undone_at)
-    latest = next(made, None)
+    latest = next(_made(history, incident_id), None)
     return latest if latest and latest.account else None
+
+
+def undoable(history: list[Event], incident_id: str, with_actions: Container[int]) -> Event | None:
+    """The latest decision, if it stands or its actions do."""
+    latest = next((event for event in _made(history, incident_id) if event.account), None)
+    return latest if latest and latest.id in with_actions else standing_decision(history, incident_id)
+
+
+def _made(history: list[Event], incident_id: str) -> Iterator[Event]:
+    return (e for e in history if e.kind == "decision" and e.incident_id == incident_id and not e.undone_at)

@@ -3,20 +3,31 @@
 from collections.abc import AsyncIterator, Iterable
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, case, false, func, literal, select
+from sqlalchemy import (
+    ColumnElement,
+    Row,
+    Select,
+    Text,
+    bindparam,
+    case,
+    cast,
+    func,
+    literal,
+    literal_column,
+    select,
+)
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.tables import episodes, evidence, incidents, participants, posts
-from upstander.core.incident import POST_FIELDS, Evidence, Incident, Participant, Role
-from upstander.core.policy import NONE
-from upstander.core.review import CLOSED, Status
+from upstander.core.incident import ALERT_ITEMS, POST_FIELDS, Evidence, Incident, Participant, Role, person
+from upstander.core.policy import ABUSE, NONE
+from upstander.core.review import Status
 
 OPENED = incidents.c.severity.is_not(None)  # the other rows are candidates
 STANDING = episodes.c.merged_into.is_(None) & OPENED
 SET_ASIDE = incidents.c.quiet & (incidents.c.status == Status.OPEN)  # in the queue's quiet tab
 ROLE = func.coalesce(participants.c.correction, participants.c.role)
 IS_ATTACK = func.coalesce(evidence.c.abusive, evidence.c.flagged & ~evidence.c.distress, False)
-NO_POSTS = false()
 IN_ORDER = (evidence.c.created_at, evidence.c.arrival)
 # A correction settles what was unclear, and only a victim is provoked.
 MEMBER_MARKS = (
@@ -25,29 +36,35 @@ MEMBER_MARKS = (
     participants.c.at_risk,
 )
 HARMLESS: dict[str, object] = {"flagged": False, "threat": False, "hostility": NONE, "harms": ()}
-Person = tuple[str | None, str | None]  # an author's id, or else an anonymous post's
-
-
-def person(author_id: str | None, post_id: str | None) -> Person:
-    return (author_id, None) if author_id else (None, post_id)
+WROTE = (participants.c.incident_id == evidence.c.incident_id) & (
+    (participants.c.author_id == evidence.c.author_id)
+    | (evidence.c.author_id.is_(None) & (participants.c.post_id == evidence.c.post_id))
+)
+ROLE_ORDER = case({role.value: i for i, role in enumerate(Role)}, value=ROLE)
 
 
 def post_columns(names: Iterable[str]) -> list[ColumnElement[Any]]:
-    """A post's own columns as they read in an incident, and then what the incident says of the post."""
+    """A post's own columns as they read in an incident, and then what the incident says of the post.
+
+    `flagged` stays the model's, beside the moderator's `abusive`. The harms and the level follow the latter.
+    """
 
     def own(name: str) -> ColumnElement[Any]:
         column = posts.c[name]
         if name not in HARMLESS:
             return column
-        harmless = literal(HARMLESS[name], column.type)
-        return case((evidence.c.quotes.is_(None), column), else_=harmless).label(name)
+        harmless, repeats = literal(HARMLESS[name], column.type), evidence.c.quotes.is_not(None)
+        cases = [(repeats if name == "flagged" else repeats | evidence.c.abusive.is_(False), harmless)]
+        if name == "hostility":
+            cases.insert(0, (evidence.c.abusive, func.greatest(column, ABUSE)))  # type: ignore[arg-type]
+        return case(*cases, else_=column).label(name)
 
     return [*map(own, names), *evidence.c["aimed_at", "aim", "quotes", "abusive"]]
 
 
-def merged_ids(incident_id: str) -> Select[Any]:
+def merged_ids(incident_id: str | ColumnElement[str]) -> Select[Any]:
     """The ids of an incident and of all that were merged into it. Their histories are one."""
-    ids = select(literal(incident_id).label("id")).cte(recursive=True)
+    ids = select(cast(incident_id, Text).label("id")).cte(recursive=True)
     ids = ids.union_all(select(episodes.c.id).where(episodes.c.merged_into == ids.c.id))
     return select(ids.c.id)
 
@@ -59,49 +76,73 @@ async def read_all(connection: AsyncConnection) -> AsyncIterator[Incident]:
         yield await read(connection, incident_id)
 
 
-async def decided(connection: AsyncConnection) -> list[tuple[str, Status]]:
-    query = (
-        select(incidents.c.id, incidents.c.status)
-        .join(episodes)
-        .where(STANDING, incidents.c.status.in_(CLOSED))
+_THIS = bindparam("this", type_=Text)
+_HEAD = (
+    select(incidents, episodes.c.platform, func.now().label("now"))
+    .join(episodes)
+    .where(incidents.c.id == _THIS)
+)
+_PEOPLE = (
+    select(*participants.c["author_id", "author_name", "post_id"], ROLE.label("role"), *MEMBER_MARKS)
+    .add_columns(participants.c.correction.is_not(None).label("corrected"))
+    .add_columns(
+        case((participants.c.correction.is_(None), participants.c.confidence), else_=1.0).label("confidence")
     )
-    return [
-        (row.id, Status(row.status))
-        for row in await connection.execute(query.order_by(incidents.c.opened_at))
-    ]
+    .where(participants.c.incident_id == _THIS)
+)
+_EVERYBODY = _PEOPLE.order_by(ROLE_ORDER, participants.c.position)
+_INVOLVED = (
+    _PEOPLE.where(ROLE.not_in([Role.BYSTANDER]) | participants.c.at_risk | MEMBER_MARKS[0])
+    .order_by(ROLE.not_in([Role.VICTIM]), ~participants.c.at_risk, ROLE_ORDER, participants.c.position)
+    .limit(ALERT_ITEMS)
+)
+_POSTS = select(*post_columns(POST_FIELDS)).join_from(posts, evidence).where(evidence.c.incident_id == _THIS)
+_VICTIMS = select(func.coalesce(participants.c.author_id, participants.c.post_id)).where(
+    participants.c.incident_id == _THIS, literal_column("'victim'") == ROLE
+)
+# What a victim said back is no part of the harm, unless a moderator has ruled that it is abuse.
+_BY_VICTIM = func.coalesce(evidence.c.author_id, evidence.c.post_id).in_(_VICTIMS) & evidence.c.abusive.is_(
+    None
+)
+_GRAVEST = (
+    _POSTS.add_columns(
+        func.coalesce(select(ROLE).where(WROTE).limit(1).scalar_subquery(), Role.BYSTANDER).label("role")
+    )
+    .where(evidence.c.distress | (IS_ATTACK & ~_BY_VICTIM))
+    .order_by(
+        ~evidence.c.distress,
+        evidence.c.abusive.is_(None),
+        ~posts.c.threat,
+        evidence.c.score.desc(),
+        *IN_ORDER,
+    )
+    .limit(ALERT_ITEMS)
+)
 
 
-async def read(connection: AsyncConnection, incident_id: str, *conditions: ColumnElement[bool]) -> Incident:
-    """An incident, with those of its posts that meet the conditions."""
-    head = select(incidents, episodes.c.platform).join(episodes).where(incidents.c.id == incident_id)
-    row = (await connection.execute(head)).one()
-    people = await read_participants(connection, incident_id)
+async def head(connection: AsyncConnection, incident_id: str) -> Row[*tuple[Any, ...]]:
+    return (await connection.execute(_HEAD, {"this": incident_id})).one()
+
+
+async def read(connection: AsyncConnection, incident_id: str, *, with_posts: bool = True) -> Incident:
+    this = {"this": incident_id}
+    people = [Participant(**row._asdict()) for row in await connection.execute(_EVERYBODY, this)]
     roles = {(p.author_id, p.post_id): p.role for p in people}
-    items = await connection.execute(
-        select(*post_columns(POST_FIELDS))
-        .join_from(posts, evidence)
-        .where(evidence.c.incident_id == incident_id, *conditions)
-        .order_by(*IN_ORDER)
-    )
+    items = await connection.execute(_POSTS.order_by(*IN_ORDER), this) if with_posts else ()
     return Incident(
-        **row._asdict(),
+        **(await head(connection, incident_id))._asdict(),
         participants=people,
         posts=[Evidence(**item._asdict(), role=roles[person(item.author_id, item.id)]) for item in items],
     )
 
 
-async def read_participants(connection: AsyncConnection, incident_id: str) -> list[Participant]:
-    rows = await connection.execute(
-        select(*participants.c["author_id", "author_name", "post_id", "role", "confidence", "correction"])
-        .add_columns(*MEMBER_MARKS)
-        .where(participants.c.incident_id == incident_id)
-        .order_by(participants.c.position)
-    )
-    people = []
-    for row in rows:
-        fields = row._asdict()
-        if row.correction:
-            fields.update(role=row.correction, confidence=1.0, corrected=True)
-        people.append(Participant(**fields))
-    order = list(Role)
-    return sorted(people, key=lambda participant: order.index(participant.role))
+async def involved(connection: AsyncConnection, incident_id: str) -> list[Participant]:
+    """The people whom an alert names: victims first, and no bystander who is neither at risk nor unclear."""
+    return [
+        Participant(**row._asdict()) for row in await connection.execute(_INVOLVED, {"this": incident_id})
+    ]
+
+
+async def gravest(connection: AsyncConnection, incident_id: str) -> list[Evidence]:
+    """The posts that an alert lists: distress, and then the attacks as moderators have corrected them."""
+    return [Evidence(**row._asdict()) for row in await connection.execute(_GRAVEST, {"this": incident_id})]

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Row, func, select, true, tuple_, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from storage.accounts.platforms import within
 from storage.database import lock
 from storage.review.incidents import OPENED, SET_ASIDE
 from storage.review.queue import BY_PRIORITY, IS_HELD, Filters, conditions, prepare
@@ -16,15 +17,18 @@ from upstander.core.review import WAITING, Status
 
 Locked = Row[*tuple[Any, ...]]
 FREE = {"holder_id": None, "held_until": None}
+RULED = {"version": incidents.c.version + 1, "ruled_version": incidents.c.version + 1}  # by a person
 
 
-async def locked(connection: AsyncConnection, incident_id: str) -> Locked:
+async def locked(connection: AsyncConnection, actor: Actor, incident_id: str) -> Locked:
     """The incident's row, which nobody else can change until this transaction ends."""
     query = select(incidents, IS_HELD.label("held"), episodes.c.merged_into, episodes.c.platform).join(
         episodes
     )
     result = await connection.execute(
-        query.where(incidents.c.id == incident_id, OPENED).with_for_update(of=incidents)
+        query.where(
+            incidents.c.id == incident_id, OPENED, within(actor, episodes.c.platform)
+        ).with_for_update(of=incidents)
     )
     if (row := result.first()) is None:
         raise NotFoundError("There is no such incident.")
@@ -36,19 +40,21 @@ async def locked(connection: AsyncConnection, incident_id: str) -> Locked:
 async def for_change(
     connection: AsyncConnection, actor: Actor, incident_id: str, version: int | None
 ) -> Locked:
-    """The locked row, provided that nobody else holds the incident and the actor has seen this version."""
-    row = await locked(connection, incident_id)
+    """The locked row, provided that nobody else holds the incident and no person has changed it since
+    that version. New posts alone do not make a version stale, or nobody could decide a live pile-on.
+    """
+    row = await locked(connection, actor, incident_id)
     if row.held and row.holder_id != actor.account.id:
         name = await connection.scalar(select(accounts.c.name).where(accounts.c.id == row.holder_id))
         raise HeldError("%(name)s is working on this incident.", name=name)
-    if version is not None and row.version != version:
+    if version is not None and not row.ruled_version <= version <= row.version:
         raise StaleError("This incident has changed since you saw it. Look at it again.")
     return row
 
 
 async def claim(connection: AsyncConnection, actor: Actor, incident_id: str, lease: timedelta) -> None:
     """Take or renew the lease."""
-    await _one_at_a_time(connection, actor)
+    await one_at_a_time(connection, actor)
     if (await for_change(connection, actor, incident_id, None)).status not in WAITING:
         raise ConflictError("This incident has been decided already.")
     await _grant(connection, actor, incident_id, lease)
@@ -58,7 +64,7 @@ async def claim_next(
     connection: AsyncConnection, actor: Actor, filters: Filters, lease: timedelta, after: str | None
 ) -> str | None:
     """Take the first free incident that waits: the first beyond `after`, if there is one."""
-    await _one_at_a_time(connection, actor)
+    await one_at_a_time(connection, actor)
     await prepare(connection)
     statuses = [status for status in filters.status if status in WAITING] or [Status.OPEN]
     query = (
@@ -84,13 +90,13 @@ async def claim_next(
 async def release(connection: AsyncConnection, actor: Actor, incident_id: str) -> None:
     """An admin may release anybody's."""
     if Scope.ADMIN in actor.scopes:
-        await locked(connection, incident_id)
+        await locked(connection, actor, incident_id)
     else:
         await for_change(connection, actor, incident_id, None)
     await connection.execute(update(incidents).where(incidents.c.id == incident_id).values(FREE))
 
 
-async def _one_at_a_time(connection: AsyncConnection, actor: Actor) -> None:
+async def one_at_a_time(connection: AsyncConnection, actor: Actor) -> None:
     await lock(connection, f"claims of {actor.account.id}")
 
 

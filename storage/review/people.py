@@ -1,28 +1,31 @@
-"""One person's part in incidents, with what moderators confirmed kept apart from what the model suggests."""
+"""One person's part in incidents, with what moderators affirmed kept apart from what the model suggests."""
 
 from datetime import datetime
 from typing import Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Subquery, case, exists, func, literal, select
+from sqlalchemy import Subquery, case, exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.paging import Page, Paging, fetch_page
 from storage.review.incidents import ROLE, STANDING
-from storage.tables import decisions, episodes, findings, incidents, participants
+from storage.tables import episodes, evidence, incidents, participants, posts, watchlist
 from upstander.core.episode import Reason
-from upstander.core.errors import NotFoundError
+from upstander.core.errors import InvalidError, NotFoundError
+from upstander.core.folding import fold
 from upstander.core.incident import Role, Severity
 from upstander.core.policy import Kind
-from upstander.core.review import CLOSED, Status
+from upstander.core.review import Status
 
 Basis = Literal["confirmed", "suggested", "dismissed"]
+_NAMES, _SEARCHED_POSTS = 10, 100
 
 
 class Part(BaseModel):
     incident_id: str
     role: Role
-    basis: Basis = Field(description="Confirmed roles are as they stood at the decision.")
+    at_risk: bool
+    basis: Basis = Field(description="A role is confirmed only if a moderator affirmed or corrected it.")
     status: Status
     severity: Severity
     kinds: list[Kind]
@@ -35,24 +38,34 @@ class Profile(BaseModel):
     author_id: str
     names: list[str]
     totals: dict[Basis, dict[Role, int]]
+    watched: bool = Field(description="They are on the watchlist.")
 
 
 async def profile(connection: AsyncConnection, platform: str, author_id: str) -> Profile:
-    names = await connection.scalars(
+    """Of anybody who has written or been sent a stored post, has a part in an incident, or is watched."""
+    here = posts.c.platform == platform
+    in_incidents = (
         select(participants.c.author_name)
         .join(episodes, episodes.c.id == participants.c.incident_id)
         .where(episodes.c.platform == platform, participants.c.author_id == author_id)
-        .distinct()
-        .limit(10)
     )
+    in_posts = select(posts.c.author_name).where(here, posts.c.author_id == author_id)
+    names = list(
+        await connection.scalars(in_incidents.limit(_SEARCHED_POSTS).union(in_posts.limit(_SEARCHED_POSTS)))
+    )
+    on_list = exists().where(watchlist.c.platform == platform, watchlist.c.author_id == author_id)
+    watched, addressed = (
+        await connection.execute(select(on_list, exists().where(here, posts.c.target_id == author_id)))
+    ).one()
+    if not (names or watched or addressed):
+        raise NotFoundError("Nothing is stored about that person.")
     parts = _parts(platform, author_id)
     totals: dict[Basis, dict[Role, int]] = {"confirmed": {}, "suggested": {}, "dismissed": {}}
     key = (parts.c.basis, parts.c.role)
     for basis, role, count in await connection.execute(select(*key, func.count()).group_by(*key)):
         totals[basis][role] = count
-    if not (known := list(names)) and not any(totals.values()):
-        raise NotFoundError("That person is in no incident.")
-    return Profile(platform=platform, author_id=author_id, names=sorted(filter(None, known)), totals=totals)
+    known = sorted(filter(None, names))[:_NAMES]
+    return Profile(platform=platform, author_id=author_id, names=known, totals=totals, watched=watched)
 
 
 async def page_of_parts(
@@ -64,36 +77,45 @@ async def page_of_parts(
     return await fetch_page(connection, query, key, paging, Part, descending=True)
 
 
-def _parts(platform: str, author_id: str) -> Subquery:
-    later = decisions.alias()
-    overruled = exists().where(
-        later.c.incident_id == decisions.c.incident_id,
-        later.c.id > decisions.c.id,
-        later.c.outcome.in_(CLOSED),
-        later.c.undone_at.is_(None),
+async def id_of(connection: AsyncConnection, incident_id: str, typed: str) -> str:
+    """The participant or addressee with that id or name. Anything else stands for somebody new."""
+    present = select(participants.c.author_id, participants.c.author_name).where(
+        participants.c.incident_id == incident_id
     )
-    confirmed = (
-        select(decisions.c.incident_id, findings.c.role, literal("confirmed").label("basis"))
-        .join_from(findings, decisions)
-        .where(findings.c.author_id == author_id, decisions.c.undone_at.is_(None), ~overruled)
-        .cte()
+    addressed = (
+        select(posts.c.target_id, posts.c.target_id)
+        .join(evidence)
+        .where(evidence.c.incident_id == incident_id)
     )
-    suggested = (
-        select(
-            incidents.c.id,
-            ROLE,
-            case((incidents.c.status == Status.DISMISSED, "dismissed"), else_="suggested"),
+    people = [
+        (author, name or author)
+        for author, name in await connection.execute(present.union(addressed))
+        if author
+    ]
+    wanted = fold(typed).removeprefix("@")
+    found = {author for author, _ in people if author == typed} or {
+        author for author, name in people if wanted in (fold(name), fold(author))
+    }
+    if len(found) > 1:
+        raise InvalidError(
+            "Several people here have that name. Give an id: %(ids)s.", ids=", ".join(sorted(found)[:_NAMES])
         )
+    return str(*found) if found else typed.removeprefix("@") or typed
+
+
+def _parts(platform: str, author_id: str) -> Subquery:
+    # A dismissal that overturns a confirmation takes its affirmations with it.
+    basis = case(
+        (participants.c.correction.is_not(None) & (incidents.c.status != Status.DISMISSED), "confirmed"),
+        (incidents.c.status == Status.DISMISSED, "dismissed"),
+        else_="suggested",
+    )
+    return (
+        select(participants.c.incident_id, ROLE.label("role"), participants.c.at_risk, basis.label("basis"))
+        .add_columns(*incidents.c["status", "severity", "kinds", "reasons", "opened_at", "last_attack"])
         .join_from(participants, incidents)
         .join(episodes)
-        .where(participants.c.author_id == author_id, ROLE.not_in([Role.BYSTANDER]), STANDING)
-        .where(~exists().where(confirmed.c.incident_id == incidents.c.id, confirmed.c.role == ROLE))
-    )
-    both = select(confirmed).union_all(suggested).subquery()
-    return (
-        select(both, *incidents.c["status", "severity", "kinds", "reasons", "opened_at", "last_attack"])
-        .join_from(both, incidents, incidents.c.id == both.c.incident_id)
-        .join(episodes)
-        .where(episodes.c.platform == platform)
+        .where(participants.c.author_id == author_id, episodes.c.platform == platform, STANDING)
+        .where(ROLE.not_in([Role.BYSTANDER]) | participants.c.at_risk)
         .subquery()
     )

@@ -1,18 +1,18 @@
 """Listing incidents for review."""
 
 from collections import Counter
-from datetime import date, datetime, time, timedelta
+from datetime import datetime
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, Field, model_validator
 from sqlalchemy import ColumnElement, Select, case, exists, func, literal_column, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.paging import Page, Paging, fetch_page
+from storage.accounts.platforms import within
+from storage.paging import FIRST_DAY, LAST_DAY, Day, Form, Page, Paging, fetch_page
 from storage.review import search
-from storage.review.incidents import OPENED, ROLE, SET_ASIDE, STANDING
-from storage.tables import accounts, episodes, incidents, participants, volumes
+from storage.review.incidents import IS_ATTACK, OPENED, ROLE, SET_ASIDE, STANDING
+from storage.tables import accounts, episodes, evidence, incidents, participants
 from upstander.core.access import Actor
 from upstander.core.episode import Reason
 from upstander.core.errors import NotFoundError
@@ -27,31 +27,24 @@ BY_OPENING = (incidents.c.opened_at, incidents.c.id)
 IS_HELD = func.coalesce(incidents.c.held_until > func.now(), False)
 _NAMED = 3
 _NOBODY = text("'{}'::text[]")
-Day = Annotated[date, Field(ge=date(1970, 1, 1), le=date(2200, 1, 1))]
+WELFARE = incidents.c.kinds.contains([Kind.WELFARE])
 
 
-class Filters(BaseModel):
-    status: list[Status] = []
-    severity: list[Severity] = []
+class Filters(Form):
+    status: list[Status] = Field([])
+    severity: list[Severity] = Field([])
     kind: list[Kind] = Field([], description="With any of these kinds.")
     quiet: bool | None = Field(None, description="Whether it is only a quarrel or outrage, and unreported.")
+    welfare: bool | None = Field(None, description="Whether somebody in it may harm themselves.")
     platform: Id | None = None
     language: Id | None = None
-    participant: Id | None = Field(None, description="An author's id or name.")
+    participant: Id | None = Field(None, description="An author's id, or part of their name.")
     since: Day | None = Field(None, description="With attacks on or after this day, in your time zone.")
     until: Day | None = Field(None, description="With attacks on or before this day.")
     q: Annotated[str, Field(max_length=200), AfterValidator(storable)] | None = Field(
-        None, description='Words or "quoted phrases", all of which the posts must hold.'
+        None, description='Words or "quoted phrases", all of which the posts or names must hold.'
     )
     sort: Literal["priority", "newest"] = "priority"
-
-    @model_validator(mode="before")
-    @classmethod
-    def _blank_means_absent(cls, data: Any) -> Any:
-        """A form sends its empty fields too."""
-        if not isinstance(data, dict):
-            return data
-        return {name: value for name, value in data.items() if value not in ("", [""])}
 
     @property
     def asks_about_quiet(self) -> bool:
@@ -64,9 +57,12 @@ class Summary(BaseModel):
     platform: str
     status: Status
     version: int = Field(
-        description="Send it with a decision or correction, which is refused if it is stale."
+        description="Send it with a decision or correction, which then covers only what you saw."
     )
+    ruled_version: int = Field(description="The one at which a person last decided or corrected it.")
+    decided_version: int | None = Field(description="The one that it was last confirmed or dismissed on.")
     severity: Severity
+    suggested_severity: Severity | None = Field(description="The model's, if a moderator has set another.")
     kinds: list[Kind]
     reasons: list[Reason]
     harms: list[Harm]
@@ -89,6 +85,7 @@ class Summary(BaseModel):
     holder: str | None
     held_until: datetime | None
     merged_into: str | None
+    hit: search.Hit | None = Field(None, description="In a search, where its first term is.")
 
     def explain(self, translate: Translate = str) -> str:
         victims = len(self.victims)
@@ -105,10 +102,7 @@ class Summary(BaseModel):
 
 
 def conditions(filters: Filters, actor: Actor) -> list[ColumnElement[bool]]:
-    def midnight(day: date) -> datetime:
-        return datetime.combine(day, time(), ZoneInfo(actor.account.time_zone))
-
-    found = [STANDING, *map(search.holds, search.terms(filters.q or ""))]
+    found = [STANDING, within(actor, episodes.c.platform), *map(search.holds, search.terms(filters.q or ""))]
     if filters.status:
         found.append(incidents.c.status.in_(set(filters.status)))
     if filters.severity:
@@ -122,14 +116,23 @@ def conditions(filters: Filters, actor: Actor) -> list[ColumnElement[bool]]:
     if filters.language:
         found.append(incidents.c.languages.contains([filters.language]))
     if who := filters.participant:
-        named = (participants.c.author_id == who) | (
-            func.lower(participants.c.author_name) == func.lower(who)
+        found.append(incidents.c.id.in_(search.named(who)))
+    if filters.welfare is not None:
+        found.append(WELFARE if filters.welfare else ~WELFARE)
+    if filters.since or filters.until:
+        start, end = (
+            actor.midnight(filters.since or FIRST_DAY),
+            actor.midnight(filters.until or LAST_DAY, days_later=1),
         )
-        found.append(exists().where(participants.c.incident_id == incidents.c.id, named))
-    if filters.since:
-        found.append(incidents.c.last_attack >= midnight(filters.since))
-    if filters.until:
-        found.append(incidents.c.first_attack < midnight(filters.until + timedelta(days=1)))
+        concerning = exists().where(
+            evidence.c.incident_id == incidents.c.id, IS_ATTACK | evidence.c.distress | evidence.c.reported
+        )
+        within_span = (incidents.c.last_attack >= start) & (incidents.c.first_attack < end)
+        at_an_end = (incidents.c.first_attack >= start) | (incidents.c.last_attack < end)
+        found += [
+            within_span,
+            at_an_end | concerning.where(evidence.c.created_at >= start, evidence.c.created_at < end),
+        ]
     return found
 
 
@@ -148,13 +151,19 @@ async def listing(
     await prepare(connection)
     newest = filters.sort == "newest"
     query = _summaries().where(*conditions(filters, actor))
-    return await fetch_page(
+    page = await fetch_page(
         connection, query, BY_OPENING if newest else BY_PRIORITY, paging, Summary, descending=newest
     )
+    if terms := search.terms(filters.q or ""):
+        hits = await search.hits(connection, [item.id for item in page.items], terms[0])
+        for item in page.items:
+            item.hit = hits.get(item.id)
+    return page
 
 
-async def summary(connection: AsyncConnection, incident_id: str) -> Summary:
-    if (row := (await connection.execute(_summaries().where(incidents.c.id == incident_id))).first()) is None:
+async def summary(connection: AsyncConnection, actor: Actor, incident_id: str) -> Summary:
+    query = _summaries().where(incidents.c.id == incident_id, within(actor, episodes.c.platform))
+    if (row := (await connection.execute(query)).first()) is None:
         raise NotFoundError("There is no such incident.")
     return Summary(**row._asdict())
 
@@ -165,19 +174,13 @@ async def counts(connection: AsyncConnection) -> dict[Status, int]:
     return dict.fromkeys(Status, 0) | {Status(status): count for status, count in rows}
 
 
-async def tab_counts(connection: AsyncConnection) -> Counter[str]:
-    """By status, except that open incidents that are quiet are under "quiet"."""
-    tab = case((SET_ASIDE, "quiet"), else_=incidents.c.status).label("tab")
-    rows = await connection.execute(select(tab, func.count()).where(OPENED).group_by("tab"))
-    return Counter(dict(rows.all()))
-
-
-async def platforms(connection: AsyncConnection) -> list[str]:
-    return list(
-        await connection.scalars(
-            select(volumes.c.platform).distinct().order_by(volumes.c.platform).limit(200)
-        )
-    )
+async def tab_counts(connection: AsyncConnection, actor: Actor, filters: Filters) -> Counter[str]:
+    """Of those that meet the other filters, by status. Some open ones are under "welfare" or "quiet"."""
+    others = filters.model_copy(update={"status": [], "quiet": None, "welfare": None})
+    is_open = incidents.c.status == Status.OPEN
+    tab = case((SET_ASIDE, "quiet"), (is_open & WELFARE, "welfare"), else_=incidents.c.status).label("tab")
+    query = select(tab, func.count()).join_from(incidents, episodes).where(*conditions(others, actor))
+    return Counter(dict((await connection.execute(query.group_by("tab"))).all()))
 
 
 def _summaries() -> Select[*tuple[Any, ...]]:
@@ -193,9 +196,7 @@ def _summaries() -> Select[*tuple[Any, ...]]:
             episodes.c.merged_into,
             func.cardinality(incidents.c.thread_ids).label("threads"),
             _names(literal_column("'victim'") == ROLE).label("victims"),
-            case(
-                (incidents.c.kinds.contains([Kind.WELFARE]), _names(participants.c.at_risk)), else_=_NOBODY
-            ).label("at_risk"),
+            case((WELFARE, _names(participants.c.at_risk)), else_=_NOBODY).label("at_risk"),
             holder.scalar_subquery().label("holder"),
             case((IS_HELD, incidents.c.held_until)).label("held_until"),
         )

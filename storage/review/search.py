@@ -1,43 +1,110 @@
-"""Finding incidents by their text. Grams in a GIN index narrow the search, and the folded text settles it."""
+"""Finding incidents by their text and names. Indexed grams narrow a search, and folded text settles it.
 
+A passage has a line for each of a few dozen posts of one chapter. One with a negative position has a line for
+each participant who first appears in a chapter.
+"""
+
+import hashlib
 import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
+from typing import Any
 
-from sqlalchemy import ColumnElement, case, delete, exists, func, literal, select, tuple_
-from sqlalchemy.dialects.postgresql import aggregate_order_by, insert
+from pydantic import BaseModel
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    Text,
+    bindparam,
+    delete,
+    exists,
+    false,
+    func,
+    or_,
+    select,
+    true,
+)
+from sqlalchemy.dialects.postgresql import distinct_on
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.tables import evidence, incidents, passages, posts
+from storage.bulk import as_rows, upserter
+from storage.database import among
+from storage.tables import evidence, incidents, participants, passages, posts
 from upstander.core.errors import InvalidError
-from upstander.core.folding import fold, grams
+from upstander.core.folding import fold, fold_character, grams
 
 PASSAGE_POSTS = 40
+CHAPTER_PLACES = 100_000  # the positions of a chapter's passages, and of its people, begin at a multiple
 MOST_TERMS = 8
+_BEFORE, _SHOWN = 30, 110  # characters of a snippet
+_NAME = func.coalesce(participants.c.author_name, participants.c.author_id, "")
+_THIS = bindparam("this", type_=Text)
+_TEXTS = (
+    select(evidence.c.chapter, posts.c.text)
+    .join_from(evidence, posts)
+    .where(evidence.c.incident_id == _THIS)
+    .order_by(evidence.c.chapter, evidence.c.arrival)
+)
+_NAMES = (
+    select(participants.c.position // CHAPTER_PLACES, _NAME)
+    .where(participants.c.incident_id == _THIS)
+    .order_by(participants.c.position)
+)
+_STORED = select(*passages.c["position", "digest"]).where(passages.c.incident_id == _THIS)
+_SAVE = upserter(passages, passages.c.keys())
 
 
-async def index(connection: AsyncConnection, incident_id: str) -> None:
-    """Rewrite the passages whose posts have changed. They go by arrival, so that is mostly the last one."""
-    position = (func.row_number().over(order_by=evidence.c.arrival) - 1) // PASSAGE_POSTS
-    numbered = (
-        select(position.label("position"), evidence.c.arrival, posts.c.text)
-        .join_from(evidence, posts)
-        .where(evidence.c.incident_id == incident_id)
-        .subquery()
-    )
-    texts = func.array_agg(aggregate_order_by(numbered.c.text, numbered.c.arrival))
-    digest = func.md5(func.array_to_string(texts, literal("\n")))
-    mine = passages.c.incident_id == incident_id
-    kept = select(passages.c.position, passages.c.digest).where(mine)
-    stored = set(map(tuple, await connection.execute(kept)))
-    current = select(
-        numbered.c.position,
-        digest.label("digest"),
-        case((tuple_(numbered.c.position, digest).not_in(kept), texts)).label("texts"),
-    ).group_by(numbered.c.position)
-    wanted = {(row.position, row.digest): row.texts for row in await connection.execute(current)}
-    if outdated := [position for position, _ in stored - wanted.keys()]:
-        await connection.execute(delete(passages).where(mine, passages.c.position.in_(outdated)))
-    if fresh := [passage(*key, wanted[key]) for key in wanted.keys() - stored]:
-        await connection.execute(insert(passages).values(incident_id=incident_id), fresh)
+class Hit(BaseModel):
+    """Where a search's first term was found: in a post, or else in a participant's name."""
+
+    post_id: str | None
+    author_id: str | None
+    snippet: str
+    in_name: bool
+
+
+async def index(
+    connection: AsyncConnection,
+    incident_id: str,
+    chapters: Collection[int] | None = None,
+    *,
+    first: bool = False,
+) -> None:
+    """Rewrite the passages that have changed, in these chapters or in all."""
+    this, texts, names = {"this": incident_id}, _TEXTS, _NAMES
+    if chapters is not None:
+        texts = texts.where(among(evidence.c.chapter, chapters))
+        names = names.where(
+            or_(
+                *(
+                    participants.c.position.between(n * CHAPTER_PLACES, (n + 1) * CHAPTER_PLACES - 1)
+                    for n in chapters
+                ),
+                false(),
+            )
+        )
+    lines: dict[int, list[str]] = defaultdict(list)
+    counts: Counter[int] = Counter()
+    for chapter, text in await connection.execute(texts, this):
+        lines[chapter * CHAPTER_PLACES + counts[chapter] // PASSAGE_POSTS].append(text)
+        counts[chapter] += 1
+    for chapter, name in await connection.execute(names, this):
+        lines[-1 - chapter].append(name)
+    stored: dict[int, str] = {} if first else dict((await connection.execute(_STORED, this)).all())
+    if gone := [p for p in stored.keys() - lines.keys() if chapters is None or _chapter(p) in chapters]:
+        await connection.execute(
+            delete(passages).where(passages.c.incident_id == incident_id, among(passages.c.position, gone))
+        )
+    digests = {
+        p: hashlib.md5("\n".join(some).encode(), usedforsecurity=False).hexdigest()
+        for p, some in lines.items()
+    }
+    if fresh := [
+        passage(p, digest, lines[p]) | {"incident_id": incident_id}
+        for p, digest in digests.items()
+        if stored.get(p) != digest
+    ]:
+        await connection.execute(_SAVE, as_rows(fresh))
 
 
 def passage(position: int, digest: str, texts: list[str]) -> dict[str, object]:
@@ -54,7 +121,82 @@ def terms(query: str) -> list[str]:
 
 
 def holds(term: str) -> ColumnElement[bool]:
-    narrowed = [passages.c.grams.contains(found)] if (found := grams(term)) else []
-    return exists().where(
-        passages.c.incident_id == incidents.c.id, *narrowed, func.strpos(passages.c.text, term) > 0
+    return exists().where(passages.c.incident_id == incidents.c.id, _holding(term))
+
+
+def named(name: str) -> Select[Any]:
+    """The ids of incidents with a participant who has that id, or that in their name."""
+    by_name = select(passages.c.incident_id).where(passages.c.position < 0, _holding(fold(name)))
+    return select(
+        select(participants.c.incident_id)
+        .where(participants.c.author_id == name)
+        .union_all(by_name)
+        .subquery()
     )
+
+
+async def hits(connection: AsyncConnection, incident_ids: Sequence[str], term: str) -> dict[str, Hit]:
+    before = func.left(passages.c.text, func.strpos(passages.c.text, term))
+    line = func.length(before) - func.length(func.replace(before, "\n", ""))
+    first = (
+        select(passages.c.incident_id, passages.c.position, line.label("line"))
+        .where(among(passages.c.incident_id, incident_ids), func.strpos(passages.c.text, term) > 0)
+        .ext(distinct_on(passages.c.incident_id))
+        .order_by(passages.c.incident_id, passages.c.position < 0, func.abs(passages.c.position))
+        .cte()
+    )
+    place = first.c.position
+    post = (
+        select(*evidence.c["platform", "post_id", "author_id"])
+        .where(
+            evidence.c.incident_id == first.c.incident_id,
+            evidence.c.chapter == place // CHAPTER_PLACES,
+            place >= 0,
+        )
+        .order_by(evidence.c.arrival)
+        .offset(func.abs(place) % CHAPTER_PLACES * PASSAGE_POSTS + first.c.line)
+        .limit(1)
+        .lateral()
+    )
+    person = (
+        select(participants.c.post_id, participants.c.author_id, _NAME.label("name"))
+        .where(participants.c.incident_id == first.c.incident_id, place < 0)
+        .where(participants.c.position >= (-1 - place) * CHAPTER_PLACES)
+        .order_by(participants.c.position)
+        .offset(first.c.line)
+        .limit(1)
+        .lateral()
+    )
+    text = (
+        select(posts.c.text)
+        .where(posts.c.platform == post.c.platform, posts.c.id == post.c.post_id)
+        .scalar_subquery()
+    )
+    rows = await connection.execute(
+        select(first.c.incident_id, place < 0, func.coalesce(text, person.c.name, ""))
+        .add_columns(*(func.coalesce(post.c[name], person.c[name]) for name in ("post_id", "author_id")))
+        .select_from(first.outerjoin(post, true()).outerjoin(person, true()))
+    )
+    return {
+        incident_id: Hit(post_id=post_id, author_id=author_id, snippet=snippet(text, term), in_name=in_name)
+        for incident_id, in_name, text, post_id, author_id in rows
+    }
+
+
+def snippet(text: str, term: str) -> str:
+    """The part of a text around a folded term."""
+    letters = [
+        (i, letter) for i, character in enumerate(text) for letter in fold_character(character).strip()
+    ]
+    found = "".join(letter for _, letter in letters).find(term.replace(" ", ""))
+    start = max(0, letters[found][0] - _BEFORE) if found >= 0 and letters else 0
+    return "…" * bool(start) + text[start : start + _SHOWN] + "…" * (len(text) > start + _SHOWN)
+
+
+def _holding(term: str) -> ColumnElement[bool]:
+    held = func.strpos(passages.c.text, term) > 0
+    return passages.c.grams.contains(found) & held if (found := grams(term)) else held
+
+
+def _chapter(position: int) -> int:
+    return -1 - position if position < 0 else position // CHAPTER_PLACES

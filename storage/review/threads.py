@@ -2,24 +2,33 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 from pydantic.json_schema import SkipJsonSchema
-from sqlalchemy import ColumnElement, Select, case, exists, func, select, tuple_, union_all
+from sqlalchemy import ColumnElement, Select, func, select, tuple_, union_all
 from sqlalchemy.dialects.postgresql import JSONB, aggregate_order_by
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database import among
-from storage.paging import Page, Paging, fetch_page
-from storage.review.incidents import IN_ORDER, IS_ATTACK, MEMBER_MARKS, ROLE, Person, person, post_columns
-from storage.tables import evidence, participants, posts, user_reports, versions
-from upstander.core.incident import Role
+from storage.paging import Page, Paging, Serial, fetch_page
+from storage.review.actions import STANDS
+from storage.review.incidents import (
+    IN_ORDER,
+    IS_ATTACK,
+    MEMBER_MARKS,
+    ROLE,
+    ROLE_ORDER,
+    merged_ids,
+    post_columns,
+)
+from storage.tables import actions, decisions, evidence, participants, posts, user_reports, versions
+from upstander.core.incident import Person, Role, person
 from upstander.core.policy import Aim, Harm
 from upstander.core.post import Id
 
-_ROLE_ORDER = case({role.value: i for i, role in enumerate(Role)}, value=ROLE)
 _REPORTS = (user_reports.c.platform == evidence.c.platform) & (user_reports.c.post_id == evidence.c.post_id)
+_OF_CONCERN = IS_ATTACK | evidence.c.distress | evidence.c.reported
 
 
 class Member(BaseModel):
@@ -52,6 +61,8 @@ class ThreadPost(BaseModel):
     author_name: str | None
     target_id: str | None
     text: str
+    url: str | None
+    media: tuple[str, ...]
     created_at: datetime
     edited_at: datetime | None
     edited: bool
@@ -62,6 +73,7 @@ class ThreadPost(BaseModel):
     flagged: bool | None
     threat: bool
     words: tuple[str, ...]
+    terms: tuple[str, ...] = Field(description="The platform's own, which made it abuse or were left out.")
     model: str | None
     hostility: int | None = Field(description="0 to 3. Null if unread, or stored before there were levels.")
     harms: tuple[Harm, ...]
@@ -71,9 +83,14 @@ class ThreadPost(BaseModel):
     quotes: str | None = Field(description="The post whose abuse it only repeats, so that it is not flagged.")
     abusive: bool | None = Field(description="A moderator's correction of the flag.")
     reports: int = Field(description="By the platform's users.")
+    version: int = Field(description="The incident's, when this post came, was edited or was first reported.")
     role: Role = Role.BYSTANDER
     versions: list[Version] = Field(description="Of a flagged or distress post, those other than `text`.")
     is_attack: SkipJsonSchema[bool] = Field(exclude=True)
+
+    @property
+    def of_concern(self) -> bool:
+        return self.is_attack or self.distress or bool(self.reports)
 
 
 class PostQuery(Paging):
@@ -83,23 +100,57 @@ class PostQuery(Paging):
     )
     author_id: Id | None = None
     start: Id | None = Field(None, description="Begin at the post with this id.")
+    since: Serial | None = Field(None, description="A version of the incident, after which posts are new.")
+    only: Literal["new", "opening"] | None = Field(None, description="New posts, or those that opened it.")
 
 
 async def page_of_posts(connection: AsyncConnection, incident_id: str, query: PostQuery) -> Page[ThreadPost]:
     found = _posts(incident_id)
     if query.flagged:
-        found = found.where(IS_ATTACK | evidence.c.distress | exists().where(_REPORTS))
+        found = found.where(_OF_CONCERN)
+    if query.only == "new":
+        found = found.where(evidence.c.version > (query.since or 0))
+    if query.only == "opening":
+        first = select(func.min(evidence.c.version)).where(evidence.c.incident_id == incident_id, _OF_CONCERN)
+        found = found.where(_OF_CONCERN, evidence.c.version == first.correlate(None).scalar_subquery())
     if query.author_id:
         found = found.where(evidence.c.author_id == query.author_id)
     if query.start:
         place = select(*IN_ORDER).where(
             evidence.c.incident_id == incident_id, evidence.c.post_id == query.start
         )
-        if first := (await connection.execute(place)).first():
-            found = found.where(tuple_(*IN_ORDER) >= tuple(first))
+        if begin := (await connection.execute(place)).first():
+            found = found.where(tuple_(*IN_ORDER) >= tuple(begin))
     page = await fetch_page(connection, found, IN_ORDER, query, ThreadPost)
     await _cast(connection, incident_id, page.items)
     return page
+
+
+async def count_new(connection: AsyncConnection, incident_id: str, since: int) -> tuple[int, int]:
+    """The posts since a version, and how many of them are flagged, distress or reported."""
+    query = select(func.count(), func.count().filter(_OF_CONCERN))
+    new, concerning = (
+        await connection.execute(
+            query.where(evidence.c.incident_id == incident_id, evidence.c.version > since)
+        )
+    ).one()
+    return new, concerning
+
+
+async def not_acted_on(connection: AsyncConnection, incident_id: str, most: int) -> list[ThreadPost]:
+    """The latest of those that are flagged (as corrected) or reported, and have no action."""
+    acted = (
+        select(actions.c.post_id)
+        .join(decisions)
+        .where(decisions.c.incident_id.in_(merged_ids(incident_id)), STANDS)
+    )
+    latest = (
+        select(evidence.c.post_id)
+        .where(evidence.c.incident_id == incident_id, IS_ATTACK | evidence.c.reported)
+        .where(evidence.c.post_id.not_in(acted.where(actions.c.post_id.is_not(None))))
+        .order_by(*(column.desc() for column in IN_ORDER))
+    )
+    return await posts_by_id(connection, incident_id, list(await connection.scalars(latest.limit(most))))
 
 
 async def posts_by_id(
@@ -120,7 +171,7 @@ async def all_posts(
 async def page_of_members(connection: AsyncConnection, incident_id: str, paging: Paging) -> Page[Member]:
     """Victims first, and bystanders last."""
     return await fetch_page(
-        connection, _members(incident_id), [_ROLE_ORDER, participants.c.position], paging, Member
+        connection, _members(incident_id), [ROLE_ORDER, participants.c.position], paging, Member
     )
 
 
@@ -172,6 +223,7 @@ def _posts(incident_id: str) -> Select[*tuple[Any, ...]]:
         select(
             *own,
             listed,
+            evidence.c.version,
             IS_ATTACK.label("is_attack"),
             select(func.count()).where(_REPORTS).scalar_subquery().label("reports"),
         )

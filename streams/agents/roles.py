@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from weakref import WeakValueDictionary
 
@@ -10,16 +11,14 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from detectors.incidents.builder import IncidentBuilder, unjudged
 from storage.database import Database
-from storage.pipeline import assessments, attempts, dead_letters, episodes, posts
+from storage.pipeline import assessments, attempts, dead_letters, episodes
 from streams.agents.batching import Finish
+from streams.assessor import Assessor, MovedError, Read
 from upstander.core.episode import Episode
 from upstander.core.errors import without_text
-from upstander.core.incident import Incident
-from upstander.core.post import ScoredPost
 from upstander.core.record import Record
 
 log = logging.getLogger(__name__)
-Build = Callable[[Episode, Sequence[ScoredPost]], Incident | None]
 _AT_ONCE = 3  # so that a new incident's alert does not wait for a large one's roles
 
 
@@ -32,8 +31,8 @@ class Roles:
         *,
         quiet_alerts: bool = False,
     ) -> None:
-        self._database, self._builder, self._on_commit = database, builder, on_commit
-        self._save = partial(assessments.save, quiet_alerts=quiet_alerts)
+        self._database, self._on_commit = database, on_commit
+        self._assessor = Assessor(builder, quiet_alerts=quiet_alerts)
         self._places = asyncio.Semaphore(_AT_ONCE)
         self._alone = asyncio.Lock()
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -47,24 +46,20 @@ class Roles:
         """A message only names an episode. Postgres says whether it needs work, so repeats cost nothing."""
         ids = {(record.value or b"").decode(errors="replace") for record in records}
         async with self._places:
-            owed = await self._unassessed([name for name in ids if name.isprintable()])
-        for name in (episode.id for episode in owed):
-            async with self._turns.setdefault(name, asyncio.Lock()), self._places:
-                for episode in await self._unassessed([name]):  # it may have changed while it waited
-                    await self._assess(episode)
-
-    async def _unassessed(self, ids: list[str]) -> list[Episode]:
-        return await self._database.run_with_retry(partial(episodes.unassessed, ids=ids))
+            named = [name for name in ids if name.isprintable()]
+            owed = await self._database.run_with_retry(partial(episodes.unassessed, ids=named))
+        for episode in owed:
+            async with self._turns.setdefault(episode.id, asyncio.Lock()), self._places:
+                await self._assess(episode)
 
     async def _assess(self, episode: Episode) -> None:
         """No episode may stop the others. One that cannot be judged is shown to moderators as it is."""
-        if not await self._database.run_with_retry(
-            partial(attempts.begin, spans=attempts.of_episode(episode.id))
-        ):
+        run = self._database.run_with_retry
+        if not await run(partial(attempts.begin, spans=attempts.of_episode(episode.id))):
             await self._judge(episode)
             return
         async with self._alone:  # a worker ended during this one, and perhaps because of it
-            tries = await self._database.run_with_retry(partial(attempts.begin_alone, subject=episode.id))
+            tries = await run(partial(attempts.begin_alone, subject=episode.id))
             if tries < attempts.MOST_ALONE:
                 await self._judge(episode)
                 return
@@ -73,7 +68,7 @@ class Roles:
 
     async def _judge(self, episode: Episode) -> None:
         try:
-            await self._store(episode, self._builder.build)
+            await self._store(episode.id)
         except Exception as error:
             log.error("Incident %s could not be judged: %s", episode.id, without_text(error))
             await self._give_up(episode, f"could not be judged ({type(error).__name__})", readable=True)
@@ -82,27 +77,23 @@ class Roles:
         await self._database.run_with_retry(partial(dead_letters.add_episode, episode=episode, cause=cause))
         try:
             if readable:
-                await self._store(episode, unjudged)
+                await self._store(episode.id, unjudged)
                 await self._database.run_with_retry(partial(attempts.take_back, subject=episode.id))
         except Exception as error:
             log.error("Incident %s could not be shown: %s", episode.id, without_text(error))
         await self._database.run_with_retry(partial(assessments.skip, episode=episode))
 
-    async def _store(self, episode: Episode, build: Build) -> None:
-        incident, context = None, []
-        if episode.merged_into is None:
-            context = await self._database.run_with_retry(partial(posts.context, episode=episode))
-        # It has no posts if they have expired, or have just moved to their parent's thread.
-        if found := any(post.thread_id in episode.threads for post in context):
-            incident = await asyncio.to_thread(build, episode, context)
+    async def _store(self, episode_id: str, read: Read | None = None) -> None:
+        run, assessment = self._database.run_with_retry, None
+        with suppress(MovedError):  # the move has asked for another assessment
+            if plan := await run(partial(self._assessor.plan, episode_id=episode_id)):
+                assessment = await self._assessor.read(run, plan, read)
 
         async def write(connection: AsyncConnection) -> None:
-            if found or episode.merged_into:
-                await self._save(connection, episode, incident, len(context))
-            else:
-                await assessments.skip(connection, episode)
-            if build is not unjudged:  # or each new post in it would end more workers
-                await attempts.finish(connection, attempts.of_episode(episode.id))
+            if assessment:
+                await self._assessor.save(connection, assessment)
+            if read is None:  # or each new post in an unjudged one would end more workers
+                await attempts.finish(connection, attempts.of_episode(episode_id))
 
-        await self._database.run_with_retry(write)
+        await run(write)
         self._on_commit()

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+from collections import Counter
 from urllib.parse import unquote
 
 from storage.alerts.deliveries import Outcome
@@ -59,6 +60,15 @@ def message(alert: Alert) -> tuple[str, str]:
     title, lines = alert.type.replace(".", " ").capitalize(), []
     if alert.decision:
         lines.append(f"Decision: {alert.decision.outcome} ({_inert(alert.decision.reason)})")
+        for verb, some in (("Actions", alert.decision.actions), ("Taken back", alert.decision.reversed)):
+            counts = Counter(action.type for action in some)
+            lines += [f"{verb}: {', '.join(f'{n} × {_inert(kind)}' for kind, n in counts.items())}"] * bool(
+                some
+            )
+    if appeal := alert.appeal:
+        lines.append(
+            f"Appeal against {_inert(appeal.action.type)}: {appeal.outcome} ({_inert(appeal.reason)})"
+        )
     if incident := alert.incident:
         title += f": {incident.severity}"
         terms = ", ".join(term.replace("_", "-") for term in (*incident.kinds, *incident.reasons))

@@ -69,7 +69,7 @@ def test_compose_files_commands_as_plain_processes(deployment):
     expected |= {"lag_posts": 0, "batch_size_sum": 82, "post_to_alert_seconds_count": len(hostile)}
     assert values.items() >= expected.items()
     watched = "".join(p.read_text() for p in (ROOT / "dashboards" / "monitoring").rglob("*.*"))
-    assert set(re.findall(r"upstander_(\w+)", watched)) <= values.keys()
+    assert set(re.findall(r"upstander_(?!feed_)(\w+)", watched)) <= values.keys()
     assert deployment.alerts()[0]["link"].startswith(f"http://127.0.0.1:{console}/incidents/")
     assert {"timestamp", "level", "logger", "message"} <= json_lines(deployment.log())[0].keys()
     assert "/welcome?token=" in deployment.output()

@@ -7,13 +7,13 @@ import asyncpg
 import pytest
 
 from dashboards import health
-from dashboards.pages import access, alerts, review
+from dashboards.pages import access, alerts, incident, policy, review
 from dashboards.scoring import Scorer
 from storage.accounts import accounts
 from storage.review import queue
 from tests.support.deployment import PASSWORD
 
-KEYED = {"POST /v1alpha1/comments:analyze"}  # test_intake.py tries its keys
+KEYED = {"POST /v1alpha1/comments:analyze"}  # test_scoring_apis.py tries its keys
 PUBLIC = {
     "GET /sign-in",
     "GET /welcome",
@@ -21,6 +21,7 @@ PUBLIC = {
     "POST /v1/welcome",
     "GET /healthz",
     "GET /readyz",
+    "GET /$discovery/rest",
 }
 SCOPES = {
     "account": """GET /settings, GET /v1/me, PATCH /v1/me, PUT /v1/me/password, DELETE /v1/session,
@@ -29,20 +30,26 @@ SCOPES = {
         GET /overview, GET /v1/openapi.json, GET /v1/incidents, GET /v1/incidents/1,
         GET /v1/incidents/1/summary,
         GET /v1/incidents/1/posts, GET /v1/incidents/1/participants, GET /v1/people, GET /v1/people/incidents,
-        GET /v1/overview, GET /v1/alert.schema.json""",
+        GET /v1/overview, GET /v1/alert.schema.json, GET /v1/incidents/1/suggestions, GET /appeals,
+        GET /v1/appeals, GET /flagged-posts, GET /v1/flagged-posts, GET /activity, GET /v1/activity,
+        GET /v1/playbook, GET /v1/community, GET /v1/watchlist""",
     "review": """POST /v1/claims, PUT /v1/incidents/1/claim, DELETE /v1/incidents/1/claim, POST /v1/decisions,
         POST /v1/incidents/1/decisions, POST /v1/decisions/1/undo, POST /v1/incidents/1/notes,
-        POST /v1/incidents/1/role-corrections, POST /v1/incidents/1/flag-corrections""",
+        POST /v1/incidents/1/role-corrections, POST /v1/incidents/1/flag-corrections,
+        POST /v1/incidents/1/severity-corrections, POST /v1/incidents, POST /v1/appeals/1/outcome""",
     "export": """GET /v1/exports/incidents.csv, GET /v1/exports/incidents.json,
-        GET /v1/exports/corrections.jsonl""",
-    "ingest": "POST /v1/posts, POST /v1/reports",
-    "score": "POST /v1/score",
+        GET /v1/exports/corrections.jsonl, GET /v1/exports/activity.csv""",
+    "ingest": "POST /v1/posts, POST /v1/reports, POST /v1/appeals",
+    "score": "POST /v1/score, POST /v1/moderations",
     "metrics": "GET /metrics",
     "admin": """GET /accounts, GET /audit, GET /v1/accounts, POST /v1/accounts, PATCH /v1/accounts/1,
         POST /v1/accounts/1/invitation, GET /v1/audit, POST /v1/erasures, GET /subscriptions,
         GET /subscriptions/1, GET /v1/subscriptions, POST /v1/subscriptions, PATCH /v1/subscriptions/1,
         DELETE /v1/subscriptions/1, GET /v1/subscriptions/1/deliveries, POST /v1/subscriptions/1/replay,
-        POST /v1/subscriptions/1/test, POST /v1/subscriptions/1/secret""",
+        POST /v1/subscriptions/1/test, POST /v1/subscriptions/1/secret, GET /policy, GET /policy/actions,
+        GET /policy/watchlist, GET /policy/models, PUT /v1/playbook/actions, PUT /v1/playbook/policies,
+        PATCH /v1/community, PUT /v1/watchlist, GET /v1/models, POST /v1/models, PUT /v1/models/1/state,
+        POST /v1/models/1/roll-back, GET /v1/models/1/shadow""",
 }
 NEEDED = {route.strip(): scope for scope, routes in SCOPES.items() for route in routes.split(",")}
 ROLES = {
@@ -56,7 +63,7 @@ def test_every_route_is_refused_without_the_right_role_or_scope(console, monkeyp
     routes = [(m.upper(), path) for path, item in console.app.openapi()["paths"].items() for m in item]
     routes += [
         (m, route.path)
-        for pages in (access, alerts, health, review)
+        for pages in (access, alerts, health, incident, policy, review)
         for route in pages.router.routes
         for m in route.methods
     ]

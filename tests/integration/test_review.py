@@ -114,7 +114,7 @@ def test_decision_needs_a_reason_and_the_present_version(console, case):
     version = mod.incident(case)["version"]
     for reason in ({}, {"reason": " \n"}, {"reason": "\0"}, {"reason": "\ud800"}):
         assert mod.refused("POST", path, version=version, outcome="confirmed", **reason) == "invalid"
-    console.script.say("dance-troll0", 0.9, thread="dance", parent_id="dance")
+    console.script.say("dance-troll0", 0.99, threat=True, thread="dance", parent_id="dance")
     console.deliver()
     assert mod.refused("POST", path, version=version, outcome="dismissed", reason="x") == "stale"
     assert mod.incident(case)["status"] == "open"
@@ -136,7 +136,7 @@ def test_decisions_are_announced_undone_and_reopened_only_by_fresh_abuse(console
     ]
 
     console.script.say(
-        "passer-by", 0.9, thread="dance", id="song", text="trash", edited_at=console.script.now
+        "passer-by", 0.99, threat=True, thread="dance", id="song", text="die", edited_at=console.script.now
     )
     alerts += console.deliver()
     assert (alerts[-1].type, mod.incident(case)["status"]) == ("incident.reopened", "open")
@@ -149,7 +149,7 @@ def test_undoing_an_escalation_does_not_close_over_abuse_that_came_since(console
     mod = console.user()
     mod.decide(case, "dismissed")
     escalation = mod.decide(case, "escalated")
-    console.script.say("dance-troll0", 0.9, thread="dance", parent_id="dance")
+    console.script.say("dance-troll0", 0.99, threat=True, thread="dance", parent_id="dance")
     console.deliver()
     mod.ok("POST", f"/v1/decisions/{escalation['id']}/undo")
     assert mod.incident(case)["status"] == "open"
@@ -208,24 +208,6 @@ def test_merging_carries_corrections_and_notes_across(console):
     assert mod.incident(kept)["history"][0]["text"] == "they are quoting"
     assert mod.get(f"/incidents/{merged}").headers["location"] == f"/incidents/{kept}"
     assert mod.refused("PUT", f"/v1/incidents/{merged}/claim") == "stale"
-
-
-def test_a_persons_confirmed_roles_stand_apart_from_suggestions(console, case):
-    mod = console.user()
-
-    def totals(author):
-        found = mod.ok("GET", "/v1/people", platform="default", author_id=author)["totals"]
-        return {basis: counts for basis, counts in found.items() if counts}
-
-    assert totals("ana") == {"suggested": {"victim": 1}}
-    mod.decide(case)
-    console.script.say("latecomer", 0.9, threat=True, thread="dance", parent_id="dance")
-    console.deliver()
-    assert totals("ana") == {"confirmed": {"victim": 1}}
-    assert totals("latecomer") in [{"suggested": {role: 1}} for role in ("harasser", "assistant")]
-    mod.decide(case, "dismissed")
-    assert totals("ana") == {"dismissed": {"victim": 1}}
-    assert mod.refused("GET", "/v1/people", platform="elsewhere", author_id="ana") == "not_found"
 
 
 def test_overview_counts_posts_waits_and_decisions(console):

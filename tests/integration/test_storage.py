@@ -13,8 +13,10 @@ from hypothesis import strategies as st
 from detectors.scan import find_episodes, scan
 from storage import schema
 from storage.pipeline import episodes
-from streams.agents.detect import Detect, commit
+from streams.agents.commit import commit
+from streams.agents.detect import Detect
 from streams.agents.roles import Roles
+from streams.tuning import Tuning
 from tests.support.deployment import sql
 from tests.support.feeds import START, Script
 from tests.support.pipeline import deliver, run, stored
@@ -109,13 +111,13 @@ def test_incidents_that_prove_to_be_one_episode_are_merged_and_say_so(database_u
 
 
 def test_a_slow_assessment_does_not_hold_up_another_incidents(database_url, builder, monkeypatch):
-    script, released, build = Script(), threading.Event(), builder.build
+    script, released, build = Script(), threading.Event(), builder.read
     for name in ("slow", "quick"):
         script.say(name, thread=name, distress=True)
 
-    def held(episode, context):
+    def held(episode, *others, **options):
         assert "quick" in episode.threads or released.wait(60)
-        return build(episode, context)
+        return build(episode, *others, **options)
 
     async def scenario(database):
         await database.run_with_retry(partial(commit, scored=script.posts, sent={}))
@@ -128,7 +130,7 @@ def test_a_slow_assessment_does_not_hold_up_another_incidents(database_url, buil
         await slow
         return early, len(await stored(database))
 
-    monkeypatch.setattr(builder, "build", held)
+    monkeypatch.setattr(builder, "read", held)
     assert run(database_url, scenario) == ([["quick"]], 2)
 
 
@@ -138,13 +140,13 @@ def test_post_that_breaks_scoring_is_a_dead_letter_but_a_broken_model_stops_the_
     records = [Record("posts", 0, i, START, None, b'{"id": %d, "text": "hello"}' % i) for i in range(5)]
     judge = compact.judge
 
-    def fragile(batch):
+    def fragile(batch, **options):
         if any(post.id in ("3", "9") for post in batch):
             raise ValueError("hello")
         return judge(batch)
 
     async def detect(database, batch):
-        finish = await Detect(database, compact, Messages({}))(batch)
+        finish = await Detect(database, Tuning(compact), Messages({}))(batch)
         await finish()
 
     monkeypatch.setattr(compact, "judge", fragile)

@@ -15,10 +15,11 @@ _KEYWORDS = {"_": None, "later": None, "ngettext": (1, 2), "translate": (2,)}
 
 def messages():
     methods = [("**.py", "python"), ("**.html", "jinja2.ext:babel_extract")]
-    explained = extract_from_file("python", ROOT / "upstander" / "core" / "explanation.py")
+    worded = [ROOT / "upstander" / "core" / name for name in ("explanation.py", "trial_wording.py")]
+    explained = [found for path in worded for found in extract_from_file("python", path)]
     return {message for _, message, *_ in explained} | {
         message
-        for package in ("dashboards", "storage", "streams")
+        for package in ("dashboards", "storage", "streams", "detectors/text")
         for _, _, message, *_ in extract_from_dir(
             ROOT / package, methods, {"**.html": {"silent": "false"}}, _KEYWORDS | dict.fromkeys(_REFUSALS)
         )

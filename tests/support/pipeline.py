@@ -7,7 +7,7 @@ from storage import schema
 from storage.database import Database
 from storage.pipeline import episodes, outbox
 from storage.review import incidents
-from streams.agents.detect import commit
+from streams.agents.commit import commit
 from streams.agents.roles import Roles
 from tests.support.deployment import complete
 from tests.support.feeds import START

@@ -27,13 +27,13 @@ def erase(
     as_json: AsJson = False,
 ) -> None:
     """Remove a person's text and name from every table. It cannot be undone."""
+    from storage.accounts import platforms
     from storage.privacy import erasure
-    from storage.review import queue
     from storage.schema import current
 
     async def run() -> erasure.Erasure:
         async with current(load_settings().database_address()) as connection:
-            known = [platform] if platform else await queue.platforms(connection) or ["default"]
+            known = [platform] if platform else await platforms.known(connection, None) or ["default"]
             if len(known) > 1:
                 raise UpstanderError(
                     f"Ids are unique only within a platform. Pass --platform: {', '.join(known)}"

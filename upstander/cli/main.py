@@ -8,11 +8,11 @@ import sys
 import typer
 
 from upstander.cli import (
-    backtest,
     console,
     dead_letters,
     erase,
     follow,
+    learning,
     logs,
     modelling,
     offline,
@@ -45,7 +45,7 @@ for command in (
     services.incidents,
     services.status,
     erase.erase,
-    backtest.backtest,
+    learning.learn,
     modelling.fetch,
     modelling.train,
     modelling.evaluate,

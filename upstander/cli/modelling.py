@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from upstander.cli.learning import Labelled, compare_models
 from upstander.cli.output import warn
 from upstander.cli.reading import reads_files
 from upstander.core.errors import UpstanderError
@@ -43,10 +44,6 @@ def train(
     ] = None,
     teacher: Annotated[Path | None, typer.Option(help="The model folder to distil from.")] = None,
     start_from: Annotated[Path | None, typer.Option(help="The model folder to go on training.")] = None,
-    corrections: Annotated[
-        Path | None,
-        typer.Option(help="Moderators' corrections, exported from the console, to learn from too."),
-    ] = None,
     changes: Changes = None,
     vectors: Vectors = None,
 ) -> None:
@@ -64,18 +61,14 @@ def train(
     if recipe in ("zh-roles", "en-roles"):
         raise UpstanderError("One cascade now serves both languages: run `upstander train roles`")
     if recipe == "roles":
-        if changes or corrections:
-            raise UpstanderError(
-                "roles learns from whole labelled threads, and takes no --set or --corrections"
-            )
+        if changes:
+            raise UpstanderError("roles learns from whole labelled threads, and takes no --set")
         version = train_roles(data, out, Detector(settings)).version
         sources = ["threads/*/*.train.jsonl", "written"]
     else:
         loaded = load_recipe(recipe, *changes_of(changes, vectors))
         if reading != ReadOptions():
             loaded = loaded.model_copy(update={"reading": reading})
-        if corrections:
-            loaded = loaded.with_corrections(corrections)
         if loaded.is_cascade:
             version = train_text_cascade(loaded, data, out, settings).version
         else:
@@ -88,6 +81,13 @@ def train(
 @reads_files
 def evaluate(
     reading: ReadOptions,
+    file: Labelled = None,
+    decided: Annotated[
+        bool, typer.Option("--decided", help="In place of FILE, use moderators' corrections and decisions.")
+    ] = False,
+    models: Annotated[
+        list[Path] | None, typer.Option(help="A folder to compare with the installed models; repeatable.")
+    ] = None,
     data: Data = DEFAULT_DATA,
     cases: Annotated[
         Path | None, typer.Option(help="Behaviour probes. [default: DATA/../cases/behaviour.jsonl]")
@@ -100,7 +100,12 @@ def evaluate(
         Literal["test", "dev"], typer.Option(help="Choose settings on dev; report on test.")
     ] = "test",
 ) -> None:
-    """Measure the models on test splits: a Markdown report, and plots."""
+    """Compare models on your own labels. With no FILE, measure them on the research corpora."""
+    if file or decided:
+        print(compare_models(file, reading, models or []))
+        return
+    if models:
+        raise UpstanderError("--models needs a FILE, or --decided")
     settings = load_settings()
     require_folder(data)
     from detectors.research.evaluation.results import write_results

@@ -2,10 +2,12 @@
 
 import unicodedata
 from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
 from enum import StrEnum
 from typing import Literal
+from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 Language = Literal["en", "zh"]
 
@@ -47,6 +49,7 @@ class Account(BaseModel, frozen=True):
     language: Language
     time_zone: str
     blur: bool
+    platforms: list[str] = Field([], description="Those that it is limited to. Empty for all.")
 
 
 @dataclass(frozen=True)
@@ -56,3 +59,7 @@ class Actor:
     account: Account
     scopes: frozenset[Scope]
     token_id: int | None = None
+
+    def midnight(self, day: date, days_later: int = 0) -> datetime:
+        """When that day begins, in the account's time zone."""
+        return datetime.combine(day + timedelta(days=days_later), time(), ZoneInfo(self.account.time_zone))

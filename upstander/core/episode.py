@@ -1,11 +1,10 @@
 """What is remembered between posts: running tallies, and the episodes that they open."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
-
-from upstander.core.post import ScoredPost
+from typing import Protocol
 
 QUIET_GAP = timedelta(days=14)  # attacks further apart than this belong to different episodes
 AFTERMATH = timedelta(days=3)  # how long after the last attack a target's other threads may hold defenders
@@ -18,6 +17,20 @@ class Reason(StrEnum):
     SUSTAINED = "sustained"
     THREAT = "threat"
     REPORTED = "reported"  # by a user, whatever the models think
+    WATCHLIST = "watchlist"  # somebody on it was attacked
+    MODERATOR = "chosen"  # one of them opened it from a post
+
+
+ASKED_FOR = frozenset({Reason.REPORTED, Reason.WATCHLIST, Reason.MODERATOR})  # by people, not by the models
+
+
+class Sent(Protocol):
+    @property
+    def thread_id(self) -> str: ...
+    @property
+    def target_id(self) -> str | None: ...
+    @property
+    def moment(self) -> datetime: ...
 
 
 @dataclass
@@ -55,13 +68,9 @@ class Episode:
         """The time in which a post to one of its targets, in any thread, may be a defender's."""
         return self.first_attack, self.last_attack + AFTERMATH
 
-    def context(self, posts: Sequence[ScoredPost]) -> list[ScoredPost]:
-        """Of posts in their order of arrival, those that the cascade reads, oldest first.
-
-        They are its own threads, and those of the latest posts that were sent to its targets.
-        """
+    def threads_read(self, sent: Iterable[Sent]) -> set[str]:
+        """Its own threads, and those of the latest posts to its targets. `sent` is in order of arrival."""
         start, end = self.aftermath()
-        sent = [post for post in posts if post.target_id in self.targets and start <= post.moment <= end]
-        latest = sorted(sent, key=lambda post: post.moment)[-SIDE_POSTS:]
-        threads = self.threads | {post.thread_id for post in latest}
-        return sorted((post for post in posts if post.thread_id in threads), key=lambda post: post.created_at)
+        timely = [post for post in sent if post.target_id in self.targets and start <= post.moment <= end]
+        latest = sorted(timely, key=lambda post: post.moment)[-SIDE_POSTS:]
+        return self.threads | {post.thread_id for post in latest}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from functools import reduce
 
-from upstander.core.episode import Reason
+from upstander.core.episode import ASKED_FOR, Reason
 from upstander.core.policy import VIOLENT, Harm, Kind
 
 Translate = Callable[[str], str]
@@ -25,7 +25,7 @@ def explanation(
         Kind.OUTRAGE: _("anger at a public figure or a group turned abusive"),
     }
     abuse = [phrase for kind, phrase in phrases.items() if kind in kinds]
-    if not kinds and set(reasons) - {Reason.REPORTED}:  # stored before incidents had kinds
+    if not kinds and set(reasons) - ASKED_FOR:  # stored before incidents had kinds
         abuse = [_("abusive posts were flagged")]
     if Reason.THREAT in reasons and VIOLENT.isdisjoint(harms):
         harms = [*harms, Harm.THREAT]
@@ -35,6 +35,8 @@ def explanation(
         *([_("somebody may be at risk of harming themselves")] if Kind.WELFARE in kinds else []),
         *abuse,
         *([_("a user reported a post")] if Reason.REPORTED in reasons else []),
+        *([_("somebody on the watchlist was attacked")] if Reason.WATCHLIST in reasons else []),
+        *([_("a moderator chose a post")] if Reason.MODERATOR in reasons else []),
     ]
     if not causes:
         return _("Nothing here would open an incident.")

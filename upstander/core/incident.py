@@ -1,6 +1,6 @@
 """An incident as moderators and other programs see it, and the alerts that announce it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal, Self, get_args
@@ -8,10 +8,10 @@ from typing import Any, Literal, Self, get_args
 from pydantic import BaseModel, computed_field
 from pydantic.json_schema import GenerateJsonSchema
 
-from upstander.core.episode import Reason
+from upstander.core.episode import ASKED_FOR, Reason
 from upstander.core.explanation import explanation
 from upstander.core.policy import QUIET_KINDS, Aim, Harm, Kind
-from upstander.core.review import Decision, Status
+from upstander.core.review import AppealOutcome, Decision, Status
 
 ALERT_ITEMS = 100  # of each list
 ALERT_BYTES = 900_000  # Kafka's default limit is 1 MiB
@@ -25,8 +25,10 @@ AlertType = Literal[
     "incident.decided",
     "incident.undone",
     "incident.reopened",
+    "appeal.decided",
     "subscription.test",
 ]
+Person = tuple[str | None, str | None]  # an author's id, or else an anonymous post's
 
 
 class Role(StrEnum):
@@ -38,6 +40,17 @@ class Role(StrEnum):
 
 
 ATTACKERS = frozenset({Role.HARASSER, Role.ASSISTANT})
+
+
+def person(author_id: str | None, post_id: str | None) -> Person:
+    return (author_id, None) if author_id else (None, post_id)
+
+
+def is_quiet(kinds: Collection[Kind], reasons: Collection[Reason], severity: Severity) -> bool:
+    """Whether it is only a quarrel or outrage, which nobody has asked moderators to look at."""
+    return (
+        bool(kinds) and QUIET_KINDS.issuperset(kinds) and ASKED_FOR.isdisjoint(reasons) and severity == "low"
+    )
 
 
 def count_attackers(author_ids: Iterable[str | None]) -> int:
@@ -76,6 +89,7 @@ class Evidence(BaseModel, frozen=True):
     distress: bool = False
     aim: Aim | None = None  # for a hostile post
     quotes: str | None = None  # the post whose abuse it only repeats, which is why it is not flagged here
+    terms: tuple[str, ...] = ()  # the platform's own terms that it holds
 
 
 # The fields of Evidence that are the post's own.
@@ -93,6 +107,7 @@ POST_FIELDS = (
     "hostility",
     "harms",
     "distress",
+    "terms",
 )
 
 
@@ -113,32 +128,19 @@ class Incident(BaseModel, frozen=True):
 
     @property
     def quiet(self) -> bool:
-        """Whether it is only a quarrel or outrage, which nobody has reported."""
-        return bool(self.kinds) and QUIET_KINDS.issuperset(self.kinds) and Reason.REPORTED not in self.reasons
+        return is_quiet(self.kinds, self.reasons, self.severity)
 
     @computed_field  # type: ignore[prop-decorator]
     @property
     def explanation(self) -> str:
         """Why it opened, in one sentence with no name and no post's text."""
-        victims = sum(person.role == Role.VICTIM for person in self.participants)
+        victims = sum(each.role == Role.VICTIM for each in self.participants)
         return explanation(self.kinds, self.reasons, self.harms, victims, self.outside_victim)
 
-    def summary(self, most: int = ALERT_ITEMS) -> "Incident":
-        """The same incident with only the people and posts that it is about, and its lists cut short."""
-        involved = sorted(
-            (p for p in self.participants if p.role != Role.BYSTANDER or p.at_risk or p.unclear),
-            key=lambda p: (p.role != Role.VICTIM, not p.at_risk),
-        )
-        flagged = sorted(
-            (post for post in self.posts if post.flagged or post.distress),
-            key=lambda p: (not p.distress, not p.threat, -(p.score or 0)),
-        )
-        lists: dict[str, Sequence[object]] = {
-            "thread_ids": self.thread_ids,
-            "participants": involved,
-            "posts": flagged,
-        }
-        return self.model_copy(update={name: items[:most] for name, items in lists.items()})
+    def cut(self, most: int) -> "Incident":
+        """The same incident with its lists cut short."""
+        lists = ("thread_ids", "participants", "posts")
+        return self.model_copy(update={name: getattr(self, name)[:most] for name in lists})
 
 
 class Alert(BaseModel, frozen=True):
@@ -152,6 +154,7 @@ class Alert(BaseModel, frozen=True):
     incident: Incident | None = None
     merged_into: str | None = None
     decision: Decision | None = None
+    appeal: AppealOutcome | None = None
     timestamp: datetime | None = None
     link: str | None = None  # to the incident in the console
     texts: dict[str, str] | None = None  # by post id, for a subscription that asks
@@ -165,7 +168,7 @@ class Alert(BaseModel, frozen=True):
         """JSON within ALERT_BYTES. The lists are halved until it fits, so the gravest posts stay."""
         alert, most = self, ALERT_ITEMS
         while len(data := alert.model_dump_json().encode()) > ALERT_BYTES and alert.incident and most:
-            incident = alert.incident.summary(most := most // 2)
+            incident = alert.incident.cut(most := most // 2)
             texts = alert.texts and {p.id: alert.texts[p.id] for p in incident.posts if p.id in alert.texts}
             alert = alert.model_copy(update={"incident": incident, "texts": texts})
         return data

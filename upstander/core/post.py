@@ -152,6 +152,7 @@ class Verdict:
     distress: bool = False
     quoting: bool = False  # it is flagged only for words that it quotes, which may be somebody else's
     signals: Signals = field(default=(), repr=False)
+    terms: tuple[str, ...] = ()  # of the platform's own, which made it abuse or were left out as harmless
 
 
 VERDICT_FIELDS = tuple(each.name for each in fields(Verdict))
@@ -192,6 +193,7 @@ class ScoredPost:
     sources: tuple[int, ...] = ()  # for each of SOURCED_FIELDS, which sort of version gave it, or 0
     url: str | None = None
     media: tuple[str, ...] = ()
+    terms: tuple[str, ...] = ()
 
     @property
     def moment(self) -> datetime:

@@ -68,6 +68,10 @@ class Settings(BaseSettings):
     topic_days: float | None = Field(None, gt=0, le=40_000)
 
     console_url: str | None = Field(None, pattern=r"^https?://[^/?#\s]+/?$")
+    oidc_issuer: str | None = Field(None, pattern=r"^(https://|http://(127\.0\.0\.1|localhost)[:/])\S+$")
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
+    oidc_name_claim: str = "email"
     lease_minutes: float = Field(10, gt=0, le=1440)
     posts_per_minute: int = Field(120_000, ge=1)
     reports_per_minute: int = Field(600, ge=1)
@@ -96,6 +100,11 @@ class Settings(BaseSettings):
     def _whole_credentials(self) -> Self:
         if (self.kafka_username is None) != (self.kafka_password is None):
             raise ValueError("set both kafka_username and kafka_password, or neither")
+        if (
+            len({value is None for value in (self.oidc_issuer, self.oidc_client_id, self.oidc_client_secret)})
+            > 1
+        ):
+            raise ValueError("set oidc_issuer, oidc_client_id and oidc_client_secret together")
         return self
 
     @model_validator(mode="after")

@@ -34,3 +34,10 @@ class Signal(IntEnum):
 AIMS = (Signal.AT_ADDRESSEE, Signal.AT_PRIVATE, Signal.AT_FIGURE, Signal.AT_GROUP)
 STANCES = (Signal.DEFEND, Signal.PROTEST, Signal.CHEER)
 GRAVE = (Signal.SEVERE_THREAT, Signal.SEVERE, Signal.THREAT, Signal.DEATH, Signal.EXPOSURE, Signal.DISTRESS)
+_RULED = 950  # the chance that stands for a person's word
+
+
+def with_abuse(signals: Signals, *others: Signal) -> Signals:
+    """The signals of a post that people have ruled to be abuse, and to hold these others."""
+    sure = {Signal.ABUSE, Signal.HOSTILE, *others}
+    return tuple(max(chance, _RULED) if signal in sure else chance for signal, chance in enumerate(signals))

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import average_precision_score, brier_score_loss, precision_recall_curve
 
-from detectors.research.evaluation.figures import Array
+from detectors.learning.figures import Array
 
 
 def plot(curves: Mapping[str, tuple[Array, Array]], path: Path) -> None:

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from detectors.learning.figures import Figure, f1_of, measure, table
 from detectors.research.corpora import Row
 from detectors.research.evaluation.bench import Bench, Scored
-from detectors.research.evaluation.figures import Figure, Findings, f1_of, measure, table
+from detectors.research.evaluation.sections import Section
 from upstander.core.policy import ABUSE, SEVERE, VIOLENT, Harm
 from upstander.core.post import ScoredPost
 
@@ -22,22 +23,22 @@ _DISTRESS: Question = (lambda row: row.get("distress"), lambda post: post.distre
 _SEVERE: Question = (lambda row: row["hostility"] == SEVERE, lambda post: post.hostility == SEVERE)
 
 
-def posts(bench: Bench) -> Findings:
-    findings, everything = Findings(), {}
+def posts(bench: Bench) -> Section:
+    section, everything = Section(), {}
     for language, name in LANGUAGES.items():
         real, written = (bench.pooled(language, written=which) for which in (False, True))
         everything[name] = real + written
-        findings.figures += [
+        section.figures += [
             _f1(f"Clear abuse, real {name} posts", real, _ABUSIVE, _ABUSE_TARGETS[language]),
             _f1(f"Clear abuse, written {name} posts", written, _ABUSIVE),
             _f1(f"Threats and death wishes, {name}", real + written, _VIOLENT, 0.68),
         ]
         truth, _ = _answers(real, _ABUSIVE)
-        findings.curves[f"Real {name} posts"] = (
+        section.curves[f"Real {name} posts"] = (
             np.array(truth),
             np.array([post.score or 0.0 for _, post in real]),
         )
-    findings.figures.append(_f1("Distress, written posts", bench.pooled(written=True), _DISTRESS, 0.70))
+    section.figures.append(_f1("Distress, written posts", bench.pooled(written=True), _DISTRESS, 0.70))
 
     questions = {"severe": _SEVERE, **{harm.value: _has(harm) for harm in Harm}}
     rows: list[list[object]] = [
@@ -48,8 +49,8 @@ def posts(bench: Bench) -> Findings:
         float(np.mean(["+" in (post.model or "") for _, post in some])) for some in everything.values()
     )
     rows.append(["share sent to the second stage", *referred])
-    findings.tables["Harms, F1 on real and written posts"] = table(["", *everything], rows)
-    return findings
+    section.tables["Harms, F1 on real and written posts"] = table(["", *everything], rows)
+    return section
 
 
 def _has(harm: Harm) -> Question:

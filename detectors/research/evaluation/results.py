@@ -5,16 +5,17 @@ from pathlib import Path
 
 from detectors.detector import Detector
 from detectors.incidents.builder import IncidentBuilder
+from detectors.learning.figures import table
 from detectors.research.evaluation import detection, posts, roles, threads, tricks
 from detectors.research.evaluation.bench import Bench
-from detectors.research.evaluation.figures import Findings, table
 from detectors.research.evaluation.plots import plot
+from detectors.research.evaluation.sections import Section
 from detectors.text.preparation import SCORED_LANGUAGES
 from upstander.core.errors import UpstanderError
 from upstander.core.read_options import ReadOptions
 from upstander.core.settings import Settings
 
-PARTS: dict[str, Callable[[Bench], Findings]] = {
+PARTS: dict[str, Callable[[Bench], Section]] = {
     "posts": posts.posts,
     "roles": roles.labelled_threads,
     "ordinary": threads.ordinary,

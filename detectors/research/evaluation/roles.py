@@ -7,16 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from detectors.incidents.builder import IncidentBuilder
+from detectors.learning.figures import Figure, disagreement, f1_of, measure, table
 from detectors.research.evaluation.bench import Bench, Scored
-from detectors.research.evaluation.figures import (
-    Figure,
-    Findings,
-    disagreement,
-    f1_of,
-    measure,
-    per_class,
-    table,
-)
+from detectors.research.evaluation.sections import Section, per_class
 from detectors.research.threads import PRIVATE, LabelledThread, threads_of, with_peoples_roles
 from detectors.roles.cascade import KINDS
 from detectors.roles.conversation import ANONYMOUS, person_of
@@ -70,8 +63,8 @@ def people(judged: Judged) -> list[Result]:
     return results
 
 
-def labelled_threads(bench: Bench) -> Findings:
-    findings, everybody = Findings(), []
+def labelled_threads(bench: Bench) -> Section:
+    section, everybody = Section(), []
     for name in _TARGETS:
         corpora = bench.by_policy(written=name == "written")
         judged = [
@@ -79,12 +72,12 @@ def labelled_threads(bench: Bench) -> Findings:
             for corpus in corpora
             for pair in judge(_threads(corpus, bench.scored(corpus)), bench.builder)
         ]
-        findings.figures += thread_figures(name, judged)
+        section.figures += thread_figures(name, judged)
         everybody += people(judged)
         rows = [[kind, f1_of(True)(*map(np.array, _of_kind(judged, kind)))] for kind in KINDS]
-        findings.tables[f"Kinds of {name} threads"] = table(["Kind", "F1"], rows)
-    findings.tables["Confidence in a role other than bystander"] = _reliability(everybody)
-    return findings
+        section.tables[f"Kinds of {name} threads"] = table(["Kind", "F1"], rows)
+    section.tables["Confidence in a role other than bystander"] = _reliability(everybody)
+    return section
 
 
 def thread_figures(name: str, judged: Judged) -> list[Figure]:
@@ -110,11 +103,11 @@ def acted_roles(bench: Bench) -> list[Result]:
     return [result for result in people(judged) if (result.thread.id, result.person) in cast]
 
 
-def roleplay(bench: Bench) -> Findings:
+def roleplay(bench: Bench) -> Section:
     results = acted_roles(bench)
     figure = _measure("Roles in role-play chats, macro-F1", f1_of(*CASCADE_ROLES), results, str, 0.70)
     classes = per_class([r.truth for r in results], [r.given for r in results], {r: r for r in CASCADE_ROLES})
-    return Findings([figure], {"Roles in role-play chats, by people's labels": classes})
+    return Section([figure], {"Roles in role-play chats, by people's labels": classes})
 
 
 def _threads(corpus: str, scored: Scored) -> list[LabelledThread]:

@@ -2,18 +2,19 @@
 
 from collections import Counter
 
+from detectors.learning.figures import agreement, disagreement, measure, table
 from detectors.research.evaluation.bench import Bench
-from detectors.research.evaluation.figures import Findings, agreement, disagreement, measure, per_class, table
+from detectors.research.evaluation.sections import Section, per_class
 from detectors.scan import scan
 from upstander.core.policy import Kind
 
 
-def sccd_threads(bench: Bench) -> Findings:
+def sccd_threads(bench: Bench) -> Section:
     scored = bench.scored("zh/sccd")
     labels = {row["thread_id"]: row["thread_label"] == 1 for row, _ in scored if "thread_label" in row}
     opened = {thread for found in scan((p for _, p in scored), bench.builder) for thread in found.thread_ids}
     truth, given = list(labels.values()), [thread in opened for thread in labels]
-    return Findings(
+    return Section(
         [
             measure(
                 "SCCD threads rightly opened (as any kind) or left", agreement, truth, given, at_least=0.88
@@ -23,7 +24,7 @@ def sccd_threads(bench: Bench) -> Findings:
     )
 
 
-def ordinary(bench: Bench) -> Findings:
+def ordinary(bench: Bench) -> Section:
     posts = [post for _, post in bench.scored("zh/ordinary")]
     incidents = list(scan(posts, bench.builder))
     grave = [found for found in incidents if Kind.BULLYING in found.kinds or found.severity == "critical"]
@@ -37,7 +38,7 @@ def ordinary(bench: Bench) -> Findings:
     )
     referred = ["+" in (post.model or "") for post in posts]
     sorts = Counter((", ".join(found.kinds), found.severity) for found in incidents)
-    return Findings(
+    return Section(
         [
             measure(
                 "News threads opened as bullying or critical",

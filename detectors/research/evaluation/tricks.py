@@ -5,9 +5,10 @@ from random import Random
 
 import numpy as np
 
+from detectors.learning.figures import agreement, measure, table
 from detectors.research.evaluation.bench import Bench
-from detectors.research.evaluation.figures import Findings, agreement, measure, table
 from detectors.research.evaluation.posts import LANGUAGES
+from detectors.research.evaluation.sections import Section
 from detectors.text.disguise import TRICKS, cue_words, disguise
 from upstander.core.policy import ABUSE
 
@@ -36,9 +37,9 @@ _WRAPPERS: dict[str, Wrapper] = {
 }
 
 
-def tricks(bench: Bench) -> Findings:
+def tricks(bench: Bench) -> Section:
     """Each trick is played on the same rightly flagged real posts. Disguises go mostly to the rude words."""
-    findings = Findings()
+    section = Section()
     for language, name in LANGUAGES.items():
         scored, random = bench.pooled(language, written=False), Random(1)
         cues = cue_words(((row["text"], row["hostility"] >= ABUSE) for row, _ in scored), language)
@@ -63,7 +64,7 @@ def tricks(bench: Bench) -> Findings:
             }
             worst = min(flags.values(), key=sum)
             title = f"{name} flags that survive the worst {sort}"
-            findings.figures.append(measure(title, agreement, [True] * len(worst), worst, at_least=0.90))
+            section.figures.append(measure(title, agreement, [True] * len(worst), worst, at_least=0.90))
             rows += [(trick, float(np.mean(kept))) for trick, kept in flags.items()]
-        findings.tables[f"Tricks in {name}"] = table(["Trick", "Flags that survive"], rows)
-    return findings
+        section.tables[f"Tricks in {name}"] = table(["Trick", "Flags that survive"], rows)
+    return section

@@ -13,12 +13,12 @@ from sklearn.model_selection import StratifiedKFold
 
 from detectors.detector import Detector
 from detectors.incidents.builder import IncidentBuilder
+from detectors.learning.figures import Array, table
 from detectors.models.hardware import choose_device
 from detectors.models.outputs import Floats
 from detectors.research import corpora
 from detectors.research.corpora import Row
 from detectors.research.evaluation.bench import Bench
-from detectors.research.evaluation.figures import Array, table
 from detectors.research.evaluation.roles import acted_roles
 from detectors.research.reproduction.findings import Findings, summary
 from detectors.research.reproduction.study import Study, run

@@ -4,8 +4,8 @@ import logging
 
 from sklearn.metrics import f1_score
 
+from detectors.learning.figures import table
 from detectors.models.encoders import EncoderUnavailableError
-from detectors.research.evaluation.figures import table
 from detectors.research.reproduction import published
 from detectors.research.reproduction.findings import Findings, summary
 from detectors.research.reproduction.protocols import Protocol, reshuffled

@@ -3,8 +3,8 @@
 import numpy as np
 from sklearn.metrics import f1_score, precision_recall_fscore_support
 
+from detectors.learning.figures import table
 from detectors.research import corpora
-from detectors.research.evaluation.figures import table
 from detectors.research.reproduction import published
 from detectors.research.reproduction.findings import Findings, summary
 from detectors.research.reproduction.study import Study

@@ -9,7 +9,6 @@ from detectors.models.description import Architecture, Strict
 from upstander.core.read_options import ReadOptions
 
 WRITTEN = "written"
-_CORRECTION_PASSES = 4
 
 
 def _not_a_test_split(file: str) -> str:
@@ -87,10 +86,3 @@ class Recipe(Strict):
     @property
     def is_cascade(self) -> bool:
         return any(source.labels == "roles" for source in self.sources)
-
-    def with_corrections(self, path: Path) -> Self:
-        """They are few, and are the very cases that a model got wrong, so each is shown several times."""
-        source = Source.model_construct(
-            file=str(path.absolute()), passes=_CORRECTION_PASSES, reading=ReadOptions()
-        )
-        return self.model_copy(update={"sources": [*self.sources, source]})

@@ -1,12 +1,11 @@
 """Figures with bootstrap intervals, and the tables that show them."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import precision_recall_fscore_support
 
 Array = NDArray[Any]
 Metric = Callable[[Array, Array], float]
@@ -30,13 +29,6 @@ class Figure:
         if self.at_most is not None:
             target, met = f"≤ {self.at_most:.3g}", "yes" if self.value <= self.at_most else "**no**"
         return [self.name, self.value, f"{self.low:.3f} to {self.high:.3f}", self.size, target, met]
-
-
-@dataclass
-class Findings:
-    figures: list[Figure] = field(default_factory=list)
-    tables: dict[str, str] = field(default_factory=dict)
-    curves: dict[str, tuple[Array, Array]] = field(default_factory=dict)  # labels and scores, to plot
 
 
 def measure(
@@ -88,9 +80,3 @@ def disagreement(truth: Array, given: Array) -> float:
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     cells = [[f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row] for row in rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *cells])
-
-
-def per_class(truth: Sequence[object], given: Sequence[object], names: dict[Any, str]) -> str:
-    columns = precision_recall_fscore_support(truth, given, labels=list(names), zero_division=0)
-    rows = [(name, *scores, int(size)) for name, *scores, size in zip(names.values(), *columns, strict=True)]
-    return table(["Class", "Precision", "Recall", "F1", "Size"], rows)

@@ -1,0 +1,79 @@
+"""What a team has taught: a small linear model that moves the post models' chance of abuse."""
+
+import hashlib
+import zlib
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel
+from scipy.special import logit
+
+from detectors.models.outputs import Floats
+from detectors.text.patterns import pattern
+from upstander.core.signals import CERTAIN, Signal, Signals
+
+_WORD, _HAN_RUN = pattern(r"[^\W\p{Han}]+|\p{Extended_Pictographic}"), pattern(r"\p{Han}+")
+_SCALE = 4.0  # of log-odds, so that a signal weighs about as much as a word
+
+
+class Weights(BaseModel, frozen=True, extra="forbid"):
+    """Words are kept only as checksums."""
+
+    signals: tuple[float, ...] = (0.0,) * (len(Signal) + 1)  # and last, a constant
+    grams: dict[int, float] = {}
+    texts: dict[int, float] = {}  # whole texts that the rest would still get wrong
+
+    def shifts(self, texts: Sequence[str], signals: Sequence[Signals]) -> Floats:
+        """What to add to each prepared text's log-odds of abuse."""
+        by_words = [
+            sum(self.grams.get(gram, 0.0) for gram in grams_of(text)) + self.texts.get(digest_of(text), 0.0)
+            for text in texts
+        ]
+        return np.asarray(signal_features(signals) @ self.signals + by_words)
+
+    def plus(self, other: "Weights") -> "Weights":
+        def added(ours: dict[int, float], theirs: dict[int, float]) -> dict[int, float]:
+            return {key: ours.get(key, 0.0) + theirs.get(key, 0.0) for key in ours | theirs}
+
+        signals = tuple(np.add(self.signals, other.signals).tolist())
+        return Weights(
+            signals=signals, grams=added(self.grams, other.grams), texts=added(self.texts, other.texts)
+        )
+
+
+class Adapter(BaseModel, frozen=True, extra="forbid"):
+    format: Literal[2] = 2
+    languages: dict[str, Weights] = {}
+
+    @cached_property
+    def version(self) -> str:
+        return f"learnt-{hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]}"
+
+
+def grams_of(text: str) -> set[int]:
+    """Words and their pairs, and runs of up to four Chinese characters."""
+    words = [word.removesuffix("s") if len(word) > 4 else word for word in _WORD.findall(text)]
+    runs = (
+        run[i : i + n]
+        for run in _HAN_RUN.findall(text)
+        for n in (1, 2, 3, 4)
+        for i in range(len(run) - n + 1)
+    )
+    return {zlib.crc32(gram.encode()) for gram in (*words, *map(" ".join, pairwise(words)), *runs)}
+
+
+def digest_of(text: str) -> int:
+    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=6).digest())
+
+
+def log_odds(signals: Sequence[Signals]) -> Floats:
+    return np.asarray(
+        logit(np.array(signals, float).reshape(-1, len(Signal)).clip(0.5, CERTAIN - 0.5) / CERTAIN)
+    )
+
+
+def signal_features(signals: Sequence[Signals]) -> Floats:
+    return np.column_stack([log_odds(signals) / _SCALE, np.ones(len(signals))])

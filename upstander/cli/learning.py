@@ -1,0 +1,106 @@
+"""`upstander learn`, and the comparison that `upstander evaluate` makes on a team's own labels."""
+
+import asyncio
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from upstander.cli.output import warn
+from upstander.cli.reading import reads_files
+from upstander.core.errors import UpstanderError
+from upstander.core.example import Example, Trial
+from upstander.core.read_options import ReadOptions
+from upstander.core.settings import Settings, load_settings
+from upstander.core.trial_wording import describe_trial
+
+if TYPE_CHECKING:
+    from detectors.models.adapter import Adapter
+
+Labelled = Annotated[
+    Path | None,
+    typer.Argument(metavar="[FILE]", help="Posts with `text` and `label`: 1 for abusive, 0 for not."),
+]
+
+
+@reads_files
+def learn(
+    out: Annotated[Path, typer.Option(help="The folder to write, for UPSTANDER_MODELS.")],
+    reading: ReadOptions,
+    file: Labelled = None,
+    offer: Annotated[
+        bool, typer.Option("--offer", help="Also offer it in the console, to try and promote.")
+    ] = False,
+) -> None:
+    """Learn from a labelled file, or else from moderators' stored corrections and decisions."""
+    from detectors.models.catalogue import ADAPTER, NAMES, UNBUNDLED, own
+
+    settings = load_settings()
+    if out.is_file() or (out.is_dir() and any(out.iterdir()) and not (out / ADAPTER).is_dir()):
+        raise UpstanderError(f"{out} already holds something else. Choose another --out.")
+    if offer:
+        settings.database_address()  # a missing address should not wait for the learning
+    examples = examples_of(file, reading, settings)
+    from detectors.detector import Detector
+    from detectors.learning.learn import learn as learn_from
+    from detectors.models.description import write_description
+
+    warn(f"Learning from {sum(example.abusive is not None for example in examples):,} examples.")
+    adapter, trial = learn_from(Detector(settings), examples)
+    if trial.unread:
+        warn(f"{trial.unread:,} of them are not in Chinese or English, and are left out.")
+    if adapter is None:
+        raise UpstanderError(f"{describe_trial(trial)} Nothing was written.")
+    for name in {*NAMES, *UNBUNDLED} - {ADAPTER}:  # it was learnt over these, and needs them
+        if (folder := own(name, settings)) and folder != (out / name).absolute():
+            shutil.copytree(folder, out / name, dirs_exist_ok=True)
+    (out / ADAPTER).mkdir(parents=True, exist_ok=True)
+    write_description(out / ADAPTER, adapter)
+    if offer:
+        asyncio.run(_offer(settings, adapter, trial))
+    print(f"{describe_trial(trial)}\n{adapter.version} is in {out}. To use it, set UPSTANDER_MODELS={out}")
+
+
+def compare_models(file: Path | None, reading: ReadOptions, folders: Sequence[Path]) -> str:
+    settings = load_settings()
+    examples = [example for example in examples_of(file, reading, settings) if example.abusive is not None]
+    from detectors.detector import Detector
+    from detectors.learning.comparison import compare
+
+    others = {
+        str(folder): Detector(settings.model_copy(update={"models": folder.absolute()})) for folder in folders
+    }
+    return compare({"installed": Detector(settings), **others}, examples)
+
+
+def examples_of(file: Path | None, reading: ReadOptions, settings: Settings) -> list[Example]:
+    if file:
+        from detectors.learning.labelled import read_examples
+
+        if not file.is_file():
+            raise UpstanderError(f"{file} is not a file")
+        return read_examples(file, reading)
+    from storage.learning import examples
+    from storage.schema import current
+
+    async def stored() -> list[Example]:
+        async with current(settings.database_address(), snapshot=True) as connection:
+            return await examples.stored(connection)
+
+    found = asyncio.run(stored())
+    if not any(example.abusive is not None for example in found):
+        raise UpstanderError(
+            "Moderators have corrected no flag and decided no bullying yet. Pass a FILE instead."
+        )
+    return found
+
+
+async def _offer(settings: Settings, adapter: "Adapter", trial: Trial) -> None:
+    from storage.learning import adapters
+    from storage.schema import current
+
+    async with current(settings.database_address()) as connection:
+        number = await adapters.request(connection, None)
+        await adapters.finish(connection, number, trial, adapter.version, adapter.model_dump(mode="json"))
