@@ -1,5 +1,6 @@
 """The pages of one incident."""
 
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -9,6 +10,7 @@ from pydantic import Field
 from dashboards.api import incidents
 from dashboards.context import Reader, ServicesDep, Transaction
 from dashboards.language import translate
+from dashboards.links import link
 from dashboards.pages import diagram
 from dashboards.pages.marking import marked
 from dashboards.pages.rendering import render
@@ -39,10 +41,14 @@ async def incident_page(
     incident = await incidents.read_incident(actor, tx, incident_id)
     if incident.merged_into:
         return RedirectResponse(f"/incidents/{incident.merged_into}", 303)
-    since = next(v for v in (query.since, incident.decided_version, incident.version) if v is not None)
-    page = await threads.page_of_posts(tx, incident_id, query.model_copy(update={"since": since}))
+    known = [version for version in (query.since, incident.decided_version) if version is not None]
+    since = max(known, default=incident.version)  # later posts are marked as new
+    start = query.start if incident.size > query.limit else None  # a short one is shown whole
+    listed = query.model_copy(update={"since": known[0] if known else since, "start": start})
+    page = await threads.page_of_posts(tx, incident_id, listed)
     new, concerning = await threads.count_new(tx, incident_id, since) if since < incident.version else (0, 0)
     in_view = sum(post.of_concern and post.version > since for post in page.items)
+    end_of_new = query.only == "new" and query.cursor and not (page.next_cursor or query.author_id)
     shown = {post.id: post for post in page.items}
     earlier = {post.parent_id for post in page.items if post.parent_id} - shown.keys()
     leading = await threads.leading(tx, incident_id, _LISTED_IN_A_ROLE)
@@ -70,9 +76,9 @@ async def incident_page(
         new=new,
         concerning=concerning,
         # A decision covers new abuse only once the page has shown it.
-        read_version=incident.version
-        if in_view == concerning or (query.only == "new" and in_view)
-        else since,
+        read_version=incident.version if in_view == concerning or end_of_new else since,
+        partway=bool(start or query.cursor),
+        here=partial(link, request.url.path, since=since),
         parents=shown | {post.id: post for post in await threads.posts_by_id(tx, incident_id, earlier)},
         leading=leading,
         members=members,

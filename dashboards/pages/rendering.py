@@ -1,5 +1,6 @@
 """Filling in templates. Everything is escaped, and nothing is marked safe."""
 
+import json
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from typing import Any
@@ -61,6 +62,7 @@ def _environment(language: Language) -> jinja2.Environment:
         "result": partial(delivery_result, language),
         "label": partial(label, language),
         "duration": partial(_duration, language),
+        "plain": lambda value: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False),
         "number": "{:,.0f}".format,
     }
     return environment

@@ -14,8 +14,10 @@ from dashboards.pages.marking import marked
 from dashboards.pages.rendering import render
 from storage.accounts import platforms
 from storage.alerts import subscriptions
+from storage.metrics.activity import Figure
 from storage.paging import Paging
 from storage.review import actions, appeals, flagged, people, playbook, queue, search
+from upstander.core.incident import SEVERITIES
 from upstander.core.policy import Harm, Kind
 from upstander.core.review import Status
 
@@ -105,7 +107,10 @@ async def activity_page(
     actor: Reader, tx: Transaction, request: Request, period: Annotated[insight.Period, Query()]
 ) -> Response:
     report = await insight.read_activity(actor, tx, period)
-    grouped: dict[str, dict[str, list[object]]] = defaultdict(lambda: defaultdict(list))
+    grouped: dict[str, dict[str, list[Figure]]] = defaultdict(lambda: defaultdict(list))
     for figure in report.figures:
         grouped[figure.platform][figure.measure].append(figure)
+    for measures in grouped.values():
+        if opened := measures.get("incidents"):
+            opened.sort(key=lambda figure: SEVERITIES.index(figure.name), reverse=True)
     return render(request, "activity", report=report, grouped=grouped, playbook=await playbook.read(tx))

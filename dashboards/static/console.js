@@ -52,9 +52,11 @@ function move(step) {
   row.scrollIntoView({ block: "nearest" });
 }
 
+const numbered = (key) => (/^[1-9]$/.test(key) ? all("dialog[open] .presets button")[key - 1] : null);
+
 function pressed(key) {
-  const dialog = one("dialog[open]");
-  if (dialog) return /^[1-9]$/.test(key) ? all(".presets button", dialog)[key - 1] : null;
+  // A digit alone never replaces a reason, even once the focus has left its field.
+  if (one("dialog[open]")) return one("dialog[open] [name=reason]") ? null : numbered(key);
   const selector = `[data-key="${CSS.escape(key)}"]`;
   const inRow = current()?.querySelector(selector);
   const onPage = all(selector).find((element) => !element.closest("[data-row], li"));
@@ -66,14 +68,17 @@ document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.isComposing || event.keyCode === COMPOSING || key === "Process") return;
   const inDialog = Boolean(one("dialog[open]"));
   if (event.altKey) {
-    const preset = inDialog && pressed(event.code.replace("Digit", ""));
+    const preset = numbered(event.code.replace("Digit", ""));
     if (preset) event.preventDefault();
     return preset ? preset.click() : undefined;
   }
   if (target.matches(TYPING)) {
     if (key === "Escape" && !inDialog) target.blur();
-    // Enter would press the first role.
-    if (key === "Enter" && target.closest("#role")) event.preventDefault();
+    // Enter would press the first role. It leaves the field instead, so that a digit can choose one.
+    if (key === "Enter" && target.closest("#role")) {
+      event.preventDefault();
+      one("#role .presets").focus();
+    }
     return;
   }
   if (key === "Enter" && target.matches("a, button, summary")) return;
@@ -90,11 +95,13 @@ document.addEventListener("focusin", ({ target }) => {
   if (row) point(row);
 });
 
-document.addEventListener("click", ({ target }) => {
-  const element = target.closest("[data-do], [data-opens]");
+document.addEventListener("click", (event) => {
+  const element = event.target.closest("[data-do], [data-opens]");
   if (!element) return;
   if (element.dataset.opens) document.getElementById(element.dataset.opens).showModal();
   else if (element.dataset.do === "close") element.closest("dialog").close();
+  else if (element.dataset.do === "unfold") element.form.classList.remove("folded");
+  else if (busy) event.preventDefault(); // or a box would show a tick that was not counted
   else attempt(() => actions[element.dataset.do](element));
 });
 
@@ -105,6 +112,10 @@ document.addEventListener("submit", (event) => {
   event.preventDefault();
   attempt(() => handle(form, submitter), form);
 });
+
+const landing = one("[data-landing]");
+landing?.focus({ preventScroll: true });
+landing?.scrollIntoView({ block: "center" });
 
 if (one("[data-polls]")) poll(() => idle() && refresh(undefined, idle));
 

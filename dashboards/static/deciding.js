@@ -1,6 +1,7 @@
 // Deciding and undoing, in the queue and in an incident.
 
-import { all, api, element, insist, one, open, refreshIfPossible, toast } from "./page.js";
+import * as offers from "./offers.js";
+import { all, api, element, insist, one, open, refreshIfPossible, toast, toastOnNextPage } from "./page.js";
 
 const shown = () => one("#incident");
 // Each keeps the version at which it was chosen, so that a decision covers nothing that came later.
@@ -26,16 +27,7 @@ function showSelection() {
   one("#selected").value = selection.size;
 }
 
-const newPosts = (id, since) => `/incidents/${id}?only=new&since=${since}`;
-
-function particulars(form) {
-  const ticked = (name) => all(`[name=${name}]:checked`, form).map((box) => [box.value, box.closest("li")]);
-  const whom = ({ dataset }) => (dataset.author ? { author_id: dataset.author } : { post_id: dataset.post });
-  return {
-    actions: ticked("action").map(([type, row]) => ({ type, policy: one("select", row)?.value || null, ...whom(row) })),
-    roles: ticked("affirm").map(([role, row]) => ({ role, ...whom(row) })),
-  };
-}
+const newPosts = (id, since) => `/incidents/${id}?only=new&flagged=true&since=${since}`;
 
 export const actions = {
   select(box) {
@@ -58,11 +50,13 @@ export const actions = {
     warning.hidden = !overturned.length;
     one("b", warning).textContent = overturned.length;
     Object.assign(one("input", warning), { checked: false, required: !warning.hidden });
+    offers.tally();
     open(dialog);
     one("[name=reason]", dialog).select();
   },
   preset(button) {
     button.form.reason.value = button.value;
+    button.form.reason.dispatchEvent(new Event("input", { bubbles: true })); // so that it is kept as a draft
     button.form.reason.focus();
   },
   // On an incident's page the key undoes only that incident's decision, never one out of sight.
@@ -82,17 +76,23 @@ export const actions = {
 export const submissions = {
   async decide(form) {
     const { outcome, done, refused } = form.dataset;
-    const incidents = subjects.map(({ id, version, read_version }) => ({ id, version, read_version, ...particulars(form) }));
+    const incidents = subjects.map(({ id, version, read_version }) => ({ id, version, read_version, ...offers.particulars(form) }));
     const results = await insist("POST", "/v1/decisions", { incidents, outcome, reason: form.reason.value });
     const made = results.filter((result) => result.decision).map((result) => result.decision.id);
     const failures = results.filter((result) => result.failure).map((result) => result.failure.detail);
     for (const [i, { id, read_version }] of subjects.entries()) {
-      if (results[i].failure?.code !== "stale") continue;
-      if (!shown()) unread.set(id, read_version);
-      else if (results[i].failure.detail === form.dataset.unread) return location.assign(`${newPosts(id, read_version)}#refused`);
+      if (results[i].decision) unread.delete(id);
+      if (results[i].failure?.detail !== form.dataset.unread) continue;
+      unread.set(id, read_version);
+      if (!shown()) continue;
+      toastOnNextPage(form.dataset.unread, { failed: true });
+      return location.assign(newPosts(id, shown().dataset.since));
     }
     form.closest("dialog").close();
-    if (!failures.length) form.reset();
+    if (!failures.length) {
+      form.reset();
+      offers.forget();
+    }
     selection.clear();
     await refreshIfPossible();
     const count = (items) => (results.length > 1 ? ` × ${items.length}` : "");
@@ -105,8 +105,4 @@ export const submissions = {
 if (one("#selected")) {
   document.addEventListener("refreshed", showSelection);
   showSelection();
-}
-if (location.hash === "#refused" && one("[data-unread]")) {
-  toast(one("[data-unread]").dataset.unread, { failed: true });
-  history.replaceState(null, "", location.pathname + location.search);
 }

@@ -1,6 +1,6 @@
 // Forms that name an API call in `data-api` send their fields to it as JSON.
 
-import { all, api, one, refreshIfPossible, toast } from "./page.js";
+import { all, api, one, refreshIfPossible, toast, toastOnNextPage } from "./page.js";
 
 function fields(form, button) {
   const body = Object.fromEntries(new FormData(form, button));
@@ -10,7 +10,7 @@ function fields(form, button) {
   }
   for (const input of all("[type=number], [data-number]", form)) body[input.name] = input.value ? Number(input.value) : null;
   for (const input of all("[data-zone]", form)) body[input.name] = Intl.DateTimeFormat().resolvedOptions().timeZone;
-  for (const input of all("[data-list]", form)) body[input.name] = input.value.split(/[,，]/).filter((item) => item.trim());
+  for (const input of all("[data-list]", form)) body[input.name] = input.value.split(/[,，]/).map((item) => item.trim()).filter(Boolean);
   for (const input of all("[data-optional]", form)) body[input.name] = input.value || null;
   for (const input of all("[data-boolean]", form)) body[input.name] = input.value === "true";
   // A change sends only what was changed here, or an old page would undo a colleague's work.
@@ -28,6 +28,7 @@ export async function send(form, button) {
   if (asks && !confirm(asks)) return;
   const answer = await api(...form.dataset.api.split(" "), fields(form, button));
   if (form.dataset.api === "DELETE /v1/session") sessionStorage.clear();
+  if (done && (goes || then)) toastOnNextPage(done);
   if (goes) return location.assign(goes);
   if (then === "reload") return location.reload();
   form.reset();

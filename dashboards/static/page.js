@@ -39,7 +39,7 @@ export async function refresh(only, stillWanted = () => true) {
   const mine = only ? latestRefresh : ++latestRefresh;
   const address = new URL(location.href);
   const since = one("[data-since]")?.dataset.since;
-  if (since) address.searchParams.set("since", since);
+  if (since && !address.searchParams.has("since")) address.searchParams.set("since", since);
   const response = await fetch(address).catch(() => Promise.reject(offline()));
   if (response.redirected) return location.assign(response.url);
   if (response.status === 403) return location.assign("/"); // the account's role has changed
@@ -49,7 +49,8 @@ export async function refresh(only, stillWanted = () => true) {
   const focused = document.activeElement.closest("[data-row]")?.id;
   const states = ["current", "revealed"].map((state) => [state, all(`[data-row].${state}`).map((row) => row.id)]);
   for (const id of only ?? all("[data-live]").map((region) => region.id)) {
-    document.getElementById(id)?.replaceWith(fresh.getElementById(id) ?? "");
+    const [region, present] = [document.getElementById(id), fresh.getElementById(id)];
+    if (!region?.isEqualNode(present)) region?.replaceWith(present ?? ""); // or a click or a selection is lost
   }
   for (const [state, ids] of states) for (const id of ids) document.getElementById(id)?.classList.add(state);
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
@@ -73,6 +74,13 @@ export function toast(text, { failed = false, undoable = false } = {}) {
   box.hidden = false;
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => (box.hidden = true), failed ? 15000 : 8000);
+}
+
+export const toastOnNextPage = (...said) => sessionStorage.setItem("toast", JSON.stringify(said));
+
+if (sessionStorage.getItem("toast")) {
+  toast(...JSON.parse(sessionStorage.getItem("toast")));
+  sessionStorage.removeItem("toast");
 }
 
 export function open(dialog) {

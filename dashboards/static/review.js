@@ -21,7 +21,7 @@ export const actions = {
   },
   async review({ dataset: { platform, post } }) {
     const { id } = await api("POST", "/v1/incidents", { platform, post_id: post });
-    location.assign(`/incidents/${id}#post-${encodeURIComponent(post)}`);
+    location.assign(`/incidents/${id}?start=${encodeURIComponent(post)}`);
   },
   role(button) {
     const { author = "", post = "", name = "", role } = button.dataset;
@@ -56,6 +56,14 @@ export const submissions = {
 
 if (one("#queue")) sessionStorage.setItem("queue", location.search);
 
+// Or reloading the page would make its new posts look like ones that had been read.
+function keepNewMarked() {
+  const address = new URL(location.href);
+  if (one("#news").hidden || address.searchParams.has("since")) return;
+  address.searchParams.set("since", shown().dataset.since);
+  history.replaceState(null, "", address);
+}
+
 if (one("#changed")) {
   // The lease is renewed only while somebody is at work, and new posts are offered, never slipped in.
   let renewed = Date.now();
@@ -71,7 +79,8 @@ if (one("#changed")) {
     const same = now.ruled_version <= Number(version) && now.status === status && now.severity === severity;
     one("#changed").hidden = same && sameHolder && !now.merged_into;
     if (now.version > Math.max(told, Number(version)) && !now.merged_into) {
-      await refresh(["history", "news", "reports"]);
+      await refresh(["actions", "history", "news", "reports"]);
+      keepNewMarked();
       told = now.version;
     }
     if (lease && sameHolder && active > renewed && Date.now() - renewed > (1000 * lease) / 4) {
