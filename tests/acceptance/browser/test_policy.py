@@ -1,0 +1,94 @@
+"""The pages on which an admin sets policy and tries models."""
+
+from playwright.sync_api import expect
+
+from tests.acceptance.browser.keyboard import follow, leave, press
+from tests.acceptance.browser.scene import (
+    finish_learning,
+    sample_in_shadow,
+)
+
+
+def test_a_platforms_settings_and_terms_are_saved_apart(console, visit):
+    for platform in ("chat", "my forum"):
+        console.pile_on(platform, platform=platform)
+    console.deliver()
+    page = visit("lead", "admin")
+    page.goto("/policy")
+    follow(page.get_by_role("link", name="my forum"))
+    expect(page.locator(".levels label", has_text="Normal")).to_have_text("Normal 1")
+    page.fill("[data-harm=identity]", "zorblat\n\n 呆瓜 ")
+    page.fill("[name=harmless]", "zorblat")
+    page.check("[name=sensitivity][value=high]")
+    page.uncheck("[name=opening_kinds][value=quarrel]")
+    page.locator("#opening button").click()
+    expect(page.locator("#toast")).to_contain_text("Saved")
+    page.locator("#terms button").click()
+    expect(page.locator("#terms .failure")).to_contain_text("cannot both count and be harmless")
+    page.fill("[name=harmless]", "killer")
+    page.locator("#terms button").click()
+    expect(page.locator("#terms .failure")).to_be_hidden()
+
+    page.reload()
+    expect(page.locator("[name=sensitivity]:checked")).to_have_value("high")
+    expect(page.locator("[name=opening_kinds][value=quarrel]")).not_to_be_checked()
+    expect(page.locator("[data-harm=identity]")).to_have_value("zorblat\n呆瓜")
+    expect(page.locator("[name=harmless]")).to_have_value("killer")
+    assert console.sql("SELECT platform FROM communities") == [("my forum",)]
+
+
+def test_a_new_action_is_offered_when_one_attack_on_a_watched_person_opens_an_incident(console, visit):
+    page = visit("lead", "admin")
+    page.goto("/policy/actions")
+    new = page.locator("#actions form").last
+    for name, value in {"id": "warn", "name": "Slow down", "notice": "You may post once an hour."}.items():
+        new.locator(f"[name={name}]").fill(value)
+    expect(new.locator("[name=id]:invalid")).to_be_visible()  # it would replace the warning
+    new.locator("[name=id]").fill("slow")
+    new.locator("[name=suggested_from]").select_option("medium")
+    leave(page, "Enter")
+    expect(page.locator("#toast")).to_contain_text("Saved")
+
+    follow(page.get_by_role("link", name="Watchlist"))
+    page.fill("[name=platform]", "default")
+    page.fill("[name=author_id]", "ana")
+    press(page, "Enter")
+    expect(page.locator("#watched a")).to_have_text("ana")
+    console.pile_on("dance", attackers=1)
+    console.deliver()
+    page.goto("/")
+    leave(page, "n")
+    expect(page.locator("h1")).to_contain_text("somebody on the watchlist was attacked")
+    press(page, "c", "Alt+1")
+    page.check("[data-author=dance-troll0] [value=slow]")
+    press(page, "Enter")
+    expect(page.locator("#actions")).to_contain_text("Slow down → dance-troll0")
+
+    follow(page.locator("#post-dance .name"))
+    follow(page.get_by_role("button", name="Take off the watchlist"))
+    assert console.sql("SELECT * FROM watchlist") == []
+
+
+def test_a_model_is_learnt_tried_made_live_and_rolled_back(console, visit):
+    console.script.say("troll", text="what a zorblat")
+    console.deliver()
+    page = visit("lead", "admin")
+    page.goto("/policy/models")
+    models = page.locator("#models")
+
+    def click(button, state):
+        page.get_by_role("button", name=button).click()
+        expect(models.locator("h2 .badge")).to_have_text(state)
+
+    click("Learn from our decisions", "Learning")
+    finish_learning(console)
+    expect(models).to_contain_text("It is better.")  # with no reload
+    click("Try it in shadow", "In shadow")
+    sample_in_shadow(console, console.script.posts[0])
+    page.reload()
+    expect(models).to_contain_text("It would newly open 1, drop 0")
+    expect(models.locator(".post .text")).to_have_text("what a zorblat")
+    click("Make it live", "Live")
+    expect(models).not_to_contain_text("as they were installed")
+    click("Roll back", "Candidate")
+    expect(models).to_contain_text("as they were installed")
