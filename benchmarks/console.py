@@ -45,10 +45,11 @@ async def _prepare(url: str) -> str:
     connection: AsyncConnection
     async with connect_once(url) as connection:
         await schema.migrate(connection)
-        account = await accounts.create(connection, None, "benchmark", AccountRole.MODERATOR)
+        account = await accounts.create(connection, None, "benchmark", AccountRole.ADMIN)
+        scopes = [Scope.READ, Scope.REVIEW, Scope.ADMIN]  # an incident costs more with the actions on offer
         return (
             await credentials.issue(
-                connection, credentials.Kind.TOKEN, account.id, None, name="", scopes=[Scope.READ]
+                connection, credentials.Kind.TOKEN, account.id, None, name="", scopes=scopes
             )
         )[1]
 
@@ -56,6 +57,8 @@ async def _prepare(url: str) -> str:
 def measure(address: str, token: str, history: History, requests: int) -> None:
     pick = Random(1).choice
     largest = f"/incidents/{history.incidents[0]}"
+
+    audited = [{}, {"action": "person.viewed"}, {"author_id": "0-victim"}, {"until": history.last_day}]
 
     def queue(**filters: object) -> str:
         return link("/incidents", **{"status": "open"} | filters)
@@ -72,6 +75,8 @@ def measure(address: str, token: str, history: History, requests: int) -> None:
             since=pick([None, history.last_day]),
         ),
         "Queue, by participant": lambda: queue(status=None, participant=pick(history.people)),
+        "Queue, by part of a name": lambda: queue(status=None, participant=pick(history.people)[2:-1]),
+        "Queue, welfare": lambda: queue(welfare="true"),
         "Search, two Chinese characters": lambda: queue(
             status=pick(["open", None]), q=pick(history.words["zh"])
         ),
@@ -88,6 +93,16 @@ def measure(address: str, token: str, history: History, requests: int) -> None:
             "/people", platform="weibo", author_id=f"{pick(range(0, len(history.incidents), 2))}-victim"
         ),
         "Overview": lambda: link("/overview", days=pick([1, 7, 30])),
+        "Activity report": lambda: link("/activity", since=pick([None, history.last_day])),
+        "Appeals": lambda: link("/appeals", heard=pick([False, True])),
+        "Flagged posts": lambda: link("/flagged-posts", platform=pick([None, "weibo"])),
+        "Flagged posts, searched": lambda: link(
+            "/flagged-posts", q=pick(pick([history.rare, *history.words.values()]))
+        ),
+        "A platform's policy": lambda: link("/policy", platform=pick(["weibo", "askfm"])),
+        "Watchlist": lambda: "/policy/watchlist",
+        "Delivery log": lambda: "/subscriptions/1",
+        "Audit log": lambda: link("/audit", **pick(audited)),
     }
     say("Measuring")
     print("| Page | Median, ms | 95th percentile, ms | Against sign-in |\n|---|---|---|---|")
