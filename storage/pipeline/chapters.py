@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, Integer, Text, any_, bindparam, func, literal_column, select
+from sqlalchemy import BigInteger, ColumnElement, Integer, Text, any_, bindparam, func, literal_column, select
 from sqlalchemy.dialects.postgresql import ARRAY, aggregate_order_by
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -56,13 +56,16 @@ async def outline(
         (episode.first_attack - QUIET_GAP, episode.last_attack + QUIET_GAP),
     )
     numbered = select(
-        ((func.row_number().over(order_by=posts.c.arrival) - 1) // CHAPTER_POSTS).label("number"),
+        ((func.row_number(type_=BigInteger).over(order_by=posts.c.arrival) - 1) // CHAPTER_POSTS).label(
+            "number"
+        ),
         *posts.c["id", "author_id", "arrival"],
         concern.label("concern"),
         (among(posts.c.id, ids) | among(posts.c.author_id, authors)).label("corrected"),
         # Postgres gives a row a new `xmin` whenever it is written.
         (
-            func.hashtextextended(literal_column("posts.xmin::text"), posts.c.arrival) // 4096
+            func.hashtextextended(literal_column("posts.xmin::text"), posts.c.arrival, type_=BigInteger)
+            // 4096
             + func.coalesce(concern & stored.MOMENT.between(*span), False).cast(Integer)
             + among(posts.c.thread_id, episode.threads).cast(Integer)
         ).label("mark"),

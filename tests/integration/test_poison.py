@@ -22,7 +22,7 @@ import os
 from detectors.detector import Detector
 from upstander.cli.main import main
 judge = Detector.judge
-Detector.judge = lambda self, posts: os._exit(9) if "t-3" in [p.id for p in posts] else judge(self, posts)
+Detector.judge = lambda d, posts, **o: os._exit(9) if "t-3" in [p.id for p in posts] else judge(d, posts, **o)
 main()
 """
 
@@ -126,12 +126,12 @@ def test_a_restored_log_is_read_and_posts_that_expired_unread_are_counted(deploy
 def test_an_incident_that_the_cascade_fails_on_is_shown_unjudged_and_can_be_tried_again(
     console, builder, monkeypatch
 ):
-    def fragile(episode, context):
+    def fragile(episode, *others, **options):
         assert "bad" not in episode.threads
-        return build(episode, context)
+        return read(episode, *others, **options)
 
-    build = builder.build
-    monkeypatch.setattr(builder, "build", fragile)
+    read = builder.read
+    monkeypatch.setattr(builder, "read", fragile)
     console.threaten("bad")
     console.threaten("good", victim="ben", author="other")
     found = {alert.incident.thread_ids[0]: alert.incident for alert in console.deliver()}
@@ -152,7 +152,7 @@ def test_an_incident_that_has_killed_workers_is_not_given_to_the_cascade_again(c
     console.threaten("t")
     [alert] = console.deliver()
     console.sql(f"INSERT INTO attempts VALUES ('{alert.incident_id}', 0, 0, {attempts.MOST_ALONE})")
-    monkeypatch.setattr(builder, "build", lambda *_: sys.exit("the worker dies"))
+    monkeypatch.setattr(builder, "read", lambda *_, **__: sys.exit("the worker dies"))
     for _ in range(4):
         console.script.say("friend", parent_id="t")
         console.deliver()
