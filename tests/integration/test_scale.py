@@ -1,0 +1,135 @@
+"""Workers side by side, and incidents too long to read at once, on real Postgres."""
+
+import asyncio
+from dataclasses import replace
+from functools import partial
+from random import Random
+
+import pytest
+
+from detectors.scan import scan
+from storage.pipeline import episodes
+from streams.agents import commit as committing
+from streams.agents.commit import commit
+from tests.support.deployment import sql
+from tests.support.feeds import Script
+from tests.support.pipeline import deliver, run, stored
+from upstander.core.assessment import CHAPTER_POSTS
+
+
+def attack(script, thread, victim, author):
+    script.say(author, 0.95, thread=thread, target_id=victim, threat=True)
+    return script.posts[-1:]
+
+
+@pytest.mark.parametrize(
+    ("other", "waits"),
+    [(("u", "ben", "imp"), False), (("t", "ben", "imp"), True), (("u", "ana", "imp"), True)],
+    ids=["nothing shared", "one thread", "one target"],
+)
+def test_a_worker_waits_only_for_one_that_shares_its_thread_or_target(
+    database_url, monkeypatch, other, waits
+):
+    script, save = Script(), committing.posts.save
+    held, released = asyncio.Event(), asyncio.Event()
+
+    async def slow(connection, changed):
+        await save(connection, changed)
+        if not held.is_set():
+            held.set()
+            await released.wait()
+
+    async def scenario(database):
+        def start(*names):
+            batch = attack(script, *names)
+            return asyncio.create_task(database.run_with_retry(partial(commit, scored=batch, sent={})))
+
+        first = start("t", "ana", "troll")
+        await held.wait()
+        second, blocked = start(*other), False
+        while not (second.done() or blocked):
+            async with database.transaction() as connection:
+                waiting = await connection.exec_driver_sql("SELECT count(*) FROM pg_locks WHERE NOT granted")
+                blocked = bool(waiting.scalar())
+        released.set()
+        await asyncio.gather(first, second)
+        return blocked, len(await database.run_with_retry(episodes.unassessed))
+
+    monkeypatch.setattr(committing.posts, "save", slow)
+    assert run(database_url, scenario) == (waits, 1 if waits else 2)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_eight_workers_with_tangled_batches_store_what_one_would(database_url, builder, seed):
+    script, random = Script(), Random(seed)
+    for n in range(12):
+        script.say(f"host{n}", thread=f"t{n}", id=f"t{n}")
+    for _ in range(300):
+        n = random.randrange(12)
+        script.say(
+            f"u{random.randrange(200)}", random.choice([0.02, 0.95]), thread=f"t{n}", parent_id=f"t{n}"
+        )
+    shuffled = random.sample(script.posts, len(script.posts))
+
+    async def scenario(database):
+        async def work(share):
+            for start in range(0, len(share), 7):
+                await database.run_with_retry(partial(commit, scored=share[start : start + 7], sent={}))
+
+        await asyncio.gather(*(work(shuffled[n::8]) for n in range(8)))
+        await deliver(database, builder, [])
+        return (await stored(database)).values()
+
+    def outline(incidents):
+        return sorted(
+            (i.thread_ids, i.kinds, sorted((p.author_id, p.role) for p in i.participants)) for i in incidents
+        )
+
+    assert outline(run(database_url, scenario)) == outline(scan(script.posts, builder)) != []
+    assert sql(database_url, "SELECT sum(posts) FROM volumes")[0][0] == len(script.posts)
+    assert sql(database_url, "SELECT count(*) FROM locks")[0][0] == 0
+
+
+def long_thread(posts):
+    script = Script()
+    script.say("ana", id="t")
+    for n in range(posts - 1):
+        script.say(
+            f"u{n % 1500}", 0.95 if n % 7 == 0 else 0.02, parent_id="t", created_at=script.posts[0].created_at
+        )
+    return script
+
+
+def test_a_long_incident_is_streamed_as_it_is_scanned(database_url, builder):
+    posts = long_thread(2 * CHAPTER_POSTS + 300).posts
+
+    async def scenario(database):
+        for start in range(0, len(posts), 700):
+            await deliver(database, builder, posts[start : start + 700])
+        return await stored(database)
+
+    [streamed], [scanned] = run(database_url, scenario).values(), scan(posts, builder)
+    assert streamed.model_dump() == scanned.model_dump()
+    assert (len(streamed.posts), streamed.participants[0].author_id) == (len(posts), "ana")
+
+
+def test_a_change_to_a_long_incident_has_only_its_chapter_read_again(database_url, builder, monkeypatch):
+    script, read, chapters = long_thread(3 * CHAPTER_POSTS + 10), builder.read, []
+
+    def counted(episode, chapter, *others, **options):
+        chapters.append(chapter.number)
+        return read(episode, chapter, *others, **options)
+
+    async def scenario(database):
+        await deliver(database, builder, script.posts)
+        monkeypatch.setattr(builder, "read", counted)
+        script.say("latecomer", 0.95, parent_id="t", threat=True)
+        await deliver(database, builder, script.posts[-1:])
+        old = script.posts[CHAPTER_POSTS + 500]
+        await deliver(database, builder, [replace(old, text="changed", edited_at=script.now)])
+        return await stored(database)
+
+    [incident] = run(database_url, scenario).values()
+    assert chapters == [3, 1]
+    assert incident.severity == "critical"
+    assert {p.author_id: p.role for p in incident.participants}["latecomer"] in ("harasser", "assistant")
