@@ -15,17 +15,21 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import asyncpg
+import httpx
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from storage.accounts import accounts, credentials
+from storage.database import connect_once
 from streams.delivery.webhook import new_secret
 from streams.provision import provision
+from upstander.core.access import AccountRole, Scope
 from upstander.core.errors import UpstanderError
 from upstander.core.home import PASS_THROUGH, Home
 from upstander.core.settings import Settings
 from upstander.local.kafka import LocalKafka
 from upstander.local.postgres import LocalPostgres
 from upstander.local.processes import Child
-from upstander.local.sockets import LOOPBACK
+from upstander.local.sockets import LOOPBACK, address_of, listen
 
 T = TypeVar("T")
 _PATIENCE = 1800
@@ -57,7 +61,16 @@ class Rig(ExitStack):
         self.callback(self.kafka.stop)
         self.callback(self.stop_workers)
 
-    def deploy(self, name: str, workers: int, *, threads: int | None = 1, compact_only: bool = True) -> None:
+    def deploy(
+        self,
+        name: str,
+        workers: int,
+        *,
+        threads: int | None = 1,
+        compact_only: bool = True,
+        program: str = "upstander.cli",
+        **settings: object,
+    ) -> None:
         """An empty database and topics. The workers start at the first `until`."""
         self.stop_workers()
         self.postgres.start()
@@ -70,14 +83,15 @@ class Rig(ExitStack):
             "topic_prefix": name,
             "compact_only": str(compact_only),
             "allowed_networks": LOOPBACK,
-        }
+        } | {key: str(value) for key, value in settings.items()}
         for variable in (f"UPSTANDER_{key.upper()}" for key in values):
             os.environ.pop(variable, None)  # they would win over these, and may name a real deployment
         self.settings = Settings(**values)  # type: ignore[arg-type]
         asyncio.run(provision(self.settings))
         self.env = os.environ | {f"UPSTANDER_{key.upper()}": value for key, value in values.items()}
+        self.env |= {"PYTHONPATH": str(Path(__file__).parents[1])}
         self.env |= {"OMP_NUM_THREADS": str(threads)} if threads else {}
-        argv = [sys.executable, "-P", "-m", "upstander.cli", "worker"]
+        argv = [sys.executable, "-P", "-m", program, "worker"]
         self.workers = [Child(self.home, f"worker{n}", argv, env=self.env, log=True) for n in range(workers)]
 
     def stop_workers(self) -> None:
@@ -101,8 +115,36 @@ class Rig(ExitStack):
     def value(self, statement: str) -> Any:
         return asyncio.run(_fetch(self.settings.database_address(), statement))
 
+    @contextmanager
+    def console(self) -> Iterator[tuple[httpx.Client, Child]]:
+        """The deployment's console, and an admin's client of it."""
+        with listen(LOOPBACK, 0) as listener:
+            argv = [sys.executable, "-P", "-m", "upstander.cli", "serve", "--socket", str(listener.fileno())]
+            env = self.env | {f"UPSTANDER_{sent}_PER_MINUTE": str(10**9) for sent in ("POSTS", "SCORES")}
+            console = Child(self.home, "console", argv, env=env, log=True, pass_fds=[listener.fileno()])
+            token = asyncio.run(_token(self.settings.database_address()))
+            headers = {"Authorization": f"Bearer {token}", "X-Goog-Api-Key": token}
+            console.start()
+            try:
+                with httpx.Client(
+                    base_url=address_of(listener), headers=headers, timeout=600, trust_env=False
+                ) as client:
+                    yield client, console
+            finally:
+                console.stop()
+
     def stored(self) -> int:
         return int(self.value("SELECT coalesce(sum(posts), 0) FROM volumes"))
+
+
+async def _token(url: str) -> str:
+    async with connect_once(url) as connection:
+        account = await accounts.create(connection, None, "benchmark", AccountRole.ADMIN)
+        scopes = [Scope.READ, Scope.SCORE, Scope.INGEST, Scope.EXPORT]
+        _, secret = await credentials.issue(
+            connection, credentials.Kind.TOKEN, account.id, None, name="", scopes=scopes
+        )
+        return secret
 
 
 async def _fetch(url: str, statement: str) -> Any:

@@ -3,13 +3,11 @@
 import asyncio
 import os
 import statistics
-import sys
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from itertools import count, islice
-from pathlib import Path
 from random import Random
 from threading import Event
 
@@ -18,16 +16,8 @@ import psutil
 import typer
 
 from benchmarks.history import fill
-from benchmarks.rig import say, temporary_home
+from benchmarks.rig import Rig, say, temporary_home
 from detectors import examples
-from storage import schema
-from storage.accounts import accounts, credentials
-from storage.database import connect_once
-from upstander.core.access import AccountRole, Scope
-from upstander.core.settings import Settings
-from upstander.local.postgres import LocalPostgres
-from upstander.local.processes import Child, server_environment
-from upstander.local.sockets import LOOPBACK, address_of, listen
 
 _SHORT = 140  # characters
 _ROUNDS = 10
@@ -36,41 +26,11 @@ Call = Callable[[], httpx.Response]
 
 
 def main(requests: int = 300, compact_only: bool = False) -> None:
-    with temporary_home() as home, listen(LOOPBACK, 0) as listener:
-        cache = Settings().cache
-        postgres = LocalPostgres(home, cache)
-        argv = [sys.executable, "-P", "-m", "upstander.cli", "serve", "--socket", str(listener.fileno())]
-        env = server_environment(
-            PYTHONPATH=str(Path(examples.__file__).parents[2]),
-            UPSTANDER_CACHE=str(cache),
-            UPSTANDER_COMPACT_ONLY=str(compact_only),
-            UPSTANDER_DATABASE_URL=postgres.url,
-            UPSTANDER_SCORES_PER_MINUTE=str(10**9),
-        )
-        console = Child(home, "console", argv, env=env, log=True, pass_fds=[listener.fileno()])
-        try:
-            postgres.start()
-            token = asyncio.run(_prepare(postgres.url))
-            asyncio.run(fill(postgres.url, 20_000, 500))
-            console.start()
-            headers = {"Authorization": f"Bearer {token}", "X-Goog-Api-Key": token}
-            with httpx.Client(
-                base_url=address_of(listener), headers=headers, timeout=600, trust_env=False
-            ) as client:
-                measure(client, psutil.Process(console.pid), requests)
-        finally:
-            console.stop()
-            postgres.stop()
-
-
-async def _prepare(url: str) -> str:
-    async with connect_once(url) as connection:
-        await schema.migrate(connection)
-        account = await accounts.create(connection, None, "benchmark", AccountRole.ADMIN)
-        _, secret = await credentials.issue(
-            connection, credentials.Kind.TOKEN, account.id, None, name="", scopes=[Scope.READ, Scope.SCORE]
-        )
-        return secret
+    with temporary_home() as home, Rig(home) as rig:
+        rig.deploy("scoring", workers=0, threads=None, compact_only=compact_only)
+        asyncio.run(fill(rig.postgres.url.replace("/upstander?", "/scoring?"), 20_000, 500))
+        with rig.console() as (client, console):
+            measure(client, psutil.Process(console.pid), requests)
 
 
 def measure(client: httpx.Client, console: psutil.Process, requests: int) -> None:

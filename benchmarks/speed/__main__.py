@@ -10,17 +10,17 @@ from typing import Annotated
 import typer
 
 from benchmarks.rig import Rig, temporary_home
-from benchmarks.speed import rivals, scale
+from benchmarks.speed import interfaces, rivals, scale
 from benchmarks.speed.accuracy import accuracy
 from benchmarks.speed.latency import Delays, under_load
 from benchmarks.speed.plot import plot
 from benchmarks.speed.start import start_times
 from benchmarks.speed.throughput import Drained, ceiling, deploy, drain
-from benchmarks.speed.traffic import ENGLISH, ORDINARY, WORST, corpus
+from benchmarks.speed.traffic import BULK, ENGLISH, ORDINARY, WORST, corpus
 from detectors.learning.figures import table
 from detectors.research.corpora import Row
 
-Part = StrEnum("Part", ["throughput", "latency", "scale", "accuracy", "start"])
+Part = StrEnum("Part", ["throughput", "latency", "scale", "workers", "interfaces", "accuracy", "start"])
 _MODES = {"Both stages": False, "Compact only": True}
 _LOADS = {0.25: 10, 0.5: 30, 0.75: 10, 0.9: 10}  # shares of full load, and for how many seconds
 
@@ -44,14 +44,13 @@ class Run:
         # A shared machine's speed drifts, so the yardstick is taken on both sides of what it measures.
         before = rivals.paper(ordinary)
         runs = {f"{mode}, {ORDINARY}": self.drained(mode, ORDINARY) for mode in _MODES}
-        deploy(self.rig, compact_only=True, workers=2)
-        runs[f"Compact only, two workers, {ORDINARY}"] = drain(self.rig, ordinary)
         self.rig.stop_workers()
         paper = fmean([before, rivals.paper(ordinary)])
         runs |= {f"{mode}, {name}": self.drained(mode, name) for name in (WORST, ENGLISH) for mode in _MODES}
         self.rig.stop_workers()
         rates = {"Paper's network": paper}
-        rates |= {f"Peer, {name}": rivals.peer(self.rows(name)) for name in (ORDINARY, WORST)}
+        peers = {ORDINARY: rivals.BERT, ENGLISH: rivals.DETOXIFY}
+        rates |= {f"{model}, {name}": rivals.peer(model, self.rows(name)) for name, model in peers.items()}
         rates |= {f"Empty agent, {kind}": ceiling(self.rig, ordinary, kind) for kind in ("stock", "ours")}
         rates |= {name: run.rate for name, run in runs.items()}
         _show(
@@ -78,7 +77,7 @@ class Run:
     def latency(self, chart: Path) -> None:
         curves: dict[str, list[Delays]] = {}
         for mode, compact_only in _MODES.items():
-            full, unsent = self.drained(mode, ORDINARY).rate, corpus(self.data, ORDINARY)
+            full, unsent = self.drained(mode, ORDINARY).rate, corpus(self.data, BULK)
             deploy(self.rig, compact_only=compact_only)
             for share, seconds in _LOADS.items():
                 count = round(full * share * seconds)
@@ -95,9 +94,21 @@ class Run:
         plot(curves, chart)
 
     def scale(self) -> None:
-        costs = scale.tenfold(self.rig, corpus(self.data, ORDINARY), self.posts // 3)
+        costs = scale.tenfold(self.rig, rows := corpus(self.data, BULK), self.posts // 6)
         _show(["Tenfold", "Before, ms", "After, ms", "Ratio"], [(name, a, b, b / a) for name, a, b in costs])
-        print(f"The commit alone: {scale.platform_limit(self.rig, self.rows(ORDINARY)):,.0f} posts/s\n")
+        _show(["A small incident", "ms"], [*scale.small_incident(self.rig).items()])
+        print(f"One more post in an incident of 100,000: {scale.long_incident(self.rig, rows):.2f} s\n")
+
+    def workers(self) -> None:
+        rates = {n: scale.side_by_side(self.rig, corpus(self.data, BULK), n) for n in (1, 8)}
+        _show(
+            ["Workers", "Posts/s", "Ratio"], [(n, round(rate), rate / rates[1]) for n, rate in rates.items()]
+        )
+
+    def interfaces(self) -> None:
+        rows = self.rows(ORDINARY)
+        header = ["", f"{interfaces.SMALL} posts, s", f"{len(rows):,} posts, s"]
+        _show(header, interfaces.times(self.rig, rows))
 
 
 def main(
@@ -117,6 +128,10 @@ def main(
             run.latency(chart)
         if "scale" in parts:
             run.scale()
+        if "workers" in parts:
+            run.workers()
+        if "interfaces" in parts:
+            run.interfaces()
     if "start" in parts:
         _show(["", "Seconds"], list(start_times().items()))
     if "accuracy" in parts:

@@ -1,20 +1,14 @@
 """Whether a post costs more when there are more. The compact models alone leave any growth in plain view."""
 
-import asyncio
-import time
+import statistics
 from collections.abc import Iterator, Sequence
-from contextlib import aclosing
-from functools import partial
 
 from benchmarks.rig import Rig
 from benchmarks.speed.throughput import deploy, drain
-from benchmarks.speed.traffic import as_incidents
-from detectors.detector import Detector
+from benchmarks.speed.traffic import in_threads, threat
 from detectors.research.corpora import Row
-from storage.database import Database
-from streams.agents.detect import commit
-from upstander.core.post import Post
 
+_LONGEST, _SMALL_INCIDENTS, _SMALL = 100_000, 1000, 5  # posts, incidents, and the posts in each
 _FILL = """INSERT INTO posts
     (platform, id, thread_id, parent_id, author_id, text, created_at, deleted, language, threat, words)
     SELECT '{platform}', md5(n::text), md5('t' || n / 500), md5('t' || n / 500), md5('a' || n),
@@ -26,33 +20,42 @@ def tenfold(rig: Rig, rows: Sequence[Row], posts: int) -> Iterator[tuple[str, fl
 
     def cost(traffic: Sequence[Row], stored: int = 0) -> float:
         deploy(rig, compact_only=True)
-        rig.value(_FILL.format(platform=rows[0]["platform"], rows=stored))
+        rig.value(_FILL.format(platform="default", rows=stored))
         rig.value("VACUUM ANALYZE posts")
         rig.value("CHECKPOINT")
         return sum(drain(rig, traffic).cpu.values())
 
-    few = rows[:posts]
-    yield f"Posts, from {posts:,}", cost(few), cost(rows[: 10 * posts])
+    few = in_threads(rows[:posts], 100, incidents=10)
+    yield f"Posts, from {posts:,}", cost(few), cost(in_threads(rows[: 10 * posts], 100, incidents=10))
     length = posts // 20
     yield (
         f"Thread length, from {length:,}",
-        cost(as_incidents(few, length)),
-        cost(as_incidents(few, 10 * length)),
+        cost(in_threads(few, length)),
+        cost(in_threads(few, 10 * length)),
     )
     yield f"Stored rows, from {10 * posts:,}", cost(few, 10 * posts), cost(few, 100 * posts)
 
 
-def platform_limit(rig: Rig, rows: Sequence[Row]) -> float:
-    """Posts a second through the commit alone, in which the workers take turns for each platform."""
-    rig.deploy(f"turns{time.monotonic_ns()}", workers=0)
-    scored = list(Detector(rig.settings).score(map(Post.model_validate, rows), "Scoring"))
-    size = rig.settings.batch_size
+def long_incident(rig: Rig, rows: Sequence[Row]) -> float:
+    """Seconds from one more attack in an incident of 100,000 posts until its roles are stored."""
+    deploy(rig, compact_only=True)
+    drain(rig, in_threads(rows[:_LONGEST], _LONGEST))
+    rig.value("VACUUM ANALYZE")
+    place = {"thread_id": "thread-0", "parent_id": "thread-0", "target_id": None}
+    return statistics.median(1 / drain(rig, [threat(f"late-{n}") | place]).rate for n in range(7))
 
-    async def write() -> float:
-        async with aclosing(Database(rig.settings.database_address())) as database:
-            began = time.perf_counter()
-            for start in range(0, len(scored), size):
-                await database.run_with_retry(partial(commit, scored=scored[start : start + size], sent={}))
-            return len(scored) / (time.perf_counter() - began)
 
-    return asyncio.run(write())
+def small_incident(rig: Rig) -> dict[str, float]:
+    """Each part's processor time in milliseconds, beyond that of the same threads without their threat."""
+    deploy(rig, compact_only=True)
+    rows = [{"text": "什么时候开始", "author_id": f"u{n}"} for n in range(_SMALL * _SMALL_INCIDENTS)]
+    drain(rig, in_threads(rows[:500], _SMALL, name="warm"))
+    calm, hostile = (drain(rig, in_threads(rows, _SMALL, incidents=n, name=f"t{n}")).cpu for n in (0, 1))
+    return {part: _SMALL * (hostile[part] - calm[part]) for part in calm}
+
+
+def side_by_side(rig: Rig, rows: Sequence[Row], workers: int) -> float:
+    """Posts a second on one platform, where scoring takes time but no processor."""
+    deploy(rig, compact_only=True, workers=workers, program="benchmarks.speed.waiting", partitions=24)
+    drain(rig, in_threads(rows[: 100 * workers], 4, incidents=0, name="warm"))  # until all have partitions
+    return drain(rig, in_threads(rows[: 4000 * workers], 10, incidents=20)).rate

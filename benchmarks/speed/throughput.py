@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import asyncpg
 import psutil
@@ -24,7 +25,7 @@ _OWED = """SELECT (SELECT count(*) FROM episodes e LEFT JOIN incidents i USING (
 _STORED = "SELECT coalesce(sum(posts), 0) FROM volumes"
 _SHARES = """SELECT avg((model LIKE '%+%')::int), avg(flagged::int),
     (SELECT count(*) FROM evidence)::float / count(*) FROM posts"""
-_POLL_SECONDS = 0.1
+_POLL_SECONDS = 0.05
 _WARM_UP_SECONDS = 3  # in which a new worker loads its dictionaries
 
 
@@ -39,10 +40,10 @@ class Drained:
     megabytes: float  # the worker's peak
 
 
-def deploy(rig: Rig, *, compact_only: bool, workers: int = 1) -> None:
+def deploy(rig: Rig, *, compact_only: bool, workers: int = 1, **others: Any) -> None:
     """An empty database and topics, and workers that have seen no post. A lone one may use every core."""
     threads = None if workers == 1 else 1
-    rig.deploy(f"speed{time.monotonic_ns()}", workers, threads=threads, compact_only=compact_only)
+    rig.deploy(f"speed{time.monotonic_ns()}", workers, threads=threads, compact_only=compact_only, **others)
     logs = [rig.home.folder("logs") / f"{worker.name}.log" for worker in rig.workers]
     rig.until(lambda: all("The worker is reading" in log.read_text() for log in logs), "the workers")
     time.sleep(_WARM_UP_SECONDS)

@@ -8,9 +8,10 @@ from pathlib import Path
 from detectors.research.corpora import Row, read_rows
 from upstander.core.post import Post
 
-ORDINARY, WORST, ENGLISH = "zh/ordinary.train.jsonl.gz", "zh/sccd.test.jsonl", "en/askfm.test.jsonl"
+ORDINARY, WORST, ENGLISH = "zh/ordinary.test.jsonl", "zh/sccd.test.jsonl", "en/askfm.test.jsonl"
+BULK = "zh/ordinary.train.jsonl.gz"  # far longer, but the models have learnt from it
 Message = tuple[bytes, bytes]  # a key and a value
-_INCIDENT_MAKER = "我知道你家在哪，今晚就去弄死你"
+INCIDENT_MAKER = "我知道你家在哪，今晚就去弄死你"
 
 
 @cache
@@ -28,19 +29,22 @@ def threat(name: str) -> Row:
     return {
         "id": name,
         "thread_id": name,
-        "text": _INCIDENT_MAKER,
+        "text": INCIDENT_MAKER,
         "author_id": name,
         "target_id": f"to-{name}",
     }
 
 
-def as_incidents(rows: Sequence[Row], length: int) -> list[Row]:
-    """The same texts and authors in threads of one length, each an incident from its first post."""
+def in_threads(rows: Sequence[Row], length: int, *, incidents: int = 1, name: str = "thread") -> list[Row]:
+    """The same texts and authors in threads of one length. One thread in `incidents` opens with a threat."""
     dealt = []
     for position, row in enumerate(rows):
-        thread = f"thread-{position // length}"
-        comment = {name: row.get(name) for name in ("id", "text", "author_id")}
+        thread = f"{name}-{position // length}"
+        harmless = {} if incidents and not position // length % incidents else {"text": "今天天气真好"}
+        comment = {"id": f"{name}-post-{position}", "text": row["text"], "author_id": row.get("author_id")}
         dealt.append(
-            comment | {"thread_id": thread, "parent_id": thread} if position % length else threat(thread)
+            comment | {"thread_id": thread, "parent_id": thread}
+            if position % length
+            else threat(thread) | harmless
         )
     return dealt
