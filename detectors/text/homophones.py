@@ -9,7 +9,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from itertools import product
+from itertools import compress, count, pairwise, product
 
 import wordfreq
 from pypinyin import lazy_pinyin
@@ -58,7 +58,7 @@ def _restored(run: str) -> str:
 def _guesses(pieces: list[str]) -> Iterator[tuple[int, str, float]]:
     """Each place where a hidden word may begin, with the word and the cost of reading it there."""
     sounds, words = [*map(_blurred, pieces)], _by_sound()
-    for start in range(len(pieces) - 1):
+    for start in compress(count(), map(words.__contains__, pairwise(sounds))):
         for end in range(start + 2, min(start + _LONGEST, len(pieces)) + 1):
             if (found := words.get(tuple(sounds[start:end]))) is None:
                 break
