@@ -25,7 +25,7 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
         query = {name: request.query_params.getlist(name) for name in request.query_params}
         return link(request.url.path, **query | {"cursor": None, "start": None} | changes)
 
-    page = _environment(language).get_template(f"{template}.html")
+    page = environment_for(language).get_template(f"{template}.html")
     return HTMLResponse(
         page.render(
             request=request,
@@ -42,7 +42,7 @@ def render(request: Request, template: str, status: int = 200, **values: Any) ->
 
 
 @cache
-def _environment(language: Language) -> jinja2.Environment:
+def environment_for(language: Language) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("dashboards"),
         autoescape=True,
