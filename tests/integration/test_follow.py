@@ -105,7 +105,9 @@ def test_bluesky_loses_nothing_to_refusals_drops_stalls_or_a_kill_and_counts_wha
         assert follower.wait(PATIENCE) == 0
 
     posts = sent(deployment)
-    assert {post["id"] for post in posts} == {uri("bo", f"k{n}") for n in (1, 2, 3, 4, 5, 7)}
+    assert {post["id"] for post in posts} == {uri("bo", f"k{n}") for n in (1, 2, 3, 4, 5, 7)} | {
+        uri("bo", "long")
+    }
     assert {post["id"] for post in posts if post.get("deleted")} == {uri("bo", "k1")}
     totals = json.loads(run(deployment, "status", "--json"))
     [feed] = totals["feeds"]

@@ -39,7 +39,7 @@ RIGHT = {
     "wechatmsg.csv": ("wechat", 9, "12", "wxid_b7cd30e926da34", 0),
     "weibo-crawler-comments.csv": ("weibo", 9, "5270000000000001", "芦苇荡小满", 0),
     "weibospider-reposts.jsonl": ("weibo", 9, "5270000000000101", "7300000101", 8),
-    "whatsapp-android.txt": ("whatsapp", 9, "whatsapp-android", "Wren Tolliver", 0),
+    "whatsapp-android.txt": ("whatsapp", 10, "whatsapp-android", "Wren Tolliver", 0),
     "youtube-comment-downloader.jsonl": ("youtube", 9, None, CHANNEL, 5),
     "yt-dlp.info.json": ("youtube", 9, "hArB0urW4t0", CHANNEL, 5),
 }
@@ -235,11 +235,13 @@ def test_other_forms_of_qq_and_wechat(saved, tmp_path):
     assert (post.platform, post.author_id, post.text, post.created_at) == ("qq", "31", "好", FIRST)
     header = ["消息ID", "类型", "发送人", "时间", "内容"]
     rows = [[8, kind, "小满", "2026-03-05 20:14:00", "好\n引用：老鬼：滚"] for kind in ("引用消息", "图片")]
-    [post], _ = read(saved(table([header, *rows]), "水彩群.csv"))
+    [post, picture], _ = read(saved(table([header, *rows]), "水彩群.csv"))
+    assert (picture.text, picture.media) == ("", ("图片",))
     assert (post.platform, post.thread_id, post.text, post.created_at) == ("wechat", "水彩群", "好", FIRST)
     more = "110,12,3,0,0,1772713807,2,<msg/>,,a,a,b\n111,12,49,57,0,1772713807,2,,,a,a,b\n"
     posts, said = read(saved((EXPORTS / "wechatmsg.csv").read_text() + more, "a.csv"))
-    assert len(posts) == 9 and "replies without their text" in said[1]
+    assert len(posts) == 10 and "replies without their text" in said[0]
+    assert (posts[9].text, posts[9].media) == ("", ("attachment",))
 
 
 def test_weibo_pages_on_a_topic_keep_their_threads():
@@ -283,7 +285,11 @@ def test_whatsapp_on_each_system_and_in_each_language(saved, heading):
         "\u202a+44 7700 900123\u202c: IMG-1.jpg (file attached)\n<you idiot>",
     ]
     posts, _ = read(saved("".join(f"{heading}{line}\r\n" for line in lines), "chat.txt"))
-    assert [(post.author_id, post.text, post.created_at) for post in posts] == [
+    assert [post.media for post in posts] == [
+        *[("image omitted",)] * bool(ios),
+        *[(), ("Medien ausgeschlossen",), ("IMG-1.jpg (file attached)",)],
+    ]
+    assert [(post.author_id, post.text, post.created_at) for post in posts if post.text] == [
         ("Wren", "@Jory look: one\n\ntwo", FIRST + timedelta(hours=8)),
         ("+44 7700 900123", "<you idiot>", FIRST + timedelta(hours=8)),
     ]
@@ -297,6 +303,56 @@ def test_whatsapp_dates_are_told_from_the_whole_chat(saved, tmp_path):
     unclear, rejects, said = saved("5/3/26, 12:14 - A: a\n", "class.txt"), tmp_path / "rejects.jsonl", []
     assert list(Feed([str(unclear)], said.append, rejects=rejects)) == [] and "--date-order" in said[0]
     assert read(rejects, date_order="DMY") == read(unclear, date_order="DMY")
+
+
+def test_whatsapp_pasted_with_no_break_spaces_keeps_each_message_with_its_sender(saved):
+    chat = (EXPORTS / "whatsapp-android.txt").read_text()
+    pasted = read(saved(chat.replace(" ", "\u00a0"), "a.txt"))[0]
+    assert [p.author_id for p in pasted if p.text][:9] == [
+        p.author_id for p in read(saved(chat, "a.txt"))[0]
+    ][:9]
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "media"),
+    [
+        ("telegram-result.json", {"text": "", "photo": "photos/1.jpg"}, "photo"),
+        (
+            "telegram-result.json",
+            {"text": "", "file": "(File not included)", "media_type": "sticker"},
+            "sticker",
+        ),
+        (
+            "discordchatexporter.json",
+            {"content": "", "attachments": [{"url": "x/a.png", "fileName": "a.png"}]},
+            "a.png",
+        ),
+        ("qq-chat-exporter.json", {"content": {"text": "[图片:1.jpg]"}}, "图片:1.jpg"),
+    ],
+)
+def test_an_attachment_with_no_link_is_still_media(saved, name, changes, media):
+    export = sample(name)
+    [post], _ = read(saved(export | {"messages": [export["messages"][2] | changes]}))
+    assert (post.text, post.media) == ("", (media,))
+
+
+def test_weibo_pictures_and_links_to_the_original(saved):
+    picture = {"large": {"url": "https://img.example/1"}}
+    post = {"idstr": "1", "text_raw": "", "user": {"id": 7}, "mblogid": "Qu", "pic_infos": {"a": picture}}
+    comment = {"id": 2, "rootid": 2, "text": "", "pic": picture}
+    searched = {"id": 3, "bid": "Qu", "user_id": 7, "微博正文": "好"}
+    posts, _ = read(saved([post, comment, searched]))
+    assert posts[0].media == posts[1].media == ("https://img.example/1",)
+    assert posts[0].url == posts[2].url == "https://weibo.com/7/Qu"
+    assert read(EXPORTS / "twitchdownloader-chat.json")[0][2].url.endswith("/videos/2710000001?t=840s")
+
+
+def test_a_nul_or_a_long_name_does_not_get_an_exports_row_rejected(saved):
+    export = sample("telegram-result.json")
+    [post], _ = read(
+        saved(export | {"messages": [export["messages"][2] | {"text": "id\0iot", "from": "\0" * 300}]})
+    )
+    assert (post.text, post.author_name) == ("id\u200biot", "\u200b" * 200)
 
 
 def test_whatsapp_zip(tmp_path):

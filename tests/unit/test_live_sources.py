@@ -92,7 +92,7 @@ def test_jetstream_gives_posts_edits_and_deletions_and_sets_aside_what_it_cannot
             commit(1, "bo", "b", "first", parent=uri("ana", "a"), facets=mention),
             {"did": "did:plc:bo", "time_us": live.START + 2, "kind": "identity", "identity": {}},
             "{not json",
-            commit(3, "bo", "long", "x" * 20_001, reply=7, facets="odd"),
+            commit(3, "bo", "long", ["x"], reply=7, facets="odd"),
             commit(4, "bo", "b", "second", "update"),
             commit(5, "bo", "b"),
         )
@@ -102,6 +102,96 @@ def test_jetstream_gives_posts_edits_and_deletions_and_sets_aside_what_it_cannot
     assert run.posts[2].deleted and sum(bool(event.reject) for event in run.events) == 2
     assert run.events[0].accounts == {"did:plc:ana", "did:plc:bo", "did:plc:cy"}
     assert run.cursor == {"time_us": live.START + 5 * live.SECOND}
+
+
+def from_jetstream(*messages):
+    with live.Jetstream() as server, Run(jetstream(server)) as run:
+        run.until(lambda: server.sockets)
+        server.send(*messages)
+        run.until(lambda: len(run.events) == len(messages))
+    return run
+
+
+def test_nothing_that_a_bluesky_author_writes_keeps_their_text_from_being_read():
+    dates = [
+        "",
+        "yesterday",
+        "2026-13-45T00:00:00Z",
+        "9999-01-01T00:00:00Z",
+        "0001-01-01T00:00:00+09:00",
+        7,
+        {},
+    ]
+    links = [uri("ana", "k" * 600), "at://a\0b/x", "1.5e+30", "#NAME?", 1.5e300, ["x"], True]
+    records = [
+        *({"createdAt": date} for date in dates),
+        *({"parent": link} for link in links),
+        *({"facets": [{"features": [{"did": link}]}]} for link in links),
+        *(
+            {"embed": {"record": {"uri": link}, "images": [{"image": {"ref": {"$link": link}}}]}}
+            for link in links
+        ),
+        *({"embed": {"video": {"ref": {"$link": link}}, "external": {"uri": link}}} for link in links),
+        *({"langs": odd, "reply": odd, "embed": odd, "facets": odd} for odd in (7, "x", [None], [["\0"]])),
+    ]
+    keys = ["k" * 512, "1.5e3", "12.0"]
+    run = from_jetstream(
+        *(commit(1, "bo", "b", "idiot", **record) for record in records),
+        *(commit(1, "bo", key, "idiot") for key in keys),
+        commit(1, "bo", "b", "id\0iot"),
+    )
+    assert [event.reject for event in run.events if event.reject] == []
+    assert run.texts(0) == ["idiot"] * (len(records) + len(keys)) + ["id\u200biot"]
+    assert {post.created_at for post in run.posts[: len(dates)]} == {run.events[0].at}
+    assert [post.id for post in run.posts[-3:-1]] == [uri("bo", key) for key in keys[1:]]
+
+
+def test_an_overlong_address_still_ties_a_post_to_its_replies_and_its_deletion():
+    key = "k" * 511
+    post, twin, reply, deletion = from_jetstream(
+        commit(1, "ana", key + "a", "mine"),
+        commit(2, "ana", key + "b", "mine too"),
+        commit(3, "bo", "b", "idiot", parent=uri("ana", key + "a")),
+        commit(4, "ana", key + "a"),
+    ).posts
+    assert post.id == reply.parent_id == reply.thread_id == deletion.id != twin.id
+    assert reply.target_id == "did:plc:ana"
+
+
+def test_the_start_of_an_overlong_text_is_read_and_the_whole_is_a_dead_letter():
+    [event] = from_jetstream(commit(1, "bo", "b", "idiot" + " " * 20_000 + "more")).events
+    assert event.posts[0].text.strip() == "idiot" and b"more" in event.reject.raw
+    assert "only the first 20,000" in event.reject.reason
+
+
+def test_a_bluesky_post_with_only_a_video_a_card_or_a_broken_picture_has_media():
+    video = {"video": {"ref": {"$link": "bafk"}}}
+    embeds = [video, {"media": video}, {"external": {"uri": "https://gif.example/1"}}]
+    messages = [commit(1, "bo", "b", "x", embed=e) for e in (*embeds, {"$type": "app.bsky.embed.images"})]
+    for message in messages:
+        del message["commit"]["record"]["text"]
+    posts = from_jetstream(*messages).posts
+    watch = ("https://video.bsky.app/watch/did:plc:bo/bafk/playlist.m3u8",)
+    assert [post.media for post in posts] == [watch, watch, ("https://gif.example/1",), ("images",)]
+    assert {(post.text, post.url) for post in posts} == {("", "https://bsky.app/profile/did:plc:bo/post/b")}
+
+
+def test_nothing_that_another_mastodon_server_sends_keeps_a_text_from_being_read():
+    odd = [
+        {"created_at": "0001-01-01T00:00:00.000Z", "edited_at": "9999-01-01T00:00:00.000Z"},
+        {"language": "x" * 300, "url": "https://social.example/" + "x" * 3000},
+        {"account": {"id": "1", "username": "x" * 2048}},
+        {"spoiler_text": "#NAME?"},
+        {"content": "<p>\0idiot</p>"},
+        {"content": "", "poll": {"options": [{"title": "idiot"}, {"title": "both"}]}},
+    ]
+    picture = status(9, content="", media_attachments=[{"type": "unknown", "url": None}])
+    with live.Mastodon() as server, Run(mastodon(server)) as run:
+        run.until(lambda: "heard" in run.cursor)
+        server.publish(*(status(number, "idiot", **fields) for number, fields in enumerate(odd, 1)), picture)
+        *texts, last = run.texts(len(odd) + 1)
+    assert all("idiot" in text for text in texts) and not any(event.reject for event in run.events)
+    assert (run.posts[0].created_at, last, run.posts[-1].media) == (None, "", ("unknown",))
 
 
 @pytest.mark.parametrize(("kept", "gaps"), [((0, 100, 4000), []), ((4000,), [3900])])

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, tzinfo
 from functools import lru_cache, partial
 from typing import Any
 from weakref import WeakSet
@@ -12,9 +12,9 @@ from cachetools import LRUCache
 from pydantic import ValidationError
 
 from upstander.core.errors import UpstanderError, explain
-from upstander.core.post import Post, UnreadablePostError
+from upstander.core.post import MAX_TEXT_CHARACTERS, Post, UnreadablePostError
 from upstander.core.read_options import ReadOptions, zone_of
-from upstander.feeds import cells
+from upstander.feeds import cells, mending
 from upstander.feeds.columns import column_key
 from upstander.feeds.hints import as_options, likely_columns, names_in
 from upstander.feeds.layouts import FILE, Layout, layout_of
@@ -76,10 +76,11 @@ class Mapper:
         if layout.shape is OWN and (unused := [name for name in names if name and name not in layout.used]):
             self._notice(f"Columns not used: {unused}. To use one, pass --map FIELD=COLUMN.")
 
-    def posts(self, row: Row, position: object = None) -> list[Post]:
+    def posts(self, row: Row, position: object = None, *, cut: bool = False) -> list[Post]:
         """A row's posts: none for a like or a system message.
 
         Identical rows that have no id are told apart by `position`, or else counted since `begin`.
+        With `cut`, a text that is too long is cut short instead of being refused.
         """
         if (layout := self._layout(tuple(row.fields))) is None or not layout.getters:
             raise UnreadablePostError(f"text: Field required ({no_text(names_in(row.fields))})")
@@ -93,12 +94,16 @@ class Mapper:
         self._review(layout, row)
         found = self._fields(layout, view, row.in_table)
         default_thread = found.pop("default_thread", None)
+        if attachments := found.pop("attachments", None):
+            found.setdefault("media", attachments)
         if row.in_table and not found.get("text") and found.keys() <= {"id", "text"}:
             raise UnreadablePostError("the row has no text")
         if found.get("text") == "" and not found.get("deleted") and not found.get("media"):
             self._notice(
                 "Some rows have an empty text. They are kept, but there is nothing in them to judge."
             )
+        if cut and isinstance(found.get("text"), str):
+            found["text"] = found["text"][:MAX_TEXT_CHARACTERS]
         found.setdefault("platform", self._reading.platform or shape.platform)
         if "id" not in found:
             found["id"] = self._made_id(found, position)
@@ -149,14 +154,16 @@ class Mapper:
                     if value is None or (value is False and shape is not OWN):
                         continue
                     if field in _TEXTS:
-                        found[field] = value if exact else _text(value, shape.html, in_table)
+                        found[field] = value if exact else _text(value, shape, in_table)
                     elif exact:
                         found[field] = (
                             value.strip() if isinstance(value, str) and field != "author_name" else value
                         )
                     elif not cells.is_nothing(value):
-                        found[field] = _clean(field, value, shape)
+                        found[field] = _clean(field, value, shape, self._zone or shape.zone)
                 except UnreadablePostError as error:
+                    if shape.lenient and field not in _TEXTS:
+                        continue
                     raise UnreadablePostError(f"{field} {error}") from None
                 if found.get(field, "") != "":
                     break
@@ -223,19 +230,30 @@ def _digest(position: object, found: Mapping[str, Any]) -> bytes:
     return hashlib.sha256(repr((position, sorted(found.items()))).encode(errors="surrogatepass")).digest()
 
 
-def _text(value: Any, html: bool, in_table: bool) -> Any:
+def _text(value: Any, shape: Shape, in_table: bool) -> Any:
     value = cells.intact(value) if in_table else value
-    return cells.without_html(value) if html and isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    return mending.without_nul(cells.without_html(value) if shape.html else value)
 
 
-def _clean(field: str, value: Any, shape: Shape) -> Any:
+def _clean(field: str, value: Any, shape: Shape, zone: tzinfo) -> Any:
     value = cells.intact(value)
     # An export may have a path or a remark in place of a link.
     if field == "media":
         return cells.links(value) or (value if shape is OWN else "")
     if field == "url" and shape is not OWN:
         return next(iter(cells.links(value)), "")
-    return cells.as_id(value) if field in _IDS else value.strip() if isinstance(value, str) else value
+    if field == "attachments":  # files that have no link
+        return [name for name in (value if isinstance(value, list) else [value]) if name] or ""
+    if field == "author_name" and isinstance(value, str):
+        return mending.fitting_name(value.strip())
+    value = cells.as_id(value) if field in _IDS else value.strip() if isinstance(value, str) else value
+    if shape.lenient and field in (*_IDS, "language"):
+        return mending.fitting_id(value) or ""
+    if shape.lenient and field in _TIMES:
+        return mending.fitting_time(value, zone) or ""
+    return value
 
 
 def _question_and_answer(found: dict[str, Any]) -> list[dict[str, Any]]:

@@ -18,11 +18,11 @@ _HEADING = re.compile(
     r"[\u200e\u200f]*(?P<ios>\[)?[\u200e\u200f]*"
     r"(?P<date>\d{1,4}\u200f?[-/.年] ?\d\d?\u200f?[-/.月] ?\d{1,4})[.日]?[,،]?\s"
     r"(?P<before>[^\d\s]{1,4}\s?)?(?P<hour>\d\d?)[:.](?P<minute>\d\d)(?:[:.](?P<second>\d\d))?"
-    r"(?P<after>\s?(?i:[ap]\.?\s?m\.?|[صم]|vorm\.|nachm\.))?(?(ios)\]|(?: [-–]|:))\s"
+    r"(?P<after>\s?(?i:[ap]\.?\s?m\.?|[صم]|vorm\.|nachm\.))?(?(ios)\]|(?:\s[-–]|:))\s"
 )
 _MORNING = re.compile("(?i)^a[.m ]|上午|凌晨|清晨|早上|午前|오전|ص|vorm|ÖÖ")
 _AFTERNOON = re.compile("(?i)^p[.m ]|下午|中午|傍晚|晚上|午後|오후|م|nachm|ÖS")
-_SENDER = re.compile(r'([^\n:"“”„«]{1,100}):(?: |\n|$)')  # a system line may quote a subject with a colon
+_SENDER = re.compile(r'([^\n:"“”„«]{1,100}):(?:\s|$)')  # a system line may quote a subject with a colon
 _DIRECTION = re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 # What WhatsApp wrote, not the sender. iOS puts U+200E before it in any language. Android marks nothing.
 _OMITTED = "m[eéií]di|omitted|媒[体體]|[影图圖][音像片]|メディア|미디어|медиа"
@@ -39,6 +39,13 @@ _NOT_THEIRS = re.compile(
     rf"|\A.{{1,100}}\.\w{{2,4}} \(({_ATTACHED})\)$"
     rf"|\A({_GONE})[.。]?\Z"
     rf"|<[^<>\n]{{0,30}}({_EDITED})\.?>\Z",
+    re.IGNORECASE | re.MULTILINE,
+)
+# Of those, the notes that stand for a picture or another file.
+_ATTACHMENT = re.compile(
+    rf"\A[<\u200e].{{0,20}}({_OMITTED}|省略|略去|weggelassen|omitid|absente).{{0,20}}$"
+    rf"|\u200e(<[^<>\n]{{1,200}}\.\w{{2,4}}>|\w{{1,20}} omitted)$"
+    rf"|\A.{{1,100}}\.\w{{2,4}} \(({_ATTACHED})\)$",
     re.IGNORECASE | re.MULTILINE,
 )
 _LOOK_AHEAD = 4_000_000  # characters that are held while the dates could still be read two ways
@@ -109,6 +116,8 @@ def _row(message: _Message, body: str, order: DateOrder | None) -> Row:
         "message": _DIRECTION.sub("", text).strip(),
         "sent": f"{day or message.date} {hour:02}:{heading['minute']}:{heading['second'] or '00'}",
     }
+    if sender and (attached := _ATTACHMENT.search(body[sender.end() :])):
+        fields["attachment"] = _DIRECTION.sub("", attached[0]).strip("<> ")
     return Row(f"line {message.number}", fields)
 
 

@@ -62,8 +62,8 @@ class Jetstream:
             time_us, event = stamp, Event(at=datetime.fromtimestamp(stamp / _SECOND, UTC))
             if services.strings_at(message, "commit.collection") != [_POSTS]:
                 return time_us, event
-            event = replace(event, accounts=_accounts(message))
-            return time_us, replace(event, posts=services.read_posts(self._mapper, message))
+            read = services.read_posts(self._mapper, message, raw)
+            return time_us, replace(read, at=event.at, accounts=_accounts(message))
         except UnreadablePostError as error:
             return time_us, replace(event, reject=Reject(str(error), raw))
 

@@ -162,7 +162,7 @@ class Mastodon:
         names = {name for path in _ACCOUNTS for name in services.strings_at(status, path)}
         accounts = frozenset(names | {f"{name}@{self._url.host}" for name in names if "@" not in name})
         try:
-            return Event(services.read_posts(self._mapper, services.json_object(status)), accounts=accounts)
+            return replace(services.read_posts(self._mapper, services.json_object(status)), accounts=accounts)
         except UnreadablePostError as error:
             return Event(reject=Reject(str(error), to_json(status)), accounts=accounts)
 

@@ -3,21 +3,23 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from importlib.metadata import version
 from ipaddress import ip_address
 from typing import Any
 
 import aiohttp
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 from yarl import URL
 
 from upstander.core.errors import UpstanderError
-from upstander.core.post import Post, UnreadablePostError
-from upstander.feeds.live.source import SourceUnavailableError
+from upstander.core.post import MAX_TEXT_CHARACTERS, Post, UnreadablePostError
+from upstander.feeds.live.source import Event, Reject, SourceUnavailableError
 from upstander.feeds.mapping import Mapper
 from upstander.feeds.rows import Row
 
 MAX_EVENT_BYTES = 4 << 20
+_CUT = f"its text is too long, so only the first {MAX_TEXT_CHARACTERS:,} characters were read"
 _PASSING_STATUSES = (206, 408, 425, 429)  # Mastodon answers 206 while it rebuilds a home timeline
 
 
@@ -90,10 +92,21 @@ def json_object(raw: object) -> dict[str, Any]:
     return value
 
 
-def read_posts(mapper: Mapper, fields: dict[str, Any]) -> list[Post]:
+def read_posts(mapper: Mapper, fields: dict[str, Any], raw: bytes | None = None) -> Event:
+    """A record's posts, or its reject. A text that is too long gives both: its start is read."""
+    try:
+        return Event(_posts(mapper, fields, cut=False))
+    except UnreadablePostError as error:
+        reject = Reject(str(error), raw or to_json(fields))
+    with suppress(UnreadablePostError):
+        return Event(_posts(mapper, fields, cut=True), replace(reject, reason=_CUT))
+    return Event(reject=reject)
+
+
+def _posts(mapper: Mapper, fields: dict[str, Any], *, cut: bool) -> list[Post]:
     """Anybody can write a record. One that raised here would come again at each start, and stop the feed."""
     try:
-        return mapper.posts(Row("event", fields))
+        return mapper.posts(Row("event", fields), cut=cut)
     except UnreadablePostError:
         raise
     except Exception as error:

@@ -31,6 +31,8 @@ class Shape:
     # A post starts a thread unless it is a reply. A comment answers its thread's post. A chat has none.
     kind: Literal["post", "comment", "chat"] = "post"
     html: bool = True
+    # Authors write these rows themselves, so a bad value other than the text is mended or passed over.
+    lenient: bool = False
     let: Mapping[str, Expression] = field(default_factory=dict)  # values that other expressions may use
     skip: Expression | None = None  # true of a row that is not a post
     nested: Expression | None = None  # the rows inside this one
