@@ -14,6 +14,7 @@ from upstander.core.incident import Incident
 from upstander.core.post import ScoredPost
 
 Refuse = Callable[[ScoredPost], None]  # hears of each post that is left out because its id is taken
+Keep = Callable[[ScoredPost], None]  # hears of each post as it is filed, with its versions joined
 
 
 def _ignore(post: ScoredPost) -> None:
@@ -41,17 +42,18 @@ def scan(
     *,
     all_threads: bool = False,
     refuse: Refuse = _ignore,
+    keep: Keep = _ignore,
     communities: Mapping[str, Community] | None = None,
 ) -> Iterator[Incident]:
     """The incidents that the stream would have after these posts, or one for each of `all_threads`."""
-    for episode, context in find_episodes(posts, all_threads=all_threads, refuse=refuse):
+    for episode, context in find_episodes(posts, all_threads=all_threads, refuse=refuse, keep=keep):
         rules = Rules((communities or {}).get(episode.platform, Community()))
         if incident := builder.build(episode, context, always=all_threads, rules=rules):
             yield incident
 
 
 def find_episodes(
-    posts: Iterable[ScoredPost], *, all_threads: bool = False, refuse: Refuse = _ignore
+    posts: Iterable[ScoredPost], *, all_threads: bool = False, refuse: Refuse = _ignore, keep: Keep = _ignore
 ) -> Iterator[tuple[Episode, list[ScoredPost]]]:
     """Each episode with the posts that the cascade reads for it, as the gate finds them on arrival."""
     platforms = defaultdict(list)
@@ -66,6 +68,7 @@ def find_episodes(
             refuse(post)
         index = _Index()
         for position, post in enumerate(filed.values()):
+            keep(post)
             index.order[post.id] = position
             index.by_thread[post.thread_id].append(post)
             index.by_target[post.target_id].append(post)

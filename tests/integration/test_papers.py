@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from detectors.learning.backtest import set_thresholds
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -16,7 +17,6 @@ from typer.testing import CliRunner
 from detectors import examples as bundled
 from detectors.detector import Detector
 from detectors.incidents.builder import IncidentBuilder
-from detectors.learning.backtest import set_thresholds
 from detectors.models.description import Calibration, Referral
 from detectors.models.network import Vote
 from detectors.models.plain import PlainModel

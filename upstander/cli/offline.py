@@ -1,14 +1,21 @@
 """Commands that read files and need no services."""
 
 import json
+import sys
 from collections.abc import Iterator
 from itertools import chain, islice
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from dashboards.report.outcome import Outcome
 from upstander.cli.output import warn
 from upstander.cli.reading import Files, Rejects, conclude, reads_files
+from upstander.cli.report_file import ReportFile
+from upstander.cli.summary import printable, summary
+from upstander.core.access import Language
+from upstander.core.incident import Incident
 from upstander.core.post import Post, ScoredPost
 from upstander.core.read_options import ReadOptions
 from upstander.core.settings import load_settings
@@ -50,9 +57,24 @@ def scan(
         bool, typer.Option("--all-threads", help="Give a line for every thread, even one of no kind.")
     ] = False,
     rejects: Rejects = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Also write a report, as one web page.")
+    ] = None,
+    html_language: Annotated[
+        Language | None, typer.Option(help="The report's language. [default: that of most posts]")
+    ] = None,
 ) -> None:
-    """Find incidents as the stream would: a JSON line for each."""
-    feed, settings = Feed(files, warn, reading, rejects=rejects), load_settings()
+    """Find incidents as the stream would: a summary in a terminal, or else a JSON line for each."""
+    notices: list[str] = []
+
+    def notice(message: str) -> None:
+        notices.append(printable(message))
+        warn(notices[-1])
+
+    if html_language and not html:
+        raise typer.BadParameter("--html-language needs --html FILE.html")
+    feed, settings = Feed(files, notice, reading, rejects=rejects), load_settings()
+    report = html and ReportFile(html, inputs=files, rejects=rejects)
     unscored = _begun(feed)
     from detectors.detector import Detector
     from detectors.incidents.builder import IncidentBuilder
@@ -60,15 +82,34 @@ def scan(
 
     builder = IncidentBuilder(settings)
     posts = list(Detector(settings).score(unscored, "Scoring"))
+    filed: list[ScoredPost] = []
+    incidents: list[Incident] = []
+    in_terminal = sys.stdout.isatty()
 
     def refuse(post: ScoredPost) -> None:
         feed.accepted -= 1
         feed.refuse(f"post {post.id}", REUSED_ID, post.as_json())
 
-    for incident in find_incidents(posts, builder, all_threads=all_threads, refuse=refuse):
-        print(incident.model_dump_json())
-    if unsupported := sum(post.score is None for post in posts):
-        warn(f"{unsupported} of {len(posts)} posts were not scored: they are not all Chinese or English")
+    for incident in find_incidents(posts, builder, all_threads=all_threads, refuse=refuse, keep=filed.append):
+        if not in_terminal:
+            print(incident.model_dump_json())
+        if in_terminal or report:
+            incidents.append(incident)
+    outcome = Outcome(filed, incidents, rejected=feed.refused)
+    if in_terminal:
+        print(summary(outcome), flush=True)
+    elif unsupported := sum(post.score is None for post in posts):
+        warn(
+            f"{unsupported} of {len(posts)} posts were not scored: "
+            "they have only media, or are not all Chinese or English"
+        )
+    if report:
+        from dashboards.report.page import report_page
+
+        report.write(report_page(outcome, files, notices, html_language, reading.time_zone))
+        warn(printable(f"The report is in {html}."))
+    elif in_terminal and posts:
+        warn("For a page with the evidence, add --html report.html.")
     conclude(feed, f"Posts: {len(posts):,}.")
 
 
