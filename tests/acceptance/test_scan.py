@@ -2,19 +2,32 @@
 
 import os
 import pty
+import shutil
 import subprocess
 from contextlib import suppress
 
 import pytest
-from playwright.sync_api import expect
+from playwright.sync_api import expect, sync_playwright
 
 from dashboards.report.page import report_page
-from tests.acceptance.test_browser import MARKUP, browser  # noqa: F401
 from tests.support.deployment import PATIENCE, UPSTANDER, Deployment, json_lines
 from tests.support.reports import outcome_of, pile_on
 from tests.unit.test_exports import EXPORTS
 
 CHAT = EXPORTS / "whatsapp-android.txt"
+MARKUP = '"><img src=x onerror=document.title=1><script>document.title=1</script>{{7*7}}'
+# Chromium looks for its maker's services unless it is told not to.
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program, args=QUIET) as running,
+    ):
+        yield running
 
 
 @pytest.fixture
@@ -23,7 +36,7 @@ def shell(tmp_path):
 
 
 @pytest.fixture
-def view(browser):  # noqa: F811
+def view(browser):
     """Opens a file on a phone with no network. It may load nothing else, and log no error."""
     context = browser.new_context(viewport={"width": 390, "height": 844}, offline=True, color_scheme="dark")
     page, loaded, faults = context.new_page(), [], []
