@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from dashboards.report.page import report_page
+from dashboards.reporting.page import report_page
 from tests.support.deployment import PATIENCE, UPSTANDER, Deployment, json_lines
 from tests.support.reports import outcome_of, pile_on
 from tests.unit.test_exports import EXPORTS

@@ -1,6 +1,6 @@
 """Scans of posts that are already scored."""
 
-from dashboards.report.outcome import Outcome
+from dashboards.reporting.outcome import Outcome
 from detectors.scan import scan
 from tests.support.feeds import Script
 

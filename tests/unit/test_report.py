@@ -7,8 +7,8 @@ from datetime import timedelta
 
 import pytest
 
-from dashboards.report.outcome import Outcome, Unread
-from dashboards.report.page import report_page
+from dashboards.reporting.outcome import Outcome, Unread
+from dashboards.reporting.page import report_page
 from tests.support.feeds import START, Script
 from tests.support.reports import multiplied, outcome_of, pile_on
 from upstander.cli.report_file import ReportFile

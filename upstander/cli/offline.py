@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from dashboards.report.outcome import Outcome
+from dashboards.reporting.outcome import Outcome
 from upstander.cli.output import warn
 from upstander.cli.reading import Files, Rejects, conclude, reads_files
 from upstander.cli.report_file import ReportFile
@@ -104,7 +104,7 @@ def scan(
             "they have only media, or are not all Chinese or English"
         )
     if report:
-        from dashboards.report.page import report_page
+        from dashboards.reporting.page import report_page
 
         report.write(report_page(outcome, files, notices, html_language, reading.time_zone))
         warn(printable(f"The report is in {html}."))

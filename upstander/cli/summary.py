@@ -2,7 +2,7 @@
 
 import regex
 
-from dashboards.report.outcome import Outcome, Unread, gravest
+from dashboards.reporting.outcome import Outcome, Unread, gravest
 from upstander.cli.output import describe
 from upstander.core.incident import Role
 from upstander.core.post import ScoredPost
