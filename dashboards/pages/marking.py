@@ -1,5 +1,6 @@
 """Finding, in a post as it was written, the words that drove its score."""
 
+import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby, islice
@@ -30,9 +31,14 @@ def _spelt(text: str, words: set[str]) -> Iterator[tuple[int, int]]:
     folded = [(i, c) for i, character in enumerate(text) for c in fold_character(character)]
     letters = "".join(c for _, c in folded)
     for word in words:
-        pattern = r"[\W_]{0,3}".join(map(regex.escape, word))
-        for match in regex.finditer(rf"(?<![a-z]){pattern}(?![a-z])" if word.isascii() else pattern, letters):
+        for match in _spelling(word).finditer(letters):
             yield folded[match.start()][0], folded[match.end() - 1][0] + 1
+
+
+@lru_cache(maxsize=10_000)
+def _spelling(word: str) -> re.Pattern[str]:
+    pattern = r"[\W_]{0,3}".join(map(re.escape, word))
+    return re.compile(rf"(?<![a-z]){pattern}(?![a-z])" if word.isascii() else pattern)
 
 
 def _disguised(text: str, words: set[str], language: str) -> Iterator[tuple[int, int]]:

@@ -55,6 +55,7 @@ def environment_for(language: Language) -> jinja2.Environment:
     )
     environment.install_gettext_translations(translations(language), newstyle=True)  # type: ignore[attr-defined]
     environment.globals["link"] = link
+    environment.globals["remembered"] = cache  # for a macro, while one page is filled in
     environment.globals["explanation"] = partial(explanation, language)
     environment.tests["web_address"] = is_web_address
     environment.filters |= {
