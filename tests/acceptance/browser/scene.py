@@ -25,7 +25,11 @@ def penalise(console, decider, thread, appeal=None, policy="bullying"):
     """Confirm an incident and warn its first attacker, who may appeal. Returns the action's id."""
     warning = {"type": "warn", "author_id": f"{thread}-troll0", "policy": policy}
     decision = decider.act(
-        console.incident_in(thread), "decisions", outcome="confirmed", reason="checked", actions=[warning]
+        console.incident_in(thread),
+        "decisions",
+        outcome="confirmed",
+        reason=appeal or "checked",
+        actions=[warning],
     )
     action_id = decision["actions"][0]["id"]
     if appeal:

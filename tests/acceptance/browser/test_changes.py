@@ -91,8 +91,10 @@ def test_a_saved_decision_looks_saved_though_its_answer_is_lost(console, visit):
         route.abort()
 
     page.route("**/v1/decisions", lose_answer, times=1)
-    page.route(re.compile(r"/incidents/\w+\?"), lambda route: route.abort(), times=1)
+    page.route(re.compile(r"/incidents/[\w-]+\?since="), lambda route: route.abort(), times=1)
     press(page, "d", "Alt+1", "Enter")
     expect(page.locator("#toast span")).to_have_text("Dismissed")
+    expect(page.locator("#changed")).to_be_visible()  # the page could not be loaded again at once
+    press(page, "l")
     expect(page.locator("#incident .facts")).to_contain_text("Dismissed")
     assert console.sql("SELECT outcome FROM decisions") == [("dismissed",)]
