@@ -50,6 +50,7 @@ async def incident_page(
     in_view = sum(post.of_concern and post.version > since for post in page.items)
     end_of_new = query.only == "new" and query.cursor and not (page.next_cursor or query.author_id)
     shown = {post.id: post for post in page.items}
+    narrowed = query.only or query.flagged or query.author_id or query.cursor
     earlier = {post.parent_id for post in page.items if post.parent_id} - shown.keys()
     leading = await threads.leading(tx, incident_id, _LISTED_IN_A_ROLE)
     authors = {person(post.author_id, post.id) for post in page.items}
@@ -77,6 +78,8 @@ async def incident_page(
         concerning=concerning,
         # A decision covers new abuse only once the page has shown it.
         read_version=incident.version if in_view == concerning or end_of_new else since,
+        # On a phone the posts are below the picture, so a link to some of them must scroll there.
+        landing=query.start or (next(iter(shown), None) if narrowed else None),
         partway=bool(start or query.cursor),
         here=partial(link, request.url.path, since=since),
         parents=shown | {post.id: post for post in await threads.posts_by_id(tx, incident_id, earlier)},

@@ -61,6 +61,7 @@ def test_a_phone_shows_the_queue_first_and_who_attacks_whom_before_the_posts(con
     follow(page.locator("#queue .subject > a"))
     assert page.locator("#picture").bounding_box()["y"] < page.locator("#posts").bounding_box()["y"]
     assert page.locator(".post.attack .name").first.evaluate("name => name.scrollWidth <= name.clientWidth")
-    expect(page.locator("main button:visible:not([data-do=revealAll])")).to_have_count(
-        0
-    )  # a viewer changes nothing
+    # A viewer can change nothing.
+    expect(page.locator("main button:visible:not([data-do=revealAll])")).to_have_count(0)
+    follow(page.get_by_role("link", name="What opened it"))
+    expect(page.locator(".post").first).to_be_in_viewport(ratio=1)
