@@ -83,6 +83,26 @@ def console(database_url, builder):
 
 
 @pytest.fixture(scope="session")
+def _staffed(postgres, builder):
+    postgres.start()
+    sql(postgres.url, "CREATE DATABASE staffed")
+    with Console(postgres.url.replace("/upstander?", "/staffed?"), builder) as running:
+        running.admin = running.user("lead", "admin")
+        running.mod, running.colleague = running.user("mod"), running.user("colleague")
+        token = running.admin.ok("POST", "/v1/tokens", name="platform", scopes=["ingest"])
+        running.platform = running.client(token["secret"])
+        yield running
+
+
+@pytest.fixture
+def team(postgres, _staffed):
+    """A console with no posts, and its `admin`, `mod`, `colleague` and `platform`. Tests share it."""
+    postgres.start()
+    _staffed.forget()
+    return _staffed
+
+
+@pytest.fixture(scope="session")
 def servers(postgres, tmp_path_factory):
     """One broker, with a second listener that demands TLS and a password."""
     folder = tmp_path_factory.mktemp("kafka")

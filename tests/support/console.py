@@ -56,6 +56,14 @@ class Console:
             partial(deliver, builder=self._builder, batch=posts, quiet_alerts=self.settings.quiet_alerts)
         )
 
+    def forget(self):
+        """Start again with no posts, keeping the accounts."""
+        self.sql(
+            "TRUNCATE posts, episodes, tallies, volumes, outbox, watchlist, subscriptions, user_reports,"
+            " seen, tombstones, traces CASCADE"
+        )
+        self.script, self._delivered = Script(), 0
+
     def pile_on(self, thread, victim="ana", attackers=8, text="you are worthless", **fields):
         self.script.say(victim, thread=thread, id=thread, text="my first video", **fields)
         for n in range(attackers):
@@ -75,9 +83,9 @@ class Console:
         )
         return found
 
-    def invitation(self, name, role):
+    def invitation(self, name, role, platforms=()):
         async def invite(connection):
-            account = await accounts.create(connection, None, name, role)
+            account = await accounts.create(connection, None, name, role, platforms)
             return await accounts.invite(connection, None, account.id)
 
         return self.run(lambda database: database.run_with_retry(invite))
@@ -89,9 +97,9 @@ class Console:
         )
         return self._clients[-1]
 
-    def user(self, name="mod", role="moderator"):
-        client = self.client()
-        session = client.ok("POST", "/v1/welcome", token=self.invitation(name, role), password=PASSWORD)
+    def user(self, name="mod", role="moderator", platforms=()):
+        client, token = self.client(), self.invitation(name, role, platforms)
+        session = client.ok("POST", "/v1/welcome", token=token, password=PASSWORD)
         client.headers["X-CSRF-Token"] = session["csrf_token"]
         return client
 
@@ -126,8 +134,14 @@ class Client(httpx.Client):
             **values,
         )
 
-    def decide(self, incident_id, outcome="confirmed"):
-        return self.act(incident_id, "decisions", outcome=outcome, reason="checked")
+    def decide(self, incident_id, outcome="confirmed", **particulars):
+        return self.act(incident_id, "decisions", outcome=outcome, reason="checked", **particulars)
+
+    def undo(self, decision):
+        return self.ok("POST", f"/v1/decisions/{decision['id']}/undo")
+
+    def person(self, author_id, platform="default"):
+        return self.ok("GET", "/v1/people", platform=platform, author_id=author_id)
 
     def found(self, **filters):
         return [incident["id"] for incident in self.ok("GET", "/v1/incidents", **filters)["items"]]
