@@ -1,7 +1,7 @@
 """The actions that decisions carry, each with its statement of reasons."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from typing import Any, Literal
@@ -30,7 +30,7 @@ class Request:
     type: str
     post_id: str | None
     author_id: str | None
-    policy: str | None
+    policy: str | None = field(compare=False)  # one action on one post or person is asked for once
 
 
 class Taken(Action, frozen=True):
@@ -82,17 +82,13 @@ async def take(
             raise InvalidError("“%(name)s” needs one of the policies in use.", name=kind.id)
         if (post := posts.get(request.post_id)) is None and request.author_id not in languages:
             raise NotFoundError("An action names a post or a person that is not in this incident.")
-        language, policy = (
-            post.language if post else languages[request.author_id],
-            None if kind.supportive else policy,
-        )
+        language = post.language if post else languages[request.author_id]
+        policy = None if kind.supportive else policy
         rows.append(
             {
                 "type": kind.id,
                 "post_id": request.post_id,
                 "author_id": post.author_id if post else request.author_id,
-            }
-            | {
                 "policy": policy and policy.name,
                 "statement": _statement(kind, policy, partial(translate, language)),
             }
@@ -100,6 +96,13 @@ async def take(
     await connection.execute(
         insert(actions).values(decision_id=decision_id, platform=incident.platform), rows
     )
+
+
+async def match(connection: AsyncConnection, decision_id: int, requests: Sequence[Request]) -> bool:
+    """Whether a decision took just these actions."""
+    rows = await connection.execute(select(actions).where(actions.c.decision_id == decision_id))
+    stored = {Request(row.type, row.post_id, None if row.post_id else row.author_id, None) for row in rows}
+    return stored == set(requests)
 
 
 def _statement(kind: ActionType, policy: Policy | None, _: Callable[[str], str]) -> str:

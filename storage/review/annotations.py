@@ -10,8 +10,8 @@ from storage.review.corrections import OF_FLAG, OF_ROLE, OF_SEVERITY, TEXT_DIGES
 from storage.review.leases import RULED, for_change, locked
 from storage.tables import corrections, evidence, incidents, notes, participants, posts
 from upstander.core.access import Actor
-from upstander.core.errors import NotFoundError
-from upstander.core.incident import Role, Severity
+from upstander.core.errors import NotFoundError, StaleError
+from upstander.core.incident import SEVERITIES, Role, Severity
 
 
 class Assessing(Protocol):
@@ -40,16 +40,24 @@ class Corrector:
 
     async def flag(self, post_id: str, abusive: bool | None) -> None:
         await for_change(self._connection, self._actor, self._id, self._version)
-        query = select(TEXT_DIGEST).join_from(evidence, posts)
-        digest = await self._connection.scalar(
+        query = select(TEXT_DIGEST.label("digest"), posts.c.edited, evidence.c.version).join_from(
+            evidence, posts
+        )
+        found = await self._connection.execute(
             query.where(evidence.c.incident_id == self._id, posts.c.id == post_id)
         )
-        if digest is None:
+        if (post := found.first()) is None:
             raise NotFoundError("This incident has no such post.")
-        await self._correct(kind=OF_FLAG, post_id=post_id, abusive=abusive, text_digest=digest)
+        if post.edited and post.version > self._version:
+            raise StaleError("This incident has changed since you saw it. Look at it again.")
+        await self._correct(kind=OF_FLAG, post_id=post_id, abusive=abusive, text_digest=post.digest)
 
     async def severity(self, severity: Severity | None) -> None:
+        """Like a dismissal, a lower severity must not bury posts that the moderator has not seen."""
         row = await for_change(self._connection, self._actor, self._id, self._version)
+        lowers = severity and SEVERITIES.index(severity) < SEVERITIES.index(row.severity)
+        if lowers and await self._assessor.is_news(self._connection, self._id, self._version):
+            raise StaleError("There are new posts that would open an incident. Read them first.")
         await self._correct(
             kind=OF_SEVERITY, severity=severity, suggested_severity=row.suggested_severity or row.severity
         )

@@ -9,13 +9,14 @@ from sqlalchemy import Row, exists, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.accounts import audit
+from storage.accounts.platforms import within
 from storage.alerts import announcements
 from storage.review import actions, leases
 from storage.review.actions import Request, Translate
 from storage.review.annotations import Assessing, require_participant
 from storage.review.corrections import OF_ROLE
 from storage.review.leases import FREE, RULED, Locked, for_change, locked
-from storage.tables import corrections, decisions, incidents
+from storage.tables import corrections, decisions, episodes, incidents
 from upstander.core.access import Actor, Scope
 from upstander.core.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError, StaleError
 from upstander.core.incident import AlertType, Person, Role
@@ -119,10 +120,12 @@ async def undo(
 ) -> Decision:
     """Take back an incident's latest decision and its actions: one's own, or for an admin anybody's."""
     this = decisions.c.id == decision_id
-    made = (
-        await connection.execute(select(decisions).where(this, decisions.c.account_id.is_not(None)))
-    ).first()
-    if made is None:
+    visible = (
+        select(decisions)
+        .join(episodes, episodes.c.id == decisions.c.incident_id)
+        .where(this, decisions.c.account_id.is_not(None), within(actor, episodes.c.platform))
+    )
+    if (made := (await connection.execute(visible)).first()) is None:
         raise NotFoundError("There is no such decision.")
     if made.account_id != actor.account.id and Scope.ADMIN not in actor.scopes:
         raise ForbiddenError("Only its author or an admin can undo a decision.")
@@ -155,9 +158,8 @@ async def undo(
     await audit.record(connection, actor, "incident.undone", row.id, decision_id=decision_id)
     await announcements.announce(connection, row.id, "incident.undone", decision)
     if status in CLOSED and await assessor.is_news(connection, row.id, made.previously_decided or 0):
-        await reopen(
-            connection, await locked(connection, actor, row.id)
-        )  # it must not close over them unseen
+        # It must not close over them unseen.
+        await reopen(connection, await locked(connection, actor, row.id))
     elif status in WAITING and (row.held or (made.held and made.account_id == actor.account.id)):
         await leases.claim(connection, actor, row.id, lease)
     return decision
@@ -168,7 +170,17 @@ async def _sent_before(
 ) -> Made | None:
     same = {"incident_id": incident_id, "account_id": actor.account.id, "seen_version": ruling.version}
     same |= {"outcome": ruling.outcome, "reason": ruling.reason, "undone_at": None, "overturned_by": None}
-    return (await connection.execute(select(decisions).filter_by(**same))).first()
+    if (made := (await connection.execute(select(decisions).filter_by(**same))).first()) is None:
+        return None
+    affirmed = await connection.execute(
+        select(*corrections.c["author_id", "post_id", "role"]).where(
+            corrections.c.incident_id == incident_id, corrections.c.decision_id == made.id
+        )
+    )
+    roles = {(author_id, post_id): role for author_id, post_id, role in affirmed}
+    return (
+        made if roles == ruling.roles and await actions.match(connection, made.id, ruling.actions) else None
+    )
 
 
 async def _confirmations(connection: AsyncConnection, incident_id: str) -> list[int]:

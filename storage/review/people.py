@@ -8,8 +8,10 @@ from sqlalchemy import Subquery, case, exists, func, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.paging import Page, Paging, fetch_page
+from storage.review import actions
+from storage.review.actions import Taken
 from storage.review.incidents import ROLE, STANDING
-from storage.tables import episodes, evidence, incidents, participants, posts, watchlist
+from storage.tables import decisions, episodes, evidence, incidents, participants, posts, watchlist
 from upstander.core.episode import Reason
 from upstander.core.errors import InvalidError, NotFoundError
 from upstander.core.folding import fold
@@ -39,6 +41,7 @@ class Profile(BaseModel):
     names: list[str]
     totals: dict[Basis, dict[Role, int]]
     watched: bool = Field(description="They are on the watchlist.")
+    actions: list[Taken] = Field(description="On them and their posts, the latest first.")
 
 
 async def profile(connection: AsyncConnection, platform: str, author_id: str) -> Profile:
@@ -64,8 +67,14 @@ async def profile(connection: AsyncConnection, platform: str, author_id: str) ->
     key = (parts.c.basis, parts.c.role)
     for basis, role, count in await connection.execute(select(*key, func.count()).group_by(*key)):
         totals[basis][role] = count
-    known = sorted(filter(None, names))[:_NAMES]
-    return Profile(platform=platform, author_id=author_id, names=known, totals=totals, watched=watched)
+    return Profile(
+        platform=platform,
+        author_id=author_id,
+        names=sorted(filter(None, names))[:_NAMES],
+        totals=totals,
+        watched=watched,
+        actions=await actions.of_person(connection, platform, author_id),
+    )
 
 
 async def page_of_parts(
@@ -82,11 +91,19 @@ async def id_of(connection: AsyncConnection, incident_id: str, typed: str) -> st
     present = select(participants.c.author_id, participants.c.author_name).where(
         participants.c.incident_id == incident_id
     )
-    addressed = (
-        select(posts.c.target_id, posts.c.target_id)
+    targets = (
+        select(posts.c.platform, posts.c.target_id)
         .join(evidence)
         .where(evidence.c.incident_id == incident_id)
+        .distinct()
+        .subquery()
     )
+    elsewhere = select(posts.c.author_name).where(
+        posts.c.platform == targets.c.platform,
+        posts.c.author_id == targets.c.target_id,
+        posts.c.author_name.is_not(None),
+    )
+    addressed = select(targets.c.target_id, elsewhere.limit(1).scalar_subquery())
     people = [
         (author, name or author)
         for author, name in await connection.execute(present.union(addressed))
@@ -104,10 +121,14 @@ async def id_of(connection: AsyncConnection, incident_id: str, typed: str) -> st
 
 
 def _parts(platform: str, author_id: str) -> Subquery:
-    # A dismissal that overturns a confirmation takes its affirmations with it.
+    # Dismissing the posts that reopened an incident leaves what was affirmed before them.
+    confirmation = exists().where(
+        decisions.c.incident_id == incidents.c.id, decisions.c.outcome == Status.CONFIRMED, actions.STANDS
+    )
+    dismissed = incidents.c.status == Status.DISMISSED
     basis = case(
-        (participants.c.correction.is_not(None) & (incidents.c.status != Status.DISMISSED), "confirmed"),
-        (incidents.c.status == Status.DISMISSED, "dismissed"),
+        (participants.c.correction.is_not(None) & (~dismissed | confirmation), "confirmed"),
+        (dismissed, "dismissed"),
         else_="suggested",
     )
     return (

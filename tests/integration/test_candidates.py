@@ -6,10 +6,11 @@ from functools import partial
 import pytest
 
 from storage.metrics.counts import totals
-from storage.pipeline import assessments, episodes, posts
+from storage.pipeline import episodes
 from storage.review import queue
-from streams.agents.detect import commit
+from streams.agents.commit import commit
 from streams.agents.roles import Roles
+from streams.assessor import Assessor
 from streams.jobs.housekeeping import enforce_retention
 from tests.support.feeds import START
 from tests.support.pipeline import stored
@@ -60,7 +61,7 @@ def test_a_candidate_is_seen_nowhere(console, candidate):
     assert admin.found() == admin.found(q="genius") == admin.ok("GET", "/v1/exports/incidents.json") == []
     assert admin.ok("POST", "/v1/claims")["incident"] is None
     assert admin.ok("GET", "/v1/overview")["total"]["backlog"] == 0
-    assert admin.refused("GET", "/v1/people", platform="default", author_id="news-al") == "not_found"
+    assert not any(admin.person("news-al")["totals"].values())
     for method, path in (("GET", ""), ("GET", "/posts"), ("PUT", "/claim")):
         assert admin.refused(method, f"/v1/incidents/{candidate}{path}") == "not_found"
     assert "Open <small>0</small>" in admin.get("/incidents").text
@@ -96,20 +97,21 @@ def test_only_a_notable_post_has_a_candidate_read_again_and_its_clock_starts_whe
 
 
 def test_a_harmless_post_that_comes_while_a_candidate_opens_is_not_left_out(console, builder, candidate):
-    def read():
-        [episode] = transact(console, episodes.unassessed)
-        return episode, builder.build(episode, transact(console, posts.context, episode=episode))
+    assessor = Assessor(builder)
+
+    async def read(database):
+        plan = await database.run_with_retry(partial(assessor.plan, episode_id=candidate))
+        return await assessor.read(database.run_with_retry, plan)
 
     console.script.say("ana", thread="news", distress=True)
     detect(console)
-    first, incident = read()
+    first = console.run(read)
     console.script.say("passer-by", thread="news", id="late")
     assert detect(console) == [candidate]
-    second, _ = read()
+    second = console.run(read)  # by another worker, which does not know that it has opened
 
-    transact(console, assessments.save, episode=first, incident=incident, size=4)
-    # Another worker, which did not know that it had opened, found nothing.
-    transact(console, assessments.save, episode=second, incident=None, size=5)
+    for assessment in (first, second):
+        transact(console, assessor.save, assessment=assessment)
     assert requests(console) == [candidate] and transact(console, episodes.unassessed)[0].opened
     assert [alert.type for alert in console.deliver()] == ["incident.opened"]
     assert console.run(stored)[candidate].posts[-1].id == "late"

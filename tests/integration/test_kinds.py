@@ -56,6 +56,8 @@ def test_quarrels_and_outrage_wait_in_their_own_tab_and_send_nothing(console):
     admin.decide(quarrel, "dismissed")
     admin.decide(outrage, "escalated")
     console.script.say("kim", 0.9, thread="phones", parent_id=console.script.posts[7].id)
+    assert console.deliver() == [] and admin.incident(quarrel)["status"] == "dismissed"
+    console.script.quarrel("phones")
     assert console.deliver() == [] and console.sql("SELECT 1 FROM deliveries") == []
     assert admin.incident(quarrel)["status"] == "open"
     assert outrage in admin.get("/incidents?status=escalated").text
@@ -186,7 +188,7 @@ def test_a_correction_settles_unclear_and_provoked(console):
 
     assert marked() == {("maybe", "unclear"), ("ana", "provoked")}
     assert all(word in mod.get(f"/incidents/{case}").text for word in (">Unclear<", ">Provoked<"))
-    assert "unclear   maybe" in describe(console.run(stored)[case].summary())
+    assert "unclear   maybe" in describe(console.run(stored)[case])
     for author in ("maybe", "ana"):
         mod.act(case, "role-corrections", author_id=author, role="defender")
     assert marked() == set()
@@ -221,13 +223,14 @@ def test_a_post_that_only_repeats_abuse_is_harmless_everywhere_even_after_an_era
     assert shown() == ([False, False, 0, []], 9) and admin.incident(case)["status"] == "confirmed"
 
 
-def test_a_summary_keeps_the_explanation_and_whoever_is_at_risk(console, builder):
+def test_an_alert_that_is_cut_keeps_the_explanation_and_whoever_is_at_risk(console, builder):
     console.pile_on("dance", attackers=ALERT_ITEMS + 20)
     console.script.say("ben", thread="dance", distress=True)
-    [incident] = scan(console.script.posts, builder)
-    summary = incident.summary()
-    assert summary.explanation == incident.explanation and summary.posts[0].distress
-    assert [person.author_id for person in summary.participants[:2]] == ["ana", "ben"]
+    [whole], [alert] = scan(console.script.posts, builder), console.deliver()
+    cut = alert.incident
+    assert len(cut.posts) == len(cut.participants) == ALERT_ITEMS
+    assert cut.explanation == whole.explanation and cut.posts[0].distress
+    assert [person.author_id for person in cut.participants[:2]] == ["ana", "ben"]
 
 
 @pytest.mark.parametrize(

@@ -172,25 +172,29 @@ def test_corrections_outlast_new_reports_until_they_are_withdrawn(console, case)
     anonymous = console.script.say(None, 0.9, thread="dance", parent_id="dance")
     console.deliver()
     mod = console.user()
-    suggested = roles(mod.incident(case))
     mod.act(case, "role-corrections", author_id="dance-troll0", role="defender")
-    mod.act(case, "role-corrections", post_id=anonymous, role="bystander")
+    mod.act(case, "role-corrections", post_id=anonymous, role="defender")
     mod.act(case, "role-corrections", author_id="absent", role="victim")
     mod.act(case, "flag-corrections", post_id=anonymous, abusive=False)
     console.script.say("dance-troll0", 0.99, threat=True, thread="dance", parent_id="dance")
     alert = console.deliver()[-1]
-    corrected = {"dance-troll0": "defender", anonymous: "bystander", "absent": "victim"}
+    corrected = {"dance-troll0": "defender", anonymous: "defender", "absent": "victim"}
     assert roles(mod.incident(case)).items() >= corrected.items()
-    assert {p.author_id for p in alert.incident.participants if p.corrected} == {"dance-troll0", "absent"}
+    assert {p.author_id for p in alert.incident.participants if p.corrected} == {
+        "dance-troll0",
+        "absent",
+        None,
+    }
     assert anonymous not in [
         post["id"] for post in mod.walk(f"/v1/incidents/{case}/posts", flagged=True, limit=3)
     ]
 
     mod.act(case, "role-corrections", post_id=anonymous, role=None)
-    assert roles(mod.incident(case))[anonymous] == suggested[anonymous]
+    assert roles(mod.incident(case))[anonymous] == "bystander"  # their one post is still cleared
     console.script.say(None, 0.95, thread="dance", id=anonymous, text="worse", edited_at=console.script.now)
     console.deliver()
     assert anonymous in [post["id"] for post in mod.walk(f"/v1/incidents/{case}/posts", flagged=True)]
+    assert roles(mod.incident(case))[anonymous] == "assistant"
 
 
 def test_merging_carries_corrections_and_notes_across(console):
