@@ -5,13 +5,14 @@ import io
 import json
 import re
 from collections.abc import Iterable, Sequence
+from datetime import date
 
 BYTE_ORDER_MARK = "\ufeff"  # without it, Excel reads Chinese as a legacy encoding
 MOST_ITEMS = 75  # ids of the greatest length, escaped, must fit Excel's 32,767 characters a cell
 # Where the list separator is a semicolon or tab, a cell also starts after each of those.
 _FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=[ "]*[=+\-@＝＋－＠])""")
 _NUMBER = re.compile(r"[\d\s.,:/eE%-]+")
-Cell = str | int | Sequence[str | None] | None
+Cell = str | int | date | Sequence[str | None] | None
 
 
 def line(cells: Iterable[Cell]) -> str:
@@ -20,7 +21,7 @@ def line(cells: Iterable[Cell]) -> str:
     return buffer.getvalue()
 
 
-def _inert(cell: Cell) -> str | int | None:
+def _inert(cell: Cell) -> str | int | date | None:
     if isinstance(cell, str):
         return f"'{cell}" if _NUMBER.fullmatch(cell) else _FORMULA.sub("'", cell)
     if isinstance(cell, Sequence):

@@ -74,7 +74,7 @@ async def suggest(connection: AsyncConnection, incident: Summary) -> Suggestions
                 if a.supportive and a.applies_to == "person" and _reached(a, incident.severity)
             ]
         policy = book.policy_for([harm for post in own for harm in post.harms])
-        types = [kind for kind in types if (member.author_id, kind) not in done]
+        types = [kind for kind in types if member.author_id and (member.author_id, kind) not in done]
         return PersonOffer(person=member, types=types, policy=policy and policy.id)
 
     return Suggestions(

@@ -35,7 +35,7 @@ class Answer(Body):
 @router.post("/appeals", status_code=201)
 async def file_appeal(
     actor: Feeder, tx: Transaction, services: ServicesDep, body: NewAppeal
-) -> appeals.Appeal:
+) -> appeals.Filed:
     services.rates.spend(actor, "reports", 1, services.settings.reports_per_minute)
     return await appeals.file(tx, actor, body.id, body.action_id, body.text)
 

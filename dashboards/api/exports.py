@@ -120,12 +120,11 @@ async def export_activity(
     """A row for each figure of `/v1/activity`."""
     async with services.database.transaction(snapshot=True) as snapshot:
         report = await insight.read_activity(actor, snapshot, period)
-    days = [report.since.isoformat(), report.until.isoformat()]
 
     async def write(tx: AsyncConnection) -> AsyncIterator[str]:
         yield spreadsheet.BYTE_ORDER_MARK + spreadsheet.line(["since", "until", *Figure.model_fields])
         for figure in report.figures:
-            yield spreadsheet.line([*days, *figure.model_dump().values()])
+            yield spreadsheet.line([report.since, report.until, *figure.model_dump().values()])
 
     return await _download(
         services,

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from dashboards.context import Reader, Transaction
 from storage.accounts import audit, platforms
 from storage.metrics import activity, overview
-from storage.paging import Day, Form, Page, Paging
+from storage.paging import FIRST_DAY, Day, Form, Page, Paging
 from storage.review import people
 from upstander.core.errors import InvalidError
 from upstander.core.post import Id
@@ -64,7 +64,7 @@ async def read_overview(actor: Reader, tx: Transaction, days: Days = 7) -> overv
 async def read_activity(actor: Reader, tx: Transaction, period: Annotated[Period, Query()]) -> Activity:
     """What came in and what was done, by platform and policy. Incidents count on the day that they opened."""
     until = period.until or datetime.now(ZoneInfo(actor.account.time_zone)).date()
-    since = period.since or until - _USUAL_PERIOD
+    since = period.since or max(until - _USUAL_PERIOD, FIRST_DAY)
     if since > until:
         raise InvalidError("The period ends before it begins.")
     figures = await activity.figures(tx, actor, actor.midnight(since), actor.midnight(until, days_later=1))

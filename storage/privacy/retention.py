@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
-from sqlalchemy import ColumnElement, delete, exists, func, select, tuple_, update
+from sqlalchemy import ColumnElement, Select, delete, exists, func, select, tuple_, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage import tables as t
@@ -61,15 +62,8 @@ async def _expire_posts(
 
 
 async def expire_decided(connection: AsyncConnection, age: timedelta) -> bool:
-    """Incidents that were confirmed or dismissed that long ago, and have no appeal waiting."""
-    appealed = (
-        select(t.decisions.c.incident_id)
-        .select_from(t.appeals.join(t.actions).join(t.decisions))
-        .where(WAITS)
-    )
-    return await _expire_incident(
-        connection, age, t.incidents.c.status.in_(CLOSED) & t.incidents.c.id.not_in(appealed)
-    )
+    """Incidents that were confirmed or dismissed that long ago."""
+    return await _expire_incident(connection, age, t.incidents.c.status.in_(CLOSED))
 
 
 async def expire_low(connection: AsyncConnection, age: timedelta) -> bool:
@@ -90,6 +84,7 @@ async def _expire_incident(
         select(t.incidents.c.id, t.episodes.c.platform)
         .join(t.episodes)
         .where(t.incidents.c.opened_at < func.now() - age, condition, STANDING, ~UNASSESSED, ~recent)
+        .where(t.incidents.c.id.not_in(_under_appeal(age)))
     )
     if (found := (await connection.execute(due.limit(1))).first()) is None:
         return False
@@ -122,6 +117,20 @@ async def _expire_incident(
         await connection.execute(delete(table).where(among(table.c.id, ids)))
     await audit.record(connection, None, "incident.expired", found.id)
     return True
+
+
+def _under_appeal(age: timedelta) -> Select[Any]:
+    """The ids of incidents with an appeal that waits or was heard since, and of those that they joined."""
+    ids = (
+        select(t.decisions.c.incident_id.label("id"))
+        .select_from(t.appeals.join(t.actions).join(t.decisions))
+        .where(WAITS | (t.appeals.c.decided_at >= func.now() - age))
+        .cte(recursive=True)
+    )
+    kept = select(t.episodes.c.merged_into).where(
+        t.episodes.c.id == ids.c.id, t.episodes.c.merged_into.is_not(None)
+    )
+    return select(ids.union(kept).c.id)
 
 
 async def expire_candidates(connection: AsyncConnection, age: timedelta) -> bool:

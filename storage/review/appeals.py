@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Select, func, select, update
+from sqlalchemy import Row, Select, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -24,9 +24,16 @@ WAITS = appeals.c.outcome.is_(None) & STANDS  # once its action is taken back, t
 _JOINED = appeals.join(actions).join(decisions)
 
 
-class Appeal(BaseModel):
+class Filed(BaseModel):
+    """As the platform hears of it: the moderator's name stays in the console."""
+
     id: str = Field(description="The platform's own.")
     action_id: int
+    filed_at: datetime
+    outcome: Outcome | None
+
+
+class Appeal(Filed):
     incident_id: str
     platform: str
     type: str
@@ -36,15 +43,11 @@ class Appeal(BaseModel):
     statement: str
     decided_by: str = Field(description="Who took the action, and so cannot hear the appeal.")
     text: str
-    filed_at: datetime
-    outcome: Outcome | None
     reason: str | None
     decided_at: datetime | None
 
 
-async def file(
-    connection: AsyncConnection, actor: Actor, appeal_id: str, action_id: int, text: str
-) -> Appeal:
+async def file(connection: AsyncConnection, actor: Actor, appeal_id: str, action_id: int, text: str) -> Filed:
     """An action has one appeal. Sending it again changes nothing."""
     if (action := (await connection.execute(taken().where(actions.c.id == action_id))).first()) is None:
         raise NotFoundError("There is no such action.")
@@ -59,7 +62,7 @@ async def file(
         raise ConflictError("That action has already been taken back.")
     if row.id != appeal_id:
         raise ConflictError("That action already has an appeal.")
-    return Appeal(**row._asdict())
+    return Filed(**row._asdict())
 
 
 async def listing(
@@ -80,9 +83,10 @@ async def count_for(connection: AsyncConnection, actor: Actor) -> int:
 async def decide(
     connection: AsyncConnection, actor: Actor, action_id: int, outcome: Outcome, reason: str
 ) -> AppealOutcome:
+    """Sending the same answer again changes nothing."""
     this = (
         _appeals(actor)
-        .add_columns(decisions.c.account_id, WAITS.label("waits"))
+        .add_columns(decisions.c.account_id, appeals.c.account_id.label("heard_by"), WAITS.label("waits"))
         .where(actions.c.id == action_id)
     )
     if (row := (await connection.execute(this)).first()) is None:
@@ -93,18 +97,22 @@ async def decide(
         update(incidents).where(incidents.c.id == row.incident_id).values(version=incidents.c.version + 1)
     )
     await connection.execute(changed)  # which also puts this in order with an undo, or a colleague's answer
-    if not (await connection.execute(this)).one().waits:
+    row = (await connection.execute(this)).one()
+    if (row.heard_by, row.outcome, row.reason) == (actor.account.id, outcome, reason):
+        return _outcome(row)
+    if not row.waits:
         raise ConflictError("That appeal has been heard, or its action has been taken back.")
     answer = {"outcome": outcome, "reason": reason, "account_id": actor.account.id, "decided_at": func.now()}
-    at = await connection.scalar(
-        update(appeals).where(appeals.c.action_id == action_id).values(answer).returning(appeals.c.decided_at)
-    )
-    heard = AppealOutcome(
-        id=row.id, outcome=outcome, reason=reason, at=at, action=Action(**row._asdict() | {"id": action_id})
-    )
+    await connection.execute(update(appeals).where(appeals.c.action_id == action_id).values(answer))
+    heard = _outcome((await connection.execute(this)).one())
     await audit.record(connection, actor, f"appeal.{outcome}", row.incident_id, action_id=action_id)
     await announcements.announce(connection, row.incident_id, "appeal.decided", appeal=heard)
     return heard
+
+
+def _outcome(row: Row[*tuple[Any, ...]]) -> AppealOutcome:
+    action = Action(**row._asdict() | {"id": row.action_id})
+    return AppealOutcome(id=row.id, outcome=row.outcome, reason=row.reason, at=row.decided_at, action=action)
 
 
 def _appeals(actor: Actor) -> Select[*tuple[Any, ...]]:

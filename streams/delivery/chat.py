@@ -60,11 +60,10 @@ def message(alert: Alert) -> tuple[str, str]:
     title, lines = alert.type.replace(".", " ").capitalize(), []
     if alert.decision:
         lines.append(f"Decision: {alert.decision.outcome} ({_inert(alert.decision.reason)})")
-        for verb, some in (("Actions", alert.decision.actions), ("Taken back", alert.decision.reversed)):
-            counts = Counter(action.type for action in some)
-            lines += [f"{verb}: {', '.join(f'{n} × {_inert(kind)}' for kind, n in counts.items())}"] * bool(
-                some
-            )
+        verbs = ("Taken back", "Restored") if alert.type == "incident.undone" else ("Actions", "Taken back")
+        for verb, some in zip(verbs, (alert.decision.actions, alert.decision.reversed), strict=True):
+            if counts := Counter(action.type for action in some):
+                lines.append(f"{verb}: {', '.join(f'{n} × {_inert(kind)}' for kind, n in counts.items())}")
     if appeal := alert.appeal:
         lines.append(
             f"Appeal against {_inert(appeal.action.type)}: {appeal.outcome} ({_inert(appeal.reason)})"

@@ -55,7 +55,7 @@ class DeliveryWorker:
         alert = alert.linked(self.settings.known_console_address())
         if alert.incident and not subscription.include_text:
             # The words of a short post are its text.
-            posts = [post.model_copy(update={"words": ()}) for post in alert.incident.posts]
+            posts = [post.model_copy(update={"words": (), "terms": ()}) for post in alert.incident.posts]
             alert = alert.model_copy(update={"incident": alert.incident.model_copy(update={"posts": posts})})
         allowed = self.settings.allowed_networks
         if subscription.secret:
