@@ -18,7 +18,7 @@ Serial = Annotated[int, Field(ge=0, lt=2**63)]
 FIRST_DAY, LAST_DAY = date(1970, 1, 1), date(2200, 1, 1)
 Day = Annotated[date, Field(ge=FIRST_DAY, le=LAST_DAY)]
 _READERS: dict[type, TypeAdapter[Any]] = {
-    int: TypeAdapter(Serial),
+    int: TypeAdapter(Annotated[int, Field(ge=-(2**63), lt=2**63)]),  # a priority may be negative
     str: TypeAdapter(Id),
     datetime: TypeAdapter(Moment),
 }

@@ -38,7 +38,7 @@ class Filters(Form):
     welfare: bool | None = Field(None, description="Whether somebody in it may harm themselves.")
     platform: Id | None = None
     language: Id | None = None
-    participant: Id | None = Field(None, description="An author's id, or part of their name.")
+    participant: Id | None = Field(None, description="An author's id or, if it is nobody's, part of a name.")
     since: Day | None = Field(None, description="With attacks on or after this day, in your time zone.")
     until: Day | None = Field(None, description="With attacks on or before this day.")
     q: Annotated[str, Field(max_length=200), AfterValidator(storable)] | None = Field(
@@ -102,7 +102,10 @@ class Summary(BaseModel):
 
 
 def conditions(filters: Filters, actor: Actor) -> list[ColumnElement[bool]]:
-    found = [STANDING, within(actor, episodes.c.platform), *map(search.holds, search.terms(filters.q or ""))]
+    visible = within(actor, episodes.c.platform)
+    if filters.platform:
+        visible &= episodes.c.platform == filters.platform
+    found = [STANDING, visible, *map(search.holds, search.terms(filters.q or ""))]
     if filters.status:
         found.append(incidents.c.status.in_(set(filters.status)))
     if filters.severity:
@@ -111,12 +114,10 @@ def conditions(filters: Filters, actor: Actor) -> list[ColumnElement[bool]]:
         found.append(incidents.c.kinds.overlap(filters.kind))
     if filters.quiet is not None:
         found.append(incidents.c.quiet == filters.quiet)
-    if filters.platform:
-        found.append(episodes.c.platform == filters.platform)
     if filters.language:
         found.append(incidents.c.languages.contains([filters.language]))
     if who := filters.participant:
-        found.append(incidents.c.id.in_(search.named(who)))
+        found.append(incidents.c.id.in_(search.named(who, visible)))
     if filters.welfare is not None:
         found.append(WELFARE if filters.welfare else ~WELFARE)
     if filters.since or filters.until:
@@ -176,6 +177,7 @@ async def counts(connection: AsyncConnection) -> dict[Status, int]:
 
 async def tab_counts(connection: AsyncConnection, actor: Actor, filters: Filters) -> Counter[str]:
     """Of those that meet the other filters, by status. Some open ones are under "welfare" or "quiet"."""
+    await prepare(connection)
     others = filters.model_copy(update={"status": [], "quiet": None, "welfare": None})
     is_open = incidents.c.status == Status.OPEN
     tab = case((SET_ASIDE, "quiet"), (is_open & WELFARE, "welfare"), else_=incidents.c.status).label("tab")

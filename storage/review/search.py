@@ -29,7 +29,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.bulk import as_rows, upserter
 from storage.database import among
-from storage.tables import evidence, incidents, participants, passages, posts
+from storage.tables import episodes, evidence, incidents, participants, passages, posts
 from upstander.core.errors import InvalidError
 from upstander.core.folding import fold, fold_character, grams
 
@@ -124,15 +124,21 @@ def holds(term: str) -> ColumnElement[bool]:
     return exists().where(passages.c.incident_id == incidents.c.id, _holding(term))
 
 
-def named(name: str) -> Select[Any]:
-    """The ids of incidents with a participant who has that id, or that in their name."""
-    by_name = select(passages.c.incident_id).where(passages.c.position < 0, _holding(fold(name)))
-    return select(
+def named(who: str, visible: ColumnElement[bool]) -> Select[Any]:
+    """The ids of incidents with the participant who has that id or, if nobody has, with that in a name.
+
+    So the id 12 does not also find 123. `visible` says which episodes are searched for the id.
+    """
+    by_id = (
         select(participants.c.incident_id)
-        .where(participants.c.author_id == name)
-        .union_all(by_name)
-        .subquery()
+        .join(episodes, episodes.c.id == participants.c.incident_id)
+        .where(participants.c.author_id == who, visible)
+        .correlate(None)
     )
+    by_name = select(passages.c.incident_id).where(
+        passages.c.position < 0, _holding(fold(who) or who), ~by_id.exists()
+    )
+    return select(by_id.union_all(by_name).subquery())
 
 
 async def hits(connection: AsyncConnection, incident_ids: Sequence[str], term: str) -> dict[str, Hit]:
