@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from storage.pipeline import posts
 from storage.pipeline.locks import Locks
 from storage.privacy import tombstones
-from storage.privacy.sweep import Sweep
+from storage.privacy.sweep import Sweep, without_links_to
 from storage.privacy.tombstones import Tombstone
 from upstander.core.post import ScoredPost
 from upstander.core.redaction import Context, Redaction, words_left
@@ -67,7 +67,7 @@ async def apply_erasures(
     for i, post in enumerate(batch) if stones else ():
         batch[i] = post = replace(post, target_id=alias(i, post.target_id) or post.target_id)
         if author := alias(i, post.author_id):
-            batch[i] = as_kept(replace(post, author_id=author, erased=True))
+            batch[i] = as_kept(replace(post, author_id=author, erased=True, terms=()))
     return batch
 
 
@@ -108,4 +108,5 @@ def _without(redaction: Redaction, post: ScoredPost, context: Context) -> Scored
         parent_id=post.parent_id and redaction.post_id(post.parent_id),
         thread_id=redaction.identifier(post.thread_id),
         url=None,  # the address of a reply often holds the name of whoever began the thread
+        media=without_links_to(redaction, post.media),
     )

@@ -108,6 +108,7 @@ async def _erase(
         "author_name": None,
         "text": "",
         "words": (),
+        "terms": (),
         "erased": True,
         "url": None,
         "media": (),

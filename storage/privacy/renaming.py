@@ -29,14 +29,21 @@ async def rename_person(connection: AsyncConnection, incident_ids: list[str], ol
     await run(update(t.actions).where(*theirs).values(author_id=new))
 
 
-async def rename_reports(
+async def rename_complaints(
     connection: AsyncConnection, platform: str, author_id: str, redaction: Redaction
 ) -> None:
-    mine, key = t.user_reports.c.platform == platform, t.user_reports.c.id
-    for old in await connection.scalars(select(key).where(mine, key.contains(author_id, autoescape=True))):
-        await connection.execute(
-            update(t.user_reports).where(mine, key == old).values(id=redaction.post_id(old))
-        )
+    """The ids of users' reports and appeals."""
+    acted_here = select(t.actions.c.id).where(t.actions.c.platform == platform)
+    for key, mine in (
+        (t.user_reports.c.id, t.user_reports.c.platform == platform),
+        (t.appeals.c.id, t.appeals.c.action_id.in_(acted_here)),
+    ):
+        for old in await connection.scalars(
+            select(key).where(mine, key.contains(author_id, autoescape=True))
+        ):
+            await connection.execute(
+                update(key.table).where(mine, key == old).values(id=redaction.post_id(old))
+            )
 
 
 async def rename_ids(

@@ -1,13 +1,13 @@
 """Going through the tables for what names or quotes an erased person."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Column, ColumnElement, Row, Table, func, literal, select, true, union, update
+from sqlalchemy import Column, ColumnElement, Row, Table, Text, func, literal, select, true, union, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -28,6 +28,7 @@ from upstander.core.traces import MAY_QUOTE
 ALL_DOUBTFUL = "all"
 _SHOWN_CHARACTERS = 500
 _LONGEST_COMMIT = timedelta(minutes=3)  # a post is stamped when its transaction begins
+_LINKS = func.concat(t.posts.c.url, func.array_to_string(t.posts.c.media, " "), type_=Text)
 
 
 class Excerpt(BaseModel):
@@ -62,14 +63,12 @@ class Sweep:
             near = near | await self._threads_named_after_them()
         ids = await self._find_incidents(near | await self._redact_posts(near, everywhere=everywhere))
         await self._settle_quotations(ids)
-        # The address of a reply often holds the name of whoever began the thread.
-        linked = (t.posts.c.platform == self.platform, among(t.posts.c.thread_id, near), t.posts.c.url != "")
-        await self.connection.execute(update(t.posts).where(*linked).values(url=None))
+        await self._drop_links(near, everywhere=everywhere)
         await self._overtake_assessments(ids)
         await self._redact_remarks(ids, near, everywhere=everywhere)
         if self.erased_at is None:  # or else the id may be in use again, in posts that came afterwards
             await renaming.rename_person(self.connection, ids, self.author_id, self.redaction.alias)
-            await renaming.rename_reports(self.connection, self.platform, self.author_id, self.redaction)
+            await renaming.rename_complaints(self.connection, self.platform, self.author_id, self.redaction)
         posts, self.threads = await renaming.rename_ids(self.connection, self.platform, near, self.redaction)
         await self._redact_alerts(ids, posts)
         for incident_id in ids:
@@ -92,8 +91,10 @@ class Sweep:
     def _suspect(self, column: Column[str]) -> ColumnElement[bool]:
         return _suspect(column, self.names, self.redaction)
 
-    def _chosen(self, kind: str) -> list[str]:
-        return [place.partition(":")[2] for place in self.also if place.startswith(f"{kind}:")]
+    def _reason(self, place: str, text: str) -> str:
+        """A moderator's, as an alert has it."""
+        chosen = not self.also.isdisjoint((place, ALL_DOUBTFUL))
+        return self.redaction.text(text, Context(True, about_them=True), doubtful_too=chosen)[0]
 
     async def _threads_named_after_them(self) -> set[str]:
         holding = t.posts.c.thread_id.contains(self.author_id, autoescape=True)
@@ -118,7 +119,7 @@ class Sweep:
             others[thread].add(name)
         of_post = (t.posts.c.platform == t.versions.c.platform) & (t.posts.c.id == t.versions.c.post_id)
         for table, source in ((t.posts, t.posts), (t.versions, t.versions.join(t.posts, of_post))):
-            wanted = is_near | among(t.posts.c.id, self._chosen("post"))
+            wanted = is_near | among(t.posts.c.id, _ids("post", self.also))
             query = select(*t.posts.c["id", "thread_id", "words", "arrived_at"], table.c.text).select_from(
                 source
             )
@@ -151,6 +152,24 @@ class Sweep:
             update(t.corrections).where(corrected).values(text_digest=func.md5(text))
         )
         self.mentions.setdefault(row.id, (row.text, text))
+
+    async def _drop_links(self, near: set[str], *, everywhere: bool) -> None:
+        """Those that name them. The address of a reply often holds the name of whoever began the thread."""
+        here, is_near = t.posts.c.platform == self.platform, among(t.posts.c.thread_id, near)
+        await self.connection.execute(
+            update(t.posts).where(here, is_near, t.posts.c.url != "").values(url=None)
+        )
+        wanted = is_near | (self.searched & _links_to(self.author_id)) if everywhere else is_near
+        linked = select(*t.posts.c["id", "url", "media"]).where(here, wanted, _LINKS != "")
+        for post_id, url, media in await self.connection.execute(linked):
+            kept = {
+                "url": url if url and without_links_to(self.redaction, [url]) else None,
+                "media": without_links_to(self.redaction, media),
+            }
+            if kept != {"url": url, "media": media}:
+                await self.connection.execute(
+                    update(t.posts).where(here, t.posts.c.id == post_id).values(kept)
+                )
 
     async def _find_incidents(self, threads: set[str]) -> list[str]:
         """All episodes whose assessments, made or in the making, may read those threads or name them."""
@@ -239,7 +258,7 @@ class Sweep:
             ("report", reports.c.reason, reported_here, reports.c.post_id.in_(posts)),
         ):
             key = column.table.c.get("action_id", column.table.c.id)
-            wanted = about_them | among(key.cast(t.posts.c.id.type), self._chosen(kind))
+            wanted = about_them | among(key.cast(t.posts.c.id.type), _ids(kind, self.also))
             query = select(key, column, about_them).where(mine, column != "")
             for row_id, text, is_near in await run(
                 query.where(wanted | self._suspect(column) if everywhere else wanted)
@@ -251,13 +270,10 @@ class Sweep:
 
     async def _redact_alerts(self, ids: list[str], posts: dict[str, str]) -> None:
         await outbox.lock_channel(self.connection, outbox.ALERTS)
-        decided = [int(place.partition(":")[2]) for place in self.changed if place.startswith("decision:")]
-        ids = [
-            *ids,
-            *await self.connection.scalars(
-                select(t.decisions.c.incident_id).where(t.decisions.c.id.in_(decided))
-            ),
-        ]
+        decided, heard = (map(int, _ids(kind, self.changed)) for kind in ("decision", "answer"))
+        appealed = select(t.actions.c.decision_id).where(among(t.actions.c.id, heard))
+        reworded = among(t.decisions.c.id, decided) | t.decisions.c.id.in_(appealed)
+        ids = [*ids, *await self.connection.scalars(select(t.decisions.c.incident_id).where(reworded))]
         waiting = (t.outbox.c.channel == outbox.ALERTS) & among(t.outbox.c.key, ids)
         for table, chosen in ((t.outbox, waiting), (t.deliveries, among(t.deliveries.c.incident_id, ids))):
             for row_id, value in await self.connection.execute(
@@ -272,11 +288,10 @@ class Sweep:
         if self.erased_at is None:
             people[self.author_id] = self.redaction.alias
         if decision := alert["decision"]:
-            place, context = f"decision:{decision['id']}", Context(True, about_them=True)
-            chosen = not self.also.isdisjoint((place, ALL_DOUBTFUL))
-            decision["reason"] = self.redaction.text(decision["reason"], context, doubtful_too=chosen)[0]
+            decision["reason"] = self._reason(f"decision:{decision['id']}", decision["reason"])
         if appeal := alert["appeal"]:
-            appeal["reason"] = self.redaction.text(appeal["reason"], Context(True, about_them=True))[0]
+            appeal["reason"] = self._reason(f"answer:{appeal['action']['id']}", appeal["reason"])
+            appeal["id"] = self.redaction.post_id(appeal["id"])
         acted = [
             *(decision["actions"] + decision["reversed"] if decision else ()),
             *([appeal["action"]] if appeal else ()),
@@ -289,6 +304,7 @@ class Sweep:
             for post in incident["posts"]:
                 before, after = self.mentions.get(post["id"], ("", ""))
                 post["words"] = () if post["id"] in self.own else words_left(post["words"], before, after)
+                post["terms"] = () if post["id"] in self.own else post["terms"]
             renamed = {"author_id": people, "aimed_at": people, "thread_id": self.threads}
             renamed |= dict.fromkeys(("id", "post_id", "quotes"), posts)
             for item in (*incident["participants"], *incident["posts"]):
@@ -304,6 +320,7 @@ async def survey(
     """Read every post for them, with no lock. Returns the posts that a sweep then needs to search."""
     began = (await connection.execute(select(func.now()))).scalar_one()
     holding = t.posts.c.thread_id.contains(author_id, autoescape=True) & is_distinct(author_id)
+    holding |= _links_to(author_id)
     query = select(t.posts.c.id, t.posts.c.text, holding | t.posts.c.edited).where(
         t.posts.c.platform == platform
     )
@@ -315,6 +332,18 @@ async def survey(
         if kept or redaction.text(text, Context(False)) != (text, False)
     ]
     return among(t.posts.c.id, found) | (t.posts.c.context_since >= began - _LONGEST_COMMIT)
+
+
+def without_links_to(redaction: Redaction, links: Iterable[str]) -> tuple[str, ...]:
+    return tuple(link for link in links if redaction.post_id(link) == link)
+
+
+def _ids(kind: str, places: Iterable[str]) -> list[str]:
+    return [place.partition(":")[2] for place in places if place.startswith(f"{kind}:")]
+
+
+def _links_to(author_id: str) -> ColumnElement[bool]:
+    return _LINKS.contains(author_id, autoescape=True) & is_distinct(author_id)
 
 
 def _suspect(column: Column[str], names: Collection[str], redaction: Redaction) -> ColumnElement[bool]:

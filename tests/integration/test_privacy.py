@@ -7,10 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from storage.pipeline import assessments, dead_letters, episodes, posts
+from storage.pipeline import dead_letters, episodes
 from storage.tables import metadata
-from streams.agents.detect import Detect, commit
+from streams.agents.commit import commit
+from streams.agents.detect import Detect
+from streams.assessor import Assessor
 from streams.jobs.housekeeping import enforce_retention
+from streams.tuning import Tuning
 from tests.support.feeds import START
 from tests.support.pipeline import deliver
 from upstander.core.record import Record
@@ -105,23 +108,59 @@ def test_erasure_reaches_every_table_and_a_replay_brings_nothing_back(console, b
     assert admin.found(participant=ID) == [console.incident_in("later")]
 
 
+def test_erasure_reaches_actions_appeals_the_watchlist_and_links(team):
+    admin, say = team.admin, team.script.say
+    admin.ok("POST", "/v1/subscriptions", name="chat", url="json://hooks.test/", paused=True)
+    admin.ok("PUT", "/v1/watchlist", platform="default", author_id=ID)
+    team.pile_on("dance")
+    picture, unrelated = f"https://cdn.test/{ID}/1.png", "https://cdn.test/cat.png"
+    own = {"url": "https://forum.test/quokka", "media": ["https://cdn.test/quokka.png"], "author_name": NAME}
+    say(ID, 0.9, id=f"{ID}:1", thread="dance", parent_id="dance", text=TEXT, **own)
+    say("fan", thread="dance", id="near", url=f"https://forum.test/{ID}/1#2", media=[picture, unrelated])
+    say("sharer", thread="far", id="far", url=f"https://forum.test/{ID}", media=[picture, unrelated])
+    team.threaten("other", victim="ben")
+    team.deliver()
+    team.sql(f"UPDATE posts SET terms = '{{quokka}}' WHERE author_id = '{ID}'")
+    case, policy = team.incident_in("dance"), {"policy": "bullying"}
+    theirs = [{"type": "remove", "post_id": f"{ID}:1", **policy}, {"type": "warn", "author_id": ID, **policy}]
+    taken = team.mod.decide(case, actions=theirs, roles=[{"author_id": ID, "role": "harasser"}])["actions"]
+    others = [{"type": "warn", "author_id": "troll", **policy}]
+    taken += team.mod.decide(team.incident_in("other"), actions=others)["actions"]
+    for action, text in zip(taken, ("my quokka is ill", "sorry", f"{NAME} began it"), strict=True):
+        named = f"{action['author_id']}/{action['type']}"
+        admin.ok("POST", "/v1/appeals", id=named, action_id=action["id"], text=text)
+        admin.ok("POST", f"/v1/appeals/{action['id']}/outcome", outcome="rejected", reason=f"ask {NAME}")
+    assert traces(team, ID) >= {"actions", "appeals", "watchlist", "corrections", "deliveries"}
+    assert admin.found(participant="小雷") == [case]
+
+    admin.ok("POST", "/v1/erasures", platform="default", author_id=ID)
+    assert traces(team, ID, NAME, "quokka", "sorry") == set() and admin.found(participant="小雷") == []
+    assert team.sql("SELECT url, media FROM posts WHERE id IN ('near', 'far')") == [(None, [unrelated])] * 2
+    assert [appeal["text"] for appeal in admin.walk("/v1/appeals", heard=True)] == [
+        f"{ERASED} began it",
+        "",
+        "",
+    ]
+    assert [action["state"] for action in admin.incident(case)["actions"]] == ["standing"] * 2
+
+    say("late", thread="dance", media=[picture])
+    team.deliver()
+    assert traces(team, ID) == set()
+
+
 def test_an_assessment_begun_before_an_erasure_cannot_restore_the_name(console, builder):
     console.script.say(ID, distress=True, author_name=NAME)
 
     async def begin(database):
         await database.run_with_retry(partial(commit, scored=console.script.posts, sent={}))
         [episode] = await database.run_with_retry(episodes.unassessed)
-        return episode, builder.build(
-            episode, await database.run_with_retry(partial(posts.context, episode=episode))
-        )
+        plan = await database.run_with_retry(partial(assessor.plan, episode_id=episode.id))
+        return await assessor.read(database.run_with_retry, plan)
 
-    episode, incident = console.run(begin)
+    assessor = Assessor(builder)
+    assessment = console.run(begin)
     console.user("lead", "admin").ok("POST", "/v1/erasures", platform="default", author_id=ID)
-    console.run(
-        lambda database: database.run_with_retry(
-            partial(assessments.save, episode=episode, incident=incident, size=1)
-        )
-    )
+    console.run(lambda database: database.run_with_retry(partial(assessor.save, assessment=assessment)))
     assert [alert.type for alert in console.deliver()] == ["incident.opened"]
     assert traces(console, ID, NAME) == set()
 
@@ -204,7 +243,7 @@ def test_no_trace_is_left_or_comes_back_however_much_was_still_in_kafka(console,
 
         async def detect(database):
             for record in records:
-                await (await Detect(database, compact, Messages({}))([record]))()
+                await (await Detect(database, Tuning(compact), Messages({}))([record]))()
 
         console.run(detect)
         console.deliver()
