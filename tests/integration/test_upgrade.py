@@ -80,7 +80,9 @@ def write(url, revision, rows):
             for name, values in rows.items():
                 await connection.execute(old.tables[name].insert(), values)
             if "passages" in old.tables and "incidents" in rows:
-                await search.index(connection, "pile")
+                texts = [post["text"] for post in rows["evidence"] if post["incident_id"] == "pile"]
+                passage = search.passage(0, "", texts) | {"incident_id": "pile"}
+                await connection.execute(old.tables["passages"].insert(), passage)
 
     asyncio.run(main())
 
@@ -99,6 +101,8 @@ def check_whole(url, builder, script):
     with Console(url, builder) as console:
         mod = console.user()
         assert mod.found(q="视频", language="en") == mod.found(kind="bullying") == ["pile"]
+        assert mod.found(participant="ROLL5") == ["pile"]
+        assert mod.walk("/v1/incidents", q="worthless")[0]["hit"]["post_id"] == "p0"
         assert mod.incident("pile")["attacks"] == 6
         assert all(mod.get(path).is_success for path in ("/incidents", "/incidents/pile", "/incidents/lone"))
         assert console.deliver() == []
@@ -175,6 +179,48 @@ def test_database_of_0_4_0_opens_whole_and_its_tokens_learn_their_makers(databas
         START,
     )
     check_whole(database_url, builder, script)
+
+
+def test_decisions_and_corrections_from_before_actions_still_stand(database_url, builder):
+    rows = old_rows(script := old_posts())
+    rows["accounts"] = [{"name": "old", "name_key": "old", "role": "moderator"}]
+    for incident, status in zip(rows["incidents"], ("confirmed", "dismissed"), strict=True):
+        incident |= {"status": status, "version": 4}
+    made = {"account_id": 1, "reason": "checked", "waiting_since": START, "version": 4}
+    rows["decisions"] = [
+        made | {"incident_id": "pile", "previous": "open", "outcome": "confirmed"},
+        made | {"incident_id": "lone", "previous": "open", "outcome": "confirmed"},
+        made | {"incident_id": "lone", "previous": "confirmed", "outcome": "dismissed"},
+    ]
+    rows["findings"] = [{"decision_id": 1, "author_id": who, "role": role} for who, role in PEOPLE.items()]
+    corrected = {"incident_id": "pile", "account_id": 1, "kind": "role", "author_id": "troll5"}
+    rows["corrections"] = [corrected | {"role": "defender"}]
+    for person in rows["participants"]:
+        person["correction"] = "defender" if person["author_id"] == "troll5" else None
+    hook = {"name": "chat", "url": "json://hooks.test/", "severities": [], "platforms": []}
+    rows["subscriptions"] = [hook | {"types": ["incident.decided"], "include_text": False, "paused": True}]
+    write(database_url, "0004", rows)
+
+    with Console(database_url, builder) as console:
+        admin, console.script = console.user("lead", "admin"), script
+        script.say("passer-by", parent_id="t")
+        assert "incident.reopened" not in [alert.type for alert in console.deliver()]
+        assert (admin.found(status="confirmed"), admin.found(status="dismissed")) == (["pile"], ["lone"])
+        assert admin.person("troll5")["totals"]["confirmed"] == {"defender": 1}
+        assert admin.person("troll1")["totals"]["confirmed"] == {}
+        assert admin.ok("GET", "/v1/overview")["total"]["share_dismissed"] == 0.5
+        assert admin.ok("GET", "/v1/subscriptions")[0]["types"] == ["incident.decided", "appeal.decided"]
+        assert console.sql("SELECT id, overturned_by FROM decisions ORDER BY id") == [
+            (1, None),
+            (2, 3),
+            (3, None),
+        ]
+
+        admin.undo({"id": 3})
+        assert admin.incident("lone")["status"] == "confirmed"
+        admin.decide("pile", actions=[{"type": "remove", "post_id": "p0", "policy": "bullying"}])
+        script.say("troll0", 0.99, parent_id="t", threat=True)
+        assert console.deliver()[-1].type == "incident.reopened"
 
 
 def test_an_episode_that_0_3_1_had_not_yet_read_still_opens(database_url, builder):

@@ -64,6 +64,15 @@ def upgrade() -> None:
     )
     op.execute("UPDATE decisions SET previously_decided = 0 WHERE previous IN ('confirmed', 'dismissed')")
     op.execute(
+        """UPDATE decisions SET overturned_by = next.id FROM (
+            SELECT id AS earlier, lead(id) OVER later AS id, lead(outcome) OVER later AS outcome
+            FROM decisions WHERE undone_at IS NULL AND outcome != 'escalated'
+            WINDOW later AS (PARTITION BY incident_id ORDER BY id)
+        ) AS next
+        WHERE next.earlier = decisions.id AND decisions.outcome = 'confirmed' AND next.outcome = 'dismissed'
+        """
+    )
+    op.execute(
         """UPDATE evidence SET reported = true FROM user_reports WHERE filed
         AND (user_reports.platform, user_reports.post_id) = (evidence.platform, evidence.post_id)"""
     )
