@@ -105,7 +105,7 @@ async def _prove(request: Request, services: Services, name: str, password: str)
         # A name that is no account's may be a password, typed in the wrong field.
         known = {"name": account.name} if account else {}
         async with services.database.transaction() as tx:
-            for action in ["account.sign_in_failed", *["account.locked_out"] * last]:
+            for action in [audit.SIGN_IN_FAILED, *[audit.LOCKED_OUT] * last]:
                 await audit.record(tx, None, action, None, address=address, **known)
         return None
     async with services.database.transaction() as tx:

@@ -5,14 +5,16 @@ from datetime import datetime
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import insert, select
+from sqlalchemy import exists, insert, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.accounts import platforms
 from storage.paging import Day, Page, Paging, fetch_page
-from storage.tables import audit_log
+from storage.tables import audit_log, episodes
 from upstander.core.access import Actor
 from upstander.core.post import Id
+
+SIGN_IN_FAILED, LOCKED_OUT = "account.sign_in_failed", "account.locked_out"
 
 
 class Entry(BaseModel):
@@ -26,7 +28,7 @@ class Entry(BaseModel):
 
 
 class Filters(Paging):
-    account: Id | None = None
+    account: Id | None = Field(None, description="What it did, and failed attempts to sign in as it.")
     action: Id | None = Field(None, description="Such as `person.viewed`, or `person` for all of that sort.")
     incident_id: Id | None = None
     platform: Id | None = None
@@ -59,14 +61,22 @@ def person(platform: str, author_id: str) -> dict[str, Any]:
 
 async def entries(connection: AsyncConnection, actor: Actor, filters: Filters) -> Page[Entry]:
     query = select(audit_log)
-    for name in ("account", "incident_id"):
-        query = query.where(audit_log.c[name] == value) if (value := getattr(filters, name)) else query
+    if name := filters.account:
+        refused = audit_log.c.action.in_([SIGN_IN_FAILED, LOCKED_OUT])
+        query = query.where(
+            (audit_log.c.account == name) | (refused & audit_log.c.detail.contains({"name": name}))
+        )
+    if filters.incident_id:
+        query = query.where(audit_log.c.incident_id == filters.incident_id)
     if action := filters.action:
         query = query.where(
             (audit_log.c.action == action) | audit_log.c.action.startswith(f"{action}.", autoescape=True)
         )
     if filters.platform:
-        query = query.where(audit_log.c.detail.contains({"platform": filters.platform}))
+        there = exists().where(
+            episodes.c.id == audit_log.c.incident_id, episodes.c.platform == filters.platform
+        )
+        query = query.where(audit_log.c.detail.contains({"platform": filters.platform}) | there)
     if filters.author_id:
         places = [filters.platform] if filters.platform else await platforms.known(connection, actor)
         query = query.where(

@@ -227,3 +227,29 @@ def test_a_new_password_ends_a_lock_out(console):
     link = admin.ok("POST", f"/v1/accounts/{admin.ok('GET', '/v1/me')['id']}/invitation")["link"]
     console.client().ok("POST", "/v1/welcome", token=link.partition("token=")[2], password=PASSWORD)
     stranger.ok("POST", "/v1/session", name="lead", password=PASSWORD)
+
+
+def test_the_audit_log_has_views_of_people_and_refused_sign_ins_and_can_be_filtered(console):
+    console.pile_on("dance", victim="u-8841", platform="weibo")
+    console.deliver()
+    admin, mod, case = console.user("lead", "admin"), console.user(), console.incident_in("dance")
+    mod.person("u-8841", "weibo")
+    assert mod.get("/people", params={"platform": "weibo", "author_id": "dance-troll0"}).is_success
+    mod.decide(case)
+    for name in ["MOD"] * 6 + ["a-mistyped-password"]:
+        console.client().refused("POST", "/v1/session", name=name, password="wrong")
+
+    def actions(**filters):
+        return [entry["action"] for entry in admin.walk("/v1/audit", **filters)][::-1]
+
+    assert actions(action="person") == ["person.viewed"] * 2
+    assert actions(author_id="u-8841") == ["person.viewed"]
+    assert actions(incident_id=case) == ["incident.confirmed"]
+    assert actions(platform="weibo") == ["person.viewed", "person.viewed", "incident.confirmed"]
+    assert actions(account="mod", action="account")[1:] == ["account.sign_in_failed"] * 5 + [
+        "account.locked_out"
+    ]
+    assert len(actions(action="account.sign_in_failed")) == 6
+    assert actions(until="2020-01-01") == [] and actions(since="2020-01-01") == actions()
+    logged = str(console.sql("SELECT * FROM audit_log"))
+    assert "u-8841" not in logged and "mistyped" not in logged
