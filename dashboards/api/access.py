@@ -50,7 +50,9 @@ class NewAccount(Body):
 class AccountChange(Body):
     role: AccountRole | None = None
     platforms: Platforms | None = None
-    disabled: bool | None = Field(None, description="Disabling also revokes its sessions and tokens.")
+    disabled: bool | None = Field(
+        None, description="Disabling also revokes its sessions and tokens, and its OpenID link."
+    )
 
 
 class Invitation(BaseModel):

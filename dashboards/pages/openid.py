@@ -55,27 +55,34 @@ async def leave_for_provider(request: Request, services: ServicesDep, next: str 
 
 @router.get("/callback")
 async def come_back(request: Request, services: ServicesDep) -> Response:
+    claim = services.settings.oidc_name_claim
     try:
-        claims = (await _provider(services).authorize_access_token(request))["userinfo"]
+        claims = await _claims(_provider(services), request, claim)
     except (OAuthError, JoseError, KeyError) as error:
         log.warning("A sign-in through OpenID failed: %s", type(error).__name__)
         raise ForbiddenError("The provider did not sign you in. Try again.") from None
-    except httpx2.HTTPError as error:
+    except (httpx2.HTTPError, ValueError) as error:
         raise UpstanderError(f"The OpenID provider cannot be used ({type(error).__name__})") from error
-    claim = services.settings.oidc_name_claim
     # Some providers let people give any address as theirs.
     trusted = claim != "email" or claims.get("email_verified") in (True, "true")
     name = claims.get(claim) if trusted and isinstance(claims.get(claim), str) else None
     response = RedirectResponse(request.session.pop("next", "/"), 303)
     async with services.database.transaction() as tx:
-        if account := await accounts.of_subject(tx, f"{claims['iss']} {claims['sub']}", name):
+        if account := await accounts.of_subject(tx, claims["iss"], claims["sub"], name):
             await audit.record(tx, Actor(account, SCOPES[account.role]), "account.signed_in", method="openid")
             await begin_session(tx, response, services, account)
             return response
-        await audit.record(tx, None, "account.sign_in_failed", method="openid")
+        await audit.record(tx, None, audit.SIGN_IN_FAILED, method="openid")
     raise ForbiddenError(
         "No account here is yours. An admin must add one named after your verified %(claim)s.", claim=claim
     )
+
+
+async def _claims(provider: Any, request: Request, wanted: str) -> dict[str, Any]:
+    """Those of the verified ID token. Some providers give the rest only when they are asked."""
+    token = await provider.authorize_access_token(request)
+    claims = dict(token["userinfo"])
+    return claims if wanted in claims else {**await provider.userinfo(token=token), **claims}
 
 
 def _provider(services: Services) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Field
-from sqlalchemy import delete, exists, select, update
+from sqlalchemy import delete, exists, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -53,12 +53,17 @@ async def create(
     return _coherent(Account(**row._asdict()))
 
 
-async def of_subject(connection: AsyncConnection, subject: str, name: str | None) -> Account | None:
-    """The account of somebody at the OpenID provider. The first time, it is the one with that name."""
+async def of_subject(connection: AsyncConnection, issuer: str, who: str, name: str | None) -> Account | None:
+    """The account of somebody at an OpenID provider. The first time, it is the one with that name.
+
+    A link to another provider gives way, because only one is trusted at a time.
+    """
+    subject = f"{issuer} {who}"
     row = (await connection.execute(select(accounts).where(accounts.c.subject == subject))).first()
     if row is None and name:
-        unlinked = update(accounts).where(accounts.c.name_key == name_key(name), accounts.c.subject.is_(None))
-        row = (await connection.execute(unlinked.values(subject=subject).returning(accounts))).first()
+        linked = func.coalesce(accounts.c.subject.startswith(f"{issuer} ", autoescape=True), False)
+        free = update(accounts).where(accounts.c.name_key == name_key(name), ~linked, ~accounts.c.disabled)
+        row = (await connection.execute(free.values(subject=subject).returning(accounts))).first()
     return Account(**row._asdict()) if row and not row.disabled else None
 
 
@@ -80,6 +85,7 @@ async def change(
         raise ConflictError("That would leave no admin.")
     if account.disabled:
         await withdraw(connection, account_id, *Kind)
+        await connection.execute(update(accounts).where(accounts.c.id == account_id).values(subject=None))
         await connection.execute(update(incidents).where(incidents.c.holder_id == account_id).values(FREE))
     await audit.record(connection, actor, "account.changed", None, name=account.name, **values)
     return account
