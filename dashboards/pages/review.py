@@ -46,7 +46,7 @@ async def queue_page(
         page=await queue.listing(tx, actor, query, query),
         counts=counts,
         appeals=await appeals.count_for(tx, actor),
-        failing=await subscriptions.failing(tx),
+        failing=await subscriptions.failing(tx, actor),
         kinds=list(Kind),
         platforms=await platforms.known(tx, actor),
         marked=marked,

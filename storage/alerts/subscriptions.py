@@ -55,12 +55,15 @@ async def everything(connection: AsyncConnection) -> list[Subscription]:
     return [Subscription(**row._asdict()) for row in rows]
 
 
-async def failing(connection: AsyncConnection) -> list[str]:
+async def failing(connection: AsyncConnection, actor: Actor) -> list[str]:
     """The names of those that are not paused, and whose latest alert to be tried did not arrive."""
     tried = (deliveries.c.failures > 0) | (deliveries.c.state == "delivered")
     latest = select(deliveries.c.state).where(deliveries.c.subscription_id == subscriptions.c.id, tried)
     state = latest.order_by(deliveries.c.id.desc()).limit(1).scalar_subquery()
     query = select(subscriptions.c.name).where(~subscriptions.c.paused, state != "delivered")
+    if mine := actor.account.platforms:
+        theirs = subscriptions.c.platforms
+        query = query.where((func.cardinality(theirs) == 0) | theirs.overlap(mine))
     return list(await connection.scalars(query.order_by(subscriptions.c.id)))
 
 
