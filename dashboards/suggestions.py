@@ -1,16 +1,16 @@
 """Which actions to offer for an incident, and which of them to choose in advance."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from pydantic import BaseModel, Field
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.review import actions, playbook, threads
+from storage.review import actions, playbook, shape, threads
 from storage.review.playbook import ActionType, Playbook
 from storage.review.queue import Summary
 from storage.review.threads import Member, ThreadPost
-from upstander.core.episode import Reason
+from upstander.core.episode import ASKED_FOR
 from upstander.core.incident import ATTACKERS, SEVERITIES, Role, Severity, person
 from upstander.core.policy import SEVERE, Kind
 
@@ -52,9 +52,10 @@ async def suggest(connection: AsyncConnection, incident: Summary) -> Suggestions
         for a in await actions.of_incident(connection, incident.id)
         if a.state != "taken_back"
     }
+    hostile = {link.author_id for link in await shape.links(connection, incident.id) if link.author_id}
     blamed = defaultdict(list)
     for post in posts:
-        if _is_blamed(incident, post, members[who := person(post.author_id, post.id)]):
+        if _is_blamed(incident, post, members[who := person(post.author_id, post.id)], hostile):
             blamed[who].append(post)
 
     def for_post(post: ThreadPost) -> PostOffer:
@@ -82,13 +83,15 @@ async def suggest(connection: AsyncConnection, incident: Summary) -> Suggestions
     )
 
 
-def _is_blamed(incident: Summary, post: ThreadPost, author: Member) -> bool:
+def _is_blamed(incident: Summary, post: ThreadPost, author: Member, hostile: Container[str]) -> bool:
+    """`hostile` are those who have attacked anybody."""
     if not post.is_attack or author.role in (Role.VICTIM, Role.DEFENDER) or author.at_risk:
         return False
-    no_roles = Kind.BULLYING not in incident.kinds and (
-        Kind.HATE in incident.kinds or Reason.MODERATOR in incident.reasons
-    )
-    return author.role in ATTACKERS or bool(post.abusive) or (no_roles and not author.unclear)
+    if author.role in ATTACKERS or post.abusive:
+        return True
+    # Only bullying has roles. Without them, whoever answers an attacker may be a victim or a defender.
+    wanted = Kind.HATE in incident.kinds or not ASKED_FOR.isdisjoint(incident.reasons)
+    return wanted and Kind.BULLYING not in incident.kinds and not (author.unclear or post.aimed_at in hostile)
 
 
 def _penalty(

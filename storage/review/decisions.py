@@ -12,9 +12,10 @@ from storage.accounts import audit
 from storage.accounts.platforms import within
 from storage.alerts import announcements
 from storage.review import actions, leases
-from storage.review.actions import Request, Translate
+from storage.review.actions import STANDS, Request, Translate
 from storage.review.annotations import Assessing, require_participant
 from storage.review.corrections import OF_ROLE
+from storage.review.incidents import kept_id, merged_ids
 from storage.review.leases import FREE, RULED, Locked, for_change, locked
 from storage.tables import corrections, decisions, episodes, incidents
 from upstander.core.access import Actor, Scope
@@ -118,7 +119,10 @@ async def move(connection: AsyncConnection, row: Locked, status: Status) -> None
 async def undo(
     connection: AsyncConnection, assessor: Assessing, actor: Actor, decision_id: int, lease: timedelta
 ) -> Decision:
-    """Take back an incident's latest decision and its actions: one's own, or for an admin anybody's."""
+    """Take back a decision and its actions: one's own, or for an admin anybody's.
+
+    Once the incident has reopened or merged, its status stays, and only the actions are left to take back.
+    """
     this = decisions.c.id == decision_id
     visible = (
         select(decisions)
@@ -130,19 +134,15 @@ async def undo(
     if made.account_id != actor.account.id and Scope.ADMIN not in actor.scopes:
         raise ForbiddenError("Only its author or an admin can undo a decision.")
     await leases.one_at_a_time(connection, actor)
-    row = await for_change(connection, actor, made.incident_id, None)
-    standing = (decisions.c.incident_id == row.id) & decisions.c.undone_at.is_(None)
-    later = list(
-        await connection.scalars(
-            select(decisions.c.account_id).where(standing, decisions.c.id >= decision_id)
-        )
-    )
-    decision, reopened = await _with_actions(connection, made), len(later) > 1
-    # Once new posts have reopened the incident, only the actions are left to take back.
+    row = await for_change(connection, actor, await kept_id(connection, made.incident_id), None)
+    standing = (decisions.c.incident_id == made.incident_id) & decisions.c.undone_at.is_(None)
+    authors = select(decisions.c.account_id).where(standing, decisions.c.id > decision_id)
+    later = list(await connection.scalars(authors.order_by(decisions.c.id)))  # None is Upstander itself
+    decision, overtaken = await _with_actions(connection, made), bool(later) or row.id != made.incident_id
     if (
-        later.count(None) != len(later) - 1
-        or (reopened and not decision.actions)
-        or await connection.scalar(select(decisions.c.undone_at).where(this))
+        any(later[:1])
+        or (overtaken and not decision.actions)
+        or not await connection.scalar(select(STANDS).where(this))
     ):
         raise ConflictError("That decision no longer stands, so it cannot be undone.")
     await connection.execute(update(decisions).where(this).values(undone_at=func.clock_timestamp()))
@@ -153,11 +153,12 @@ async def undo(
         row,
         [decision_id, *await connection.scalars(restored.returning(decisions.c.id))],
     )
-    status, since = (row.status, row.waiting_since) if reopened else (made.previous, made.waiting_since)
-    await _set_status(connection, row, status, since, decided_version=made.previously_decided, **RULED)
+    status, since = (row.status, row.waiting_since) if overtaken else (made.previous, made.waiting_since)
+    decided = row.decided_version if any(later) or row.id != made.incident_id else made.previously_decided
+    await _set_status(connection, row, status, since, decided_version=decided, **RULED)
     await audit.record(connection, actor, "incident.undone", row.id, decision_id=decision_id)
-    await announcements.announce(connection, row.id, "incident.undone", decision)
-    if status in CLOSED and await assessor.is_news(connection, row.id, made.previously_decided or 0):
+    await announcements.announce(connection, made.incident_id, "incident.undone", decision)
+    if status in CLOSED and await assessor.is_news(connection, row.id, decided or 0):
         # It must not close over them unseen.
         await reopen(connection, await locked(connection, actor, row.id))
     elif status in WAITING and (row.held or (made.held and made.account_id == actor.account.id)):
@@ -202,7 +203,7 @@ async def _reassess(
 ) -> None:
     """If these decisions affirmed any roles. Whether the incident reopens is for the caller to settle."""
     affirmed = exists().where(
-        corrections.c.incident_id == row.id, corrections.c.decision_id.in_(decision_ids)
+        corrections.c.incident_id.in_(merged_ids(row.id)), corrections.c.decision_id.in_(decision_ids)
     )
     if await connection.scalar(select(affirmed)):
         await connection.execute(

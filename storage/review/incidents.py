@@ -69,6 +69,15 @@ def merged_ids(incident_id: str | ColumnElement[str]) -> Select[Any]:
     return select(ids.c.id)
 
 
+async def kept_id(connection: AsyncConnection, incident_id: str) -> str:
+    """The id of the incident that this one has become a part of, or else its own."""
+    while later := await connection.scalar(
+        select(episodes.c.merged_into).where(episodes.c.id == incident_id)
+    ):
+        incident_id = later
+    return incident_id
+
+
 async def read_all(connection: AsyncConnection) -> AsyncIterator[Incident]:
     """Every incident, oldest first."""
     listing = select(incidents.c.id).join(episodes).where(STANDING)

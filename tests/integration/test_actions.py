@@ -86,6 +86,47 @@ def test_undo_and_a_dismissal_take_actions_back(team, case):
     assert {action["state"] for action in mod.incident(case)["actions"]} == {"taken_back"}
 
 
+def test_actions_can_be_taken_back_after_a_later_round_and_after_a_merge(team):
+    for thread in "ab":
+        team.threaten(thread, victim=f"owner-{thread}", author=f"troll-{thread}")
+    team.deliver()
+    mod, kept, merged = team.mod, team.incident_in("a"), team.incident_in("b")
+    first = mod.decide(kept, actions=[WARN | {"author_id": "troll-a"}])
+    affirmed = [{"author_id": "troll-b", "role": "harasser"}]
+    other = mod.decide(merged, actions=[WARN | {"author_id": "troll-b"}], roles=affirmed)
+    for thread in "ab":
+        team.script.say("ana", thread=thread, distress=True)
+    team.deliver()
+    mod.decide(kept)
+    assert mod.person("troll-b")["totals"]["confirmed"] == {"harasser": 1}
+
+    for decision in (first, other):
+        mod.undo(decision)
+        assert mod.refused("POST", f"/v1/decisions/{decision['id']}/undo") == "conflict"
+    undone = [
+        (a.incident_id, a.decision.actions[0].author_id)
+        for a in team.deliver()
+        if a.type == "incident.undone"
+    ]
+    assert undone == [(kept, "troll-a"), (merged, "troll-b")]
+    after = mod.incident(kept)
+    assert (after["status"], {action["state"] for action in after["actions"]}) == (
+        "confirmed",
+        {"taken_back"},
+    )
+    assert mod.person("troll-b")["totals"]["confirmed"] == {}
+
+
+def test_without_roles_nothing_is_suggested_against_whoever_answers_an_attacker(team):
+    say = team.script.say
+    say("ana", id="t")
+    attack = say("troll", 0.6, parent_id="t")
+    say("ana", 0.6, parent_id=attack)
+    team.deliver()
+    case = team.mod.ok("POST", "/v1/incidents", platform="default", post_id=attack)
+    assert (case["victims"], case["attacks"], suggested(team.mod, case["id"])) == ([], 2, [])
+
+
 def test_a_decision_with_a_bad_action_changes_nothing(team, case):
     version = team.mod.incident(case)["version"]
     decide = partial(team.mod.refused, "POST", f"/v1/incidents/{case}/decisions", version=version, reason="x")

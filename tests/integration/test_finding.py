@@ -7,7 +7,12 @@ from datetime import timedelta
 
 from dashboards.spreadsheet import MOST_ITEMS
 from storage.review import flagged, queue
+from streams.agents.detect import Detect
+from streams.tuning import Tuning
+from tests.support.feeds import START
 from upstander.core.access import Account, Actor
+from upstander.core.record import Record
+from upstander.feeds.messages import Messages
 
 
 def tabs(team, **filters):
@@ -109,6 +114,23 @@ def test_a_flagged_post_in_no_incident_is_found_and_acted_on(team, monkeypatch):
     mod.decide(case["id"], actions=[{"type": "remove", "post_id": lone, "policy": offer["policy"]}])
     assert [alert.type for alert in team.deliver()] == ["incident.opened", "incident.decided"]
     assert mod.refused("POST", "/v1/incidents", platform="default", post_id="none") == "not_found"
+
+
+def test_a_post_with_media_and_no_text_is_unread(team, compact):
+    post = {"id": "picture", "url": "https://forum.test/1", "media": [{"url": "https://forum.test/1.png"}]}
+    record = Record("posts", 0, 0, START, None, json.dumps(post).encode())
+
+    async def detect(database):
+        await (await Detect(database, Tuning(compact), Messages({}))([record]))()
+
+    team.run(detect)
+    case = team.mod.ok("POST", "/v1/incidents", platform="default", post_id="picture")
+    [shown] = team.mod.walk(f"/v1/incidents/{case['id']}/posts")
+    assert (shown["flagged"], shown["url"], shown["media"]) == (
+        None,
+        post["url"],
+        ["https://forum.test/1.png"],
+    )
 
 
 def test_a_csv_cell_that_was_cut_says_so(team):
