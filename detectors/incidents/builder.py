@@ -87,7 +87,8 @@ class IncidentBuilder:
         stays = (episode.opened and not explained) or Reason.WATCHLIST in episode.reasons
         opens |= stays and chapter.alone and flagged
         found = with_text_roles(self.model.answer(cascade.examine(attacks)), self._text_models)
-        assignment = assign_roles(found, self.model.threshold, opens=opens)
+        watched = episode.targets if Reason.WATCHLIST in episode.reasons else ()
+        assignment = assign_roles(found, self.model.threshold, opens=opens, watched=watched)
         reading = describe(episode, chapter, talk, scored, assignment, repeated, rules.corrections)
         kinds = reading.summary.findings.kinds if reading.summary.findings else []
         if not (required or any(kind in rules.community.opening_kinds for kind in kinds)):

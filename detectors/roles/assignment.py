@@ -1,7 +1,7 @@
 """From the cascade's chances to decisions: the kinds, the victims, each post's aim and each person's role."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Container, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +15,7 @@ from upstander.core.policy import QUIET_KINDS, Aim, Kind
 from upstander.core.signals import Signal
 
 Threshold = Callable[[str], float]
+Abused = dict[int, dict[int, float]]  # for each author, whom they abused and the chance of that
 _LIKELY = 0.5
 _POSSIBLE = 0.2  # from this chance of a part that they are not given, somebody is "unclear"
 _MANY_VICTIMS = 3
@@ -38,18 +39,32 @@ class RoleAssignment:
     serial: bool  # one account attacked many people
 
 
-def serial_attacks(attacks: Attacks) -> dict[int, dict[int, float]]:
-    """Accounts that abused many people who had not been hostile, with the chance of each of those attacks."""
-    pairs, abuse = attacks.pairs, attacks.abuse
-    unprovoked = (pairs.target < len(attacks.talk.people)) & (pairs.links["they_gave"] < _LIKELY)
-    clear = unprovoked & (abuse >= _LIKELY)
-    found: dict[int, dict[int, float]] = defaultdict(dict)
-    for author, target, chance in zip(attacks.author[clear], pairs.target[clear], abuse[clear], strict=True):
-        found[int(author)][int(target)] = float(chance)
+def serial_attacks(attacks: Attacks) -> Abused:
+    """Accounts that abused many people who had not been hostile."""
+    found = _unprovoked(attacks, attacks.abuse >= _LIKELY)
     return {author: victims for author, victims in found.items() if len(victims) >= _MANY_VICTIMS}
 
 
-def assign_roles(found: CascadeScores, threshold: Threshold, *, opens: bool) -> RoleAssignment:
+def _attacks_on(attacks: Attacks, people: Container[str]) -> Abused:
+    talk, pairs = attacks.talk, attacks.pairs
+    flagged = np.array([bool(post.flagged) for post in talk.posts])[pairs.post]
+    chosen = np.isin(pairs.target, [who for who, name in enumerate(talk.people) if name in people])
+    return _unprovoked(attacks, flagged & chosen & (attacks.shares >= _LIKELY))
+
+
+def _unprovoked(attacks: Attacks, chosen: NDArray[np.bool_]) -> Abused:
+    pairs, abuse = attacks.pairs, attacks.abuse
+    clear = chosen & (pairs.target < len(attacks.talk.people)) & (pairs.links["they_gave"] < _LIKELY)
+    found: Abused = defaultdict(dict)
+    for author, target, chance in zip(attacks.author[clear], pairs.target[clear], abuse[clear], strict=True):
+        found[int(author)][int(target)] = float(chance)
+    return found
+
+
+def assign_roles(
+    found: CascadeScores, threshold: Threshold, *, opens: bool, watched: Collection[str] = ()
+) -> RoleAssignment:
+    """One attack makes a victim of somebody who is `watched`."""
     kinds = _kinds(found, threshold) if opens else set()
     victims = set()
     if Kind.BULLYING in kinds:
@@ -57,10 +72,13 @@ def assign_roles(found: CascadeScores, threshold: Threshold, *, opens: bool) -> 
         victims = set(np.flatnonzero(found.victim >= enough).tolist())
 
     # No corpus labels these, since each thread alone holds one insult.
-    if serial := {who: some for who, some in serial_attacks(found.attacks).items() if who not in victims}:
-        found = _with_serial(found, serial)
-        kinds.add(Kind.BULLYING)
-        victims |= {target for some in serial.values() for target in some} - serial.keys()
+    serial = {who: some for who, some in serial_attacks(found.attacks).items() if who not in victims}
+    lone = _attacks_on(found.attacks, watched) if watched and not victims else {}
+    if abused := lone | serial:
+        found = _with_attacks(found, abused)
+        doubtful = {kind for kind in kinds if found.kinds[kind] < threshold(kind)} if lone else set()
+        kinds = kinds - doubtful | {Kind.BULLYING}
+        victims |= {target for some in abused.values() for target in some} - abused.keys()
     parts = list(_parts(found, threshold, victims, bullying=Kind.BULLYING in kinds))
     return RoleAssignment(kinds, victims, parts, _aims(found.attacks), bool(serial))
 
@@ -79,9 +97,9 @@ def _kinds(found: CascadeScores, threshold: Threshold) -> set[Kind]:
     return kinds
 
 
-def _with_serial(found: CascadeScores, serial: dict[int, dict[int, float]]) -> CascadeScores:
+def _with_attacks(found: CascadeScores, abused: Abused) -> CascadeScores:
     victim, attacking, leading = found.victim.copy(), found.attacking.copy(), found.leading.copy()
-    for who, some in serial.items():
+    for who, some in abused.items():
         attacking[who], leading[who] = max(some.values()), 1.0
         victim[[*some]] = np.maximum(victim[[*some]], [*some.values()])
     return replace(found, victim=victim, attacking=attacking, leading=leading)

@@ -78,6 +78,11 @@ def test_one_attack_on_somebody_who_is_watched_opens_an_incident(team):
     assert insult("ben") == []
     [alert] = insult("ana")
     assert (alert.incident.reasons, alert.incident.posts[0].aimed_at) == (["watchlist"], "ana")
+    assert alert.incident.kinds == ["bullying"]
+    assert {p.author_id: p.role for p in alert.incident.participants} == {
+        "ana": "victim",
+        "ana-troll": "harasser",
+    }
     team.admin.ok("PUT", "/v1/watchlist", **who, watched=False)
     assert team.mod.walk("/v1/watchlist") == []
 

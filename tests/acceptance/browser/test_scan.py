@@ -2,12 +2,11 @@
 
 import os
 import pty
-import shutil
 import subprocess
 from contextlib import suppress
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from dashboards.reporting.page import report_page
 from tests.support.deployment import PATIENCE, UPSTANDER, Deployment, json_lines
@@ -17,17 +16,6 @@ from tests.unit.test_exports import EXPORTS
 CHAT = EXPORTS / "whatsapp-android.txt"
 MARKUP = '"><img src=x onerror=document.title=1><script>document.title=1</script>{{7*7}}'
 # Chromium looks for its maker's services unless it is told not to.
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = os.environ.get("CHROMIUM") or shutil.which("chromium")
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=program, args=QUIET) as running,
-    ):
-        yield running
 
 
 @pytest.fixture
