@@ -89,7 +89,7 @@ class Detector:
         """Posts with their verdicts, a batch at a time and with a progress bar."""
         now = datetime.now(UTC)
         remaining = iter(posts)
-        with tqdm(desc=title, total=length_hint(posts) or None, unit="post", delay=3) as bar:
+        with tqdm(desc=title, total=length_hint(posts) or None, unit="post", delay=3, disable=None) as bar:
             while batch := list(islice(remaining, _BATCH)):
                 for post, verdict in zip(batch, self.judge(batch, explain=explain), strict=True):
                     yield with_verdict(post, verdict, now)

@@ -85,7 +85,7 @@ def read_rows(
                     unit_scale=True,
                     delay=3,
                     mininterval=1,
-                    disable=wait is not None,
+                    disable=True if wait else None,  # None: unless standard error is a terminal
                 )
             )
             source = _Source(name, bar.update, wait)

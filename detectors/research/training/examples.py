@@ -65,7 +65,9 @@ def build_examples(recipe: Recipe, data: Path, teacher: Teacher | None) -> list[
     examples = []
     for source, originals in labelled:
         count = round(len(originals) * source.passes)
-        shown = tqdm(islice(cycle(originals), count), f"Preparing {source.file}", count, unit="post")
+        shown = tqdm(
+            islice(cycle(originals), count), f"Preparing {source.file}", count, unit="post", disable=None
+        )
         for text, labels, features in shown:
             if not any(labels.values()) and random.random() >= source.harmless:
                 continue

@@ -91,7 +91,9 @@ def fit(
             checkpoint.keep_as_best()
 
     due = time.monotonic() + CHECKPOINT_SECONDS
-    bar = tqdm(desc=f"Training {recipe.name}", total=len(steps), initial=progress.step, unit="step")
+    bar = tqdm(
+        desc=f"Training {recipe.name}", total=len(steps), initial=progress.step, unit="step", disable=None
+    )
     with bar, _frozen_in_bf16(network) if bf16 else nullcontext():
         while progress.step < min(len(steps), progress.best_step + (recipe.patience or len(steps))):
             progress.loss += (learn() - progress.loss) / min(progress.step + 1, 100)

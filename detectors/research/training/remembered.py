@@ -30,7 +30,7 @@ def remembered(path: Path, work_out: Callable[[], Floats]) -> Floats:
 def remembered_run(model: Model, texts: Sequence[str], folder: Path) -> Floats:
     """`model.run(texts)`, a chunk at a time."""
     version, chunks = model.description.version, []
-    with tqdm(desc=f"Scoring with {version}", total=len(texts), unit="post") as bar:
+    with tqdm(desc=f"Scoring with {version}", total=len(texts), unit="post", disable=None) as bar:
         for start in range(0, len(texts), _CHUNK):
             chunk = list(texts[start : start + _CHUNK])
             path = folder / f"{digest_of((version, chunk), WHOLE_DIGEST)}.npy"
