@@ -26,7 +26,8 @@ GAUGES = {
     "silent_seconds": "Since the source was last heard and its posts reached Kafka",
     "behind_seconds": "The age of Jetstream's latest event when Kafka took it",
 }
-_DOWN_SECONDS = 300
+PULSE_SECONDS = 10.0  # a follower with nothing to send still saves this often
+_DOWN_SECONDS = 3 * PULSE_SECONDS
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ async def forget(connection: AsyncConnection, name: str) -> None:
 async def read_all(connection: AsyncConnection) -> list[dict[str, Any]]:
     """Each feed as `status` and the metrics show it. One whose follower was killed soon reads `down`."""
     unsaved = func.date_part("epoch", func.now() - feeds.c.saved_at)
-    state = case(((feeds.c.state == "following") & (unsaved > _DOWN_SECONDS), "down"), else_=feeds.c.state)
+    state = case(((feeds.c.state != "stopped") & (unsaved > _DOWN_SECONDS), "down"), else_=feeds.c.state)
     query = select(
         feeds.c.name,
         state.label("state"),

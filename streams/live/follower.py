@@ -44,6 +44,7 @@ class Follower:
         self._sender, self._id = Sender(settings), uuid.uuid4().hex
         self._waiting: asyncio.Queue[Event | Exception] = asyncio.Queue(2 * _BATCH)
         self._cursor: Cursor = {}
+        self._state: feeds.State = "following"
         self.totals: Counter[str] = Counter()  # of this run
         self.state_at_end: feeds.State = "down"
 
@@ -63,13 +64,21 @@ class Follower:
             stack.push_async_callback(asyncio.wait, [reader])
             stack.callback(reader.cancel)
             while True:
-                batch = [await self._waiting.get()]
+                batch = [await self._next()]
                 batch += [self._waiting.get_nowait() for _ in range(min(self._waiting.qsize(), _BATCH))]
                 await self._deliver(batch)
                 if isinstance(last := batch[-1], Exception) and not isinstance(last, SourceUnavailableError):
                     raise last
                 if len(batch) < _BATCH:  # so that a trickle does not cost a transaction for each post
                     await asyncio.sleep(self._settings.batch_seconds)
+
+    async def _next(self) -> Event | Exception:
+        """Wait for the source, saving meanwhile so that `status` can tell waiting from being killed."""
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(feeds.PULSE_SECONDS):
+                    return await self._waiting.get()
+            await self._save(feeds.Checkpoint(self._state, None, {}))
 
     async def _read(self, cursor: Cursor) -> None:
         """Its cursor runs ahead of the saved one by the events that are waiting to be sent."""
@@ -113,8 +122,9 @@ class Follower:
         for event in events:
             advance(self._cursor, event.cursor)
         latest = max((event.at.timestamp() for event in events if event.at), default=math.inf)
+        self._state = "following" if isinstance(batch[-1], Event) else "retrying"
         checkpoint = feeds.Checkpoint(
-            state="following" if isinstance(batch[-1], Event) else "retrying",
+            state=self._state,
             cursor=self._cursor if any(event.cursor for event in events) else None,
             added=counts | {"gap_seconds": sum(gaps), "offline_seconds": sum(e.offline for e in events)},
             heard=bool(events),

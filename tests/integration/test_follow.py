@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import signal
 from pathlib import Path
@@ -15,12 +16,18 @@ from prometheus_client.parser import text_string_to_metric_families
 from typer.testing import CliRunner
 
 import dashboards
+from storage.database import Database
+from storage.pipeline import feeds
+from streams.live.follower import Follower
+from streams.live.selection import Limits
 from tests.integration.test_intake import token
 from tests.support import live
 from tests.support.console import Console
 from tests.support.deployment import PATIENCE, eventually, json_lines
 from tests.support.live import commit, status, uri
 from upstander.cli.main import app
+from upstander.core.settings import load_settings
+from upstander.feeds.live.source import Event, SourceUnavailableError
 
 
 def run(deployment, *arguments):
@@ -185,3 +192,37 @@ def test_a_files_cursor_waits_for_the_broker_and_is_shared_with_ingest(deploymen
     assert sorted(post["id"] for post in sent(deployment)) == ["1", "3"]
     assert [row["id"] for row in json_lines((deployment.folder / "rejects.jsonl").read_text())] == ["2"]
     assert f"feed file:{file}: stopped" in run(deployment, "status")
+
+
+def test_a_waiting_follower_keeps_saving_and_a_killed_one_reads_as_down(deployment, monkeypatch):
+    class Busy:
+        name = "busy"
+
+        async def events(self, cursor):
+            yield Event()
+            raise SourceUnavailableError("it is busy", {"Retry-After": "3600"})
+
+    def age(seconds, state):
+        deployment.sql(f"UPDATE feeds SET state = '{state}', saved_at = now() - interval '{seconds} s'")
+
+    async def follow():
+        with mock.patch.dict(os.environ, deployment.environment()):
+            settings = load_settings()
+        follower = Follower(settings, Busy(), "busy", Limits(), Database(settings.database_address()))
+        running = asyncio.create_task(follower.run())
+        await asyncio.to_thread(wait_for, deployment, "state = 'retrying'")
+        age(3600, "down")
+        await asyncio.to_thread(wait_for, deployment, "state = 'retrying' AND retries = 1")
+        running.cancel()
+        await asyncio.wait([running])
+
+    monkeypatch.setattr(feeds, "PULSE_SECONDS", 0.05)
+    asyncio.run(follow())
+    for seconds, saved, shown in [
+        (0, "following", "following"),
+        (31, "following", "down"),
+        (31, "retrying", "down"),
+        (31, "stopped", "stopped"),
+    ]:
+        age(seconds, saved)
+        assert json.loads(run(deployment, "status", "--json"))["feeds"][0]["state"] == shown
