@@ -53,6 +53,16 @@ class Outcome:
         return sum(not (post.deleted or source_of(post, "created_at")) for post in self.posts.values())
 
     @cached_property
+    def unopened(self) -> list[tuple[str, str]]:
+        """The platform and id of each missing opening post whose comments do not say whom they answer."""
+        answered = (
+            (post.platform, post.thread_id)
+            for post in self.posts.values()
+            if post.parent_id == post.thread_id and not post.target_id
+        )
+        return [key for key in dict.fromkeys(answered) if key not in self.posts]
+
+    @cached_property
     def strays(self) -> list[ScoredPost]:
         """The posts that are flagged or show distress, but are in no incident. The gravest are first."""
         covered = {(incident.platform, post.id) for incident in self.incidents for post in incident.posts}

@@ -43,6 +43,12 @@ RIGHT = {
     "youtube-comment-downloader.jsonl": ("youtube", 9, None, CHANNEL, 5),
     "yt-dlp.info.json": ("youtube", 9, "hArB0urW4t0", CHANNEL, 5),
 }
+# These also name the owner of the video, stream or submission, which comes first.
+OPENED = {
+    "reddit-arctic-shift-comments.jsonl": "",
+    "twitchdownloader-chat.json": "Painting the harbour",
+    "yt-dlp.info.json": "Painting the harbour\nMy first watercolour.",
+}
 
 
 def sample(name):
@@ -65,6 +71,10 @@ def test_an_export_needs_no_options(name):
     platform, count, thread, victim, replies = RIGHT[name]
     feed = Feed([str(EXPORTS / name)], print)
     posts = list(feed)
+    if name in OPENED:
+        opening, *posts = posts
+        assert (opening.id, opening.author_id, opening.text) == (thread, victim, OPENED[name])
+        assert (opening.platform, opening.thread_id, opening.parent_id) == (platform, thread, None)
     [first] = [post for post in posts if post.author_id == victim]
     assert ({post.platform for post in posts}, len(posts), feed.refused) == ({platform}, count, 0)
     assert (first.thread_id, sum(post.parent_id == first.id for post in posts)) == (thread, replies)
@@ -255,7 +265,7 @@ def test_weibo_pages_on_a_topic_keep_their_threads():
     assert threads(b"5100000000000002") == ["5100000000000002"] * 3
     for comment in (*page["data"], *page["data"][0]["comments"]):
         comment["analysis_extra"] = "author_uid:7|mid:5100000000000001"
-    assert threads(b"5100000000000002") == ["5100000000000001"] * 3
+    assert threads(b"5100000000000002") == ["5100000000000001"] * 4  # with the post of user 7
 
 
 HEADINGS = [
@@ -344,7 +354,7 @@ def test_weibo_pictures_and_links_to_the_original(saved):
     posts, _ = read(saved([post, comment, searched]))
     assert posts[0].media == posts[1].media == ("https://img.example/1",)
     assert posts[0].url == posts[2].url == "https://weibo.com/7/Qu"
-    assert read(EXPORTS / "twitchdownloader-chat.json")[0][2].url.endswith("/videos/2710000001?t=840s")
+    assert read(EXPORTS / "twitchdownloader-chat.json")[0][3].url.endswith("/videos/2710000001?t=840s")
 
 
 def test_a_nul_or_a_long_name_does_not_get_an_exports_row_rejected(saved):

@@ -1,6 +1,8 @@
 """The posts in some files."""
 
 import json
+import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +15,7 @@ from upstander.feeds.mapping import Mapper
 from upstander.feeds.rows import BadRow, Row
 
 _NAMED_REJECTS = 100
+_OPTION = re.compile(r" --[a-z]")
 
 
 class UnsavedRejectError(UpstanderError):
@@ -24,13 +27,23 @@ class RejectLog:
 
     def __init__(self, warn: Callable[[str], None], rejects: Path | None) -> None:
         self._warn, self.rejects, self.refused = warn, rejects, 0
+        self._named = 0
+        self._advised: Counter[tuple[str, str]] = Counter()
 
-    def refuse(self, place: str, cause: str, line: str) -> None:
+    def refuse(self, place: str, cause: str, line: str, file: str = "") -> None:
+        """Advice to pass an option holds for the whole `file`, so it is given for the first row only."""
         self.refused += 1
         self.save(f"{line}\n")
-        if self.refused <= _NAMED_REJECTS:
+        if self._named <= _NAMED_REJECTS and _OPTION.search(cause):
+            self._advised[file, cause] += 1
+            if self._advised[file, cause] == 2:
+                self._warn(f"{place}: the same. Further rows with this fault are counted, not named.")
+            if self._advised[file, cause] > 1:
+                return
+        self._named += 1
+        if self._named <= _NAMED_REJECTS:
             self._warn(f"{place}: {cause}")
-        elif self.refused == _NAMED_REJECTS + 1:
+        elif self._named == _NAMED_REJECTS + 1:
             self._warn("Further rejected rows are counted, not named.")
 
     def save(self, text: str) -> None:
@@ -70,9 +83,9 @@ class Feed(RejectLog):
             title = "standard input" if name == STANDARD_INPUT else name
             for row in rows:
                 try:
-                    posts = posts_of(row, self._mapper)
+                    posts = posts_with_opening(row, self._mapper)
                 except UnreadablePostError as error:
-                    self.refuse(f"{title}, {row.place}", str(error), as_line(row, self._mapper))
+                    self.refuse(f"{title}, {row.place}", str(error), as_line(row, self._mapper), title)
                 else:
                     self.accepted += 1
                     yield from posts
@@ -82,6 +95,12 @@ def posts_of(row: Row | BadRow, mapper: Mapper, position: object = None) -> list
     if isinstance(row, BadRow):
         raise UnreadablePostError(row.cause)
     return mapper.posts(row, position)
+
+
+def posts_with_opening(row: Row | BadRow, mapper: Mapper, position: object = None) -> list[Post]:
+    """The row's posts, after the post that opens their thread if this is the first row to tell of it."""
+    posts = posts_of(row, mapper, position)
+    return mapper.opening(row, posts[0]) + posts if posts and isinstance(row, Row) else posts
 
 
 def as_line(row: Row | BadRow, mapper: Mapper) -> str:

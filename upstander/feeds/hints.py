@@ -7,35 +7,40 @@ from typing import Any
 
 from upstander.feeds.columns import column_key
 
-_ID = r"\.?_?(id|uid|key|no|number|编号|号)"
+_ID = r"\.?_?(id|uid|uuid|guid|key|no|num|number|ref|reference|编号|序号|号)"
 _THREAD = (
-    "thread|conversation|conv|convo|discussion|topic|chat|channel|room|group|post|video|article|submission"
-    "|story|note|root|session|帖子|主题|话题|会话|群|视频|微博|文章|笔记"
+    "(所属|所在|来源|原)?(thread|conversation|conv|convo|discussion|topic|chat|channel|room|group|post|video|article|submission"
+    "|story|note|root|session|帖子|主题|话题|会话|对话|群组?|频道|视频|微博|文章|笔记|帖)"
 )
 _AUTHOR = (
     "(comment|评论)?(author|user|sender|from|fromuser|poster|commenter|speaker|member|account|creator|writer"
     "|postedby|createdby|作者|用户|发送[者人]|发布[者人]|发言[者人]|发帖人|评论[者人])"
 )
 _NAME = "(user|screen|nick|display)name|nick|handle|login|(用户)?昵称|用户名|姓名"
+_UNIT = r"\(?(s|secs?|seconds|ms|millis|us|usec|utc|gmt|iso|unix(time)?|epoch)?\)?"
 # For each field, the patterns that a column's key may match, the likeliest first.
 _LOOKS = {
     "text": [
         r"(comment|message|msg|post|tweet|full|review)?(text|content|body)|comment|message|msg|tweet"
         r"|(评论|消息|发言|文本)?(内容|正文)|评论|消息|文本"
     ],
-    "id": [rf"(comment|message|msg|tweet|评论|消息){_ID}"],
+    "id": [rf"(client)?(comment|message|msg|tweet|评论|消息){_ID}"],
     "thread_id": [
         rf"(parent)?({_THREAD}){_ID}",
-        rf"({_THREAD})(url|link|name|title|链接|名称?)",
-        r"thread|conversation|discussion|topic|chat|channel|room|group|帖子|会话|群聊?",
+        r"thread(ts|timestamp)",  # Slack names a thread by the time of its first message
+        rf"({_THREAD})(url|link|path|slug|name|title|链接|标题|名称?)",
+        r"thread|conversation|discussion|topic|chat|channel|room|group|帖子|会话|对话|频道|群[聊组]?"
+        rf"|(?=所属|所在){_THREAD}",
     ],
     "parent_id": [rf"(parent|(in)?replyto|父级?|上级)(comment|message|post|status|评论)?({_ID})?"],
     "author_id": [rf"{_AUTHOR}{_ID}|uid", rf"{_AUTHOR}(\.?(name|名称?|{_NAME}))?|{_NAME}", "name|who|by"],
     "target_id": [rf"(target|recipient|receiver|addressee|touser|接收[者人])({_ID})?"],
     "created_at": [
         r"(created?|creation|post(ed)?|publish(ed)?|pub|sent|send|comment|message|msg)"
-        r"(at|on|utc|date|time|datetime|timestamp|ts)|timestamp|datetime|(发布|发送|评论|创建|发表)(时间|日期)",
-        r"date(created|posted|sent)?|time|ts|when|created|posted|published|sent|时间|日期",
+        rf"(at|on|utc|date|time|datetime|timestamp|ts){_UNIT}|(timestamp|datetime){_UNIT}"
+        r"|(发布|发送|发言|发帖|评论|回复|消息|创建|发表)(时间戳?|日期)",
+        rf"(date(created|posted|sent)?|time|ts|unix(time)?|epoch|when|created|posted|published|sent){_UNIT}"
+        r"|时间戳?|日期",
     ],
 }
 

@@ -20,6 +20,7 @@ class Layout:
         sources = {**shape.fields, **{field: [column] for field, column in mapped.items()}}
         getters = {field: list(filter(None, map(self._getter, each))) for field, each in sources.items()}
         self.getters = {field: found for field, found in getters.items() if found}
+        self.opening = Layout(shape.opening, names, {}) if shape.opening else None
 
     def view(self, fields: dict[str, Any], context: Mapping[str, Any]) -> Mapping[str, Any]:
         """The row as its getters read it, with each name that an expression uses spelt as it is there."""

@@ -47,6 +47,7 @@ class Mapper:
         self._context: Mapping[str, Any] = {}
         self._repeats: Repeats | None = None
         self._maybe_rounded: LRUCache[str, int] = LRUCache(_REMEMBERED_IDS)
+        self._openings: LRUCache[tuple[str, str], bool] = LRUCache(_REMEMBERED_IDS)  # whether it had a text
         if reading.crawled_at:
             try:
                 TimeParser(OWN.zone).read(reading.crawled_at)
@@ -56,6 +57,7 @@ class Mapper:
     def begin(self, context: Mapping[str, Any]) -> None:
         """Start on a file or a message. `context` is what shapes may ask about it."""
         self._context, self._repeats = context, None
+        self._openings = LRUCache(_REMEMBERED_IDS)
 
     def is_header(self, names: list[str]) -> bool:
         return self._layout(tuple(names)) is not None
@@ -117,6 +119,31 @@ class Mapper:
             self._place(shape, found, view.get(FILE))
         return [_post(found)]
 
+    def opening(self, row: Row, post: Post) -> list[Post]:
+        """The post that opens the thread of this row's `post`, if the row names its author. Once a file.
+
+        It has no text if the row gives none. A fault in it never costs the row.
+        """
+        layout = self._layout(tuple(row.fields))
+        if post.thread_id == post.id and layout and layout.shape is not OWN:
+            self._openings[post.platform, post.id] = True
+        if not (layout and layout.opening and post.thread_id) or post.thread_id == post.id:
+            return []
+        if self._reading.map.keys() & {"id", "thread_id", "author_id"}:  # its ids would be of another sort
+            return []
+        if had_text := self._openings.get(key := (post.platform, post.thread_id)):
+            return []
+        with suppress(UnreadablePostError):
+            view = layout.opening.view(row.fields, self._context)
+            found = self._fields(layout.opening, view, row.in_table)
+            text = str(found.get("text", ""))[:MAX_TEXT_CHARACTERS]
+            if "author_id" in found and (text or had_text is None):
+                placed = {"id": post.thread_id, "thread_id": post.thread_id, "platform": post.platform}
+                opening = _post({"created_at": post.created_at} | found | placed | {"text": text})
+                self._openings[key] = bool(text)
+                return [opening]
+        return []
+
     def saved(self, row: Row) -> dict[str, Any]:
         """The row with what it takes to read it in the same way from another file."""
         layout = self._layout(tuple(row.fields))
@@ -139,6 +166,11 @@ class Mapper:
             self._notice(
                 f"No column is known to hold {' or '.join(likely)}, though some look as if they do. "
                 f"If so, pass {as_options(likely)}"
+            )
+        elif "author_id" in self._reading.map and not known & {"thread_id", "parent_id", "target_id"}:
+            self._notice(
+                "No column is known to hold thread_id, so each row starts a thread. "
+                "If the rows are one conversation, pass --thread ID."
             )
 
     def _fields(self, layout: Layout, view: Mapping[str, Any], in_table: bool) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from functools import partial
 from upstander.core.post import MAX_MESSAGE_BYTES, Post, UnreadablePostError, parse_post
 from upstander.core.read_options import ReadOptions
 from upstander.core.record import Record
-from upstander.feeds.feed import posts_of
+from upstander.feeds.feed import posts_with_opening
 from upstander.feeds.layouts import MESSAGE
 from upstander.feeds.mapping import Mapper
 from upstander.feeds.rows import TOO_LONG, Row, json_rows
@@ -44,7 +44,9 @@ class Messages:
         posts, faults = [], []
         for number, row in enumerate(rows):
             try:
-                posts += posts_of(row, mapper, (record.topic, record.partition, record.offset, number))
+                posts += posts_with_opening(
+                    row, mapper, (record.topic, record.partition, record.offset, number)
+                )
             except UnreadablePostError as error:
                 faults.append(f"{row.place}: {error}")
         return posts, faults[0] if faults else None

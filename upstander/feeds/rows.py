@@ -8,17 +8,22 @@ from pydantic_core import from_json, to_json
 
 from upstander.core.post import MAX_MESSAGE_BYTES
 from upstander.feeds.layouts import PAGE
-from upstander.feeds.shapes import OWN, shape_of
+from upstander.feeds.shapes import OWN, shape_of, wrapped_in
 
 # Where a page or an export keeps its rows.
 LISTS = (
     *("data", "data.data", "weibo", "posts", "comments", "items", "rows", "records", "results"),
     *("messages", "chats.list.messages", "left_chats.list.messages", "statuses", "ancestors", "descendants"),
+    "feed",
 )
 LIST_PATHS = {tuple(name.split(".")) for name in LISTS}
 ABOVE_LISTS = {path[:end] for path in LIST_PATHS for end in range(1, len(path))}
 # What shapes ask of the page that a row is in.
-_OF_PAGE = ("id", "mid", "weibo_id", "extractor", "guild", "channel", "chatInfo", "video")
+_OF_PAGE = ("id", "mid", "weibo_id", "extractor", "guild", "channel", "chatInfo", "video", "streamer")
+_OF_VIDEO = (
+    *("title", "description", "timestamp", "upload_date", "webpage_url"),
+    *("channel_id", "uploader", "uploader_id"),
+)
 IN_TABLE = "_from_table"  # marks a rejected row that was saved as JSON, so that it is read as before
 TOO_LONG = f"the message is over the limit of {MAX_MESSAGE_BYTES:,} bytes"
 
@@ -63,6 +68,9 @@ def rows_in(place: str, value: Any, page: dict[str, Any] | None = None) -> Rows:
     elif not isinstance(value, dict):
         yield BadRow(place, "a post is a JSON object", to_json(value).decode())
     elif (shape := shape_of(tuple(value))) is None:
+        if wrapped := wrapped_in(value):
+            yield from rows_in(place, wrapped, page)
+            return
         lists = list(_lists_in(value))
         # With an id it may be a post that --map will explain, unless it holds the rows of a known export.
         if not lists or ("id" in value and not any(rows and is_known(rows[0]) for rows, _ in lists)):
@@ -86,7 +94,8 @@ def rows_in(place: str, value: Any, page: dict[str, Any] | None = None) -> Rows:
 
 
 def about(page: dict[str, Any]) -> dict[str, Any]:
-    return {name: page[name] for name in _OF_PAGE if name in page}
+    names = _OF_PAGE + _OF_VIDEO if page.keys() & {"channel_id", "uploader_id"} else _OF_PAGE
+    return {name: page[name] for name in names if name in page}
 
 
 def _lists_in(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[list[Any], dict[str, Any]]]:

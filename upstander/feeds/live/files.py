@@ -22,7 +22,7 @@ from typing import NamedTuple
 from upstander.core.errors import UpstanderError
 from upstander.core.post import MAX_MESSAGE_BYTES, UnreadablePostError
 from upstander.core.read_options import ReadOptions
-from upstander.feeds.feed import RejectLog, UnsavedRejectError, as_line, posts_of
+from upstander.feeds.feed import RejectLog, UnsavedRejectError, as_line, posts_with_opening
 from upstander.feeds.files import PACKED, SUFFIXES, read_rows
 from upstander.feeds.live.source import Cursor, Event, Reject, advance
 from upstander.feeds.mapping import Mapper
@@ -220,12 +220,14 @@ class _Reader:
                 continue
             cursor = self._at(self._place)
             try:
-                event = Event(posts_of(row, mapper), cursor=cursor)  # old rows too: ids depend on them
+                event = Event(
+                    posts_with_opening(row, mapper), cursor=cursor
+                )  # old rows too: ids depend on them
             except UnreadablePostError as error:
                 place, line = f"{name}, {row.place}", as_line(row, mapper)
                 event = Event(reject=Reject(f"{place}: {error}", _encoded(line)), cursor=cursor)
                 if is_new:
-                    source.log.refuse(place, str(error), line)
+                    source.log.refuse(place, str(error), line, name)
             if is_new:
                 self._require_the_saved_rows()
                 self._put(event)

@@ -16,7 +16,7 @@ from upstander.core.post import Post
 from upstander.core.read_options import zone_of
 from upstander.feeds.columns import Expression, column_key
 
-__all__ = ["KNOWN", "OWN", "QUESTIONS", "Shape", "Source", "column_key", "shape_of"]
+__all__ = ["KNOWN", "OWN", "QUESTIONS", "Shape", "Source", "column_key", "shape_of", "wrapped_in"]
 
 Source = str | Expression  # a column's name, or an expression
 
@@ -37,6 +37,9 @@ class Shape:
     skip: Expression | None = None  # true of a row that is not a post
     nested: Expression | None = None  # the rows inside this one
     notices: Mapping[str, Expression] = field(default_factory=dict)  # each is given if true of some row
+    # What a row says of the post that opens its thread, such as a video and its owner.
+    opening: "Shape | None" = None
+    when: Expression | None = None  # in place of marks: true of an object that only wraps its `nested` rows
 
     def fits(self, keys: Collection[str]) -> bool:
         return any(all(column_key(column) in keys for column in mark.split()) for mark in self.marks)
@@ -60,8 +63,12 @@ def _shapes_in(path: Path) -> Iterator[Shape]:
         like = tables[own.pop("like")] if "like" in own else {}
         tables[name] = like | own | {"fields": like.get("fields", {}) | own.get("fields", {})}
         table: dict[str, Any] = tables[name] | {"zone": zone_of(tables[name].get("zone", "UTC"))}
-        table["fields"] = {key: list(_sources(written)) for key, written in table["fields"].items()}
-        for key in table.keys() & {"skip", "nested"}:
+        for key in table.keys() & {"fields", "opening"}:
+            table[key] = {label: list(_sources(written)) for label, written in table[key].items()}
+        if "opening" in table:
+            style = {key: table[key] for key in table.keys() & {"zone", "html"}}
+            table["opening"] = Shape(name, fields=table["opening"], lenient=True, **style)
+        for key in table.keys() & {"skip", "nested", "when"}:
             table[key] = Expression(table[key])
         for key in table.keys() & {"let", "notices"}:
             table[key] = {label: Expression(source) for label, source in table[key].items()}
@@ -73,12 +80,9 @@ OWN = Shape(
     ("text", "id deleted"),
     {name: [name] for name in Post.model_fields} | {"crawled_at": ["crawled_at", "crawl_time"]},
 )
-KNOWN = {
-    shape.name: shape
-    for path in sorted(Path(__file__).parent.glob("*.toml"))
-    for shape in _shapes_in(path)
-    if shape.marks
-}
+_ALL = [shape for path in sorted(Path(__file__).parent.glob("*.toml")) for shape in _shapes_in(path)]
+KNOWN = {shape.name: shape for shape in _ALL if shape.marks}
+_WRAPPERS = [(shape.when, shape.nested) for shape in _ALL if shape.when and shape.nested]
 QUESTIONS = KNOWN["question and answer"]
 _ONLY_OURS = {column_key(name) for name in ("thread_id", "parent_id", "author_id", "target_id")}
 
@@ -93,3 +97,8 @@ def shape_of(names: tuple[str, ...]) -> Shape | None:
         if shape is QUESTIONS or not shape.fields or _ONLY_OURS.intersection(keys) - marks:
             return OWN
     return shape
+
+
+def wrapped_in(value: Mapping[str, Any]) -> Any:
+    """The rows in an object whose own columns are too common to tell it by, or None."""
+    return next((nested(value) for applies, nested in _WRAPPERS if applies(value)), None)

@@ -1,0 +1,132 @@
+"""What an export says of owners, threads and times is used or pointed out. Its people are invented."""
+
+import json
+
+import pytest
+
+from dashboards.reporting.outcome import Outcome
+from tests.support.feeds import Script
+from tests.unit.test_exports import EXPORTS, FIRST, sample
+from tests.unit.test_feeds import read
+from upstander.core.read_options import ReadOptions
+from upstander.feeds.feed import Feed
+from upstander.feeds.hints import likely_columns
+
+WHEN = "2026-03-05T12:14:00Z"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content, name="export.json"):
+        (tmp_path / name).write_text(json.dumps(content, indent=1))
+        return tmp_path / name
+
+    return save
+
+
+WREN = {"id": 7, "screen_name": "wren"}
+REPOST = {"bid": "b", "id": 9, "screen_name": "jory"}
+COMMENT = {"body": "no", "id": "9", "link_id": "8", "author": "jory"}
+
+
+@pytest.mark.parametrize(
+    ("row", "owner", "text"),
+    [
+        (
+            {"idstr": "9", "text_raw": "no", "user": {}}
+            | {"retweeted_status": {"id": 8, "text_raw": "art", "user": WREN}},
+            "7",
+            "art",
+        ),
+        ({"id": 9, "rootid": 9, "text": "no", "status": {"id": 8, "text": "art", "user": WREN}}, "7", "art"),
+        ({"id": 9, "rootid": 9, "text": "no", "analysis_extra": "author_uid:7|mid:8"}, "7", ""),
+        (REPOST | {"text": "no", "retweet": {"id": 8, "user_id": 7, "text": "art"}}, "7", "art"),
+        (REPOST | {"正文": "no", "源微博id": "8", "源用户id": "7", "源微博正文": "art"}, "7", "art"),
+        (COMMENT | {"link_author": "wren", "link_title": "art"}, "wren", "art"),
+        (COMMENT | {"is_submitter": True}, "jory", ""),
+        ({"_id": "9", "commenter": {}, "message": {"body": "no"}, "content_id": 8, "channel_id": 7}, "7", ""),
+    ],
+)
+def test_a_row_that_names_its_threads_owner_brings_the_opening_post_once(saved, row, owner, text):
+    opening, *rest = read(saved([row, row]))[0]
+    assert (opening.id, opening.thread_id, opening.author_id, opening.text) == ("8", "8", owner, text)
+    assert [(post.text, post.thread_id) for post in rest] == [("no", "8")] * 2
+
+
+def test_a_video_needs_an_owner_and_its_faults_cost_no_comment(saved):
+    info = sample("yt-dlp.info.json")
+    opening, *comments = read(EXPORTS / "yt-dlp.info.json")[0]
+    assert (opening.author_name, opening.url) == ("wren_tolliver", info["webpage_url"])
+    odd, *same = read(saved(info | {"timestamp": "soon", "description": "a" * 30_000}))[0]
+    assert (len(odd.text), odd.created_at.date(), same) == (20_000, FIRST.date(), comments)
+    others = info | {"comments": info["comments"][1:3], "channel_id": None, "uploader_id": None}
+    assert read(saved(others))[0] == comments[1:3]
+    assert len(read(EXPORTS / "yt-dlp.info.json", map={"author_id": "author"})[0]) == len(comments)
+
+
+def view(name, parent=None, **more):
+    record = {"text": f"words of {name}", "createdAt": WHEN}
+    if parent:
+        record["reply"] = {"root": {"uri": view("wren")["uri"]}, "parent": {"uri": view(parent)["uri"]}}
+    author = {"did": f"did:plc:{name}", "handle": name}
+    return {"uri": f"at://did:plc:{name}/app.bsky.feed.post/1", "author": author, "record": record} | more
+
+
+def test_bluesky_thread(saved):
+    gone = {"uri": view("gone")["uri"], "notFound": True}
+    below = {"post": view("ash", "jory"), "replies": [gone, {"post": view("kit", "ash"), "replies": []}]}
+    thread = {"post": view("jory", "wren"), "parent": {"post": view("wren")}, "replies": [below]}
+    posts, said = read(saved({"thread": thread}))
+    assert [post.author_name for post in posts] == ["wren", "jory", "ash", "kit"]
+    assert [post.parent_id for post in posts] == [None, *(post.id for post in posts[:3])]
+    assert {post.thread_id for post in posts} == {posts[0].id} and "deleted or blocked" in said[0]
+    assert read(saved({"thread": gone}))[0] == []
+
+
+def test_bluesky_feed_with_the_posts_that_it_answers_and_quotes(saved):
+    quoted = view("ash")
+    embed = {"record": {"uri": quoted["uri"], "author": quoted["author"], "value": quoted["record"]}}
+    feed = [
+        {"post": view("kit", "jory"), "reply": {"root": view("wren"), "parent": view("jory", "wren")}},
+        {"post": view("bo", embed=embed), "reason": {"by": {"did": "did:plc:cy"}}},
+    ]
+    posts, said = read(saved({"feed": feed, "cursor": "c"}))
+    assert ([post.author_name for post in posts], said) == (["wren", "jory", "kit", "bo", "ash"], [])
+
+
+def test_a_column_called_post_or_thread_is_not_blueskys(saved):
+    [post], _ = read(saved([{"post": "hi", "thread": "t"}]), map={"text": "post", "thread_id": "thread"})
+    assert (post.text, post.thread_id) == ("hi", "t")
+
+
+@pytest.mark.parametrize(
+    ("field", "names"),
+    [
+        ("thread_id", ["所属帖子", "所属话题", "原帖ID", "Conversation Ref", "thread_ts", "thread_path"]),
+        ("created_at", ["timestamp_ms", "created_at_utc", "Time (UTC)", "时间戳", "发帖时间"]),
+        ("id", ["client_msg_id", "Message Ref"]),
+    ],
+)
+def test_columns_that_look_like_a_field(field, names):
+    assert [likely_columns([name]) for name in names] == [{field: name} for name in names]
+
+
+def test_advice_is_given_once_a_file_until_the_rows_have_a_thread(saved):
+    rows = [{"sender_name": "Wren", "timestamp_ms": 1772712840000, "content": "hi"}] * 5
+    paths, said = [str(saved({"messages": rows}, name)) for name in ("a.json", "b.json")], []
+    feed = Feed(paths, said.append, ReadOptions())
+    assert (list(feed), feed.refused, len(said)) == ([], 10, 4)
+    assert "--map created_at=timestamp_ms" in said[2] and "counted, not named" in said[3]
+    columns = {"text": "content", "author_id": "sender_name", "created_at": "timestamp_ms"}
+    posts, [advice] = read(paths[0], map=columns)
+    assert posts[0].created_at == FIRST and "--thread ID" in advice
+    assert read(paths[0], map=columns, thread="art")[1] == []
+
+
+def test_an_opening_post_is_missed_only_if_nothing_says_whom_the_comments_answer():
+    script = Script()
+    script.crowd(2, thread="absent", parent_id="absent")
+    script.crowd(2, thread="addressed", parent_id="addressed", target_id="wren")
+    script.crowd(2, thread="chat")
+    script.outrage("whole")
+    assert Outcome(script.posts, []).unopened == [("default", "absent")]
