@@ -1,5 +1,6 @@
 """`upstander scan` in a terminal, and its report in Chromium."""
 
+import json
 import os
 import pty
 import shutil
@@ -12,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 from dashboards.reporting.page import report_page
 from tests.support.deployment import PATIENCE, UPSTANDER, Deployment, json_lines
 from tests.support.reports import outcome_of, pile_on
-from tests.unit.test_exports import EXPORTS
+from tests.unit.test_exports import EXPORTS, sample
 
 CHAT = EXPORTS / "whatsapp-android.txt"
 MARKUP = '"><img src=x onerror=document.title=1><script>document.title=1</script>{{7*7}}'
@@ -110,3 +111,28 @@ def test_a_bad_path_fails_before_any_model_is_loaded(shell, monkeypatch):
     assert (
         "missing/report.html cannot be written" in result.stderr and "detectors.detector" not in result.stderr
     )
+
+
+def test_a_silent_owner_is_the_victim_and_a_missing_one_is_pointed_out(shell, tmp_path):
+    insults = ["you are a worthless idiot", "you are so ugly and stupid, loser", "shut up you pathetic trash"]
+    video, stream = sample("yt-dlp.info.json"), sample("twitchdownloader-chat.json")
+    video["comments"] = [
+        {"id": f"c{n}", "parent": "root", "text": text, "author": f"@v{n}", "author_id": f"v{n}"}
+        | {"timestamp": video["timestamp"] + 60 * n}
+        for n, text in enumerate(insults, 1)
+    ]
+    stream["comments"] = [
+        row | {"commenter": {"_id": f"v{n}"}, "message": {"body": text}}
+        for n, (row, text) in enumerate(zip(stream["comments"], insults, strict=False))
+    ]
+    for name, content in ("video.json", video), ("stream.json", stream):
+        (tmp_path / name).write_text(json.dumps(content))
+    orphans = EXPORTS / "mediacrawler-douyin-comments.jsonl"
+    result = shell.run("scan", "video.json", "stream.json", orphans, orphans)
+    victims = {
+        incident["platform"]: [p["author_id"] for p in incident["participants"] if p["role"] == "victim"]
+        for incident in json_lines(result.stdout)
+    }
+    assert (victims["youtube"], victims["twitch"]) == ([video["channel_id"]], ["810000101"])
+    assert result.stderr.count("opening post is missing") == 1 and "7610000000000000001" in result.stderr
+    assert "Posts: 17. Repeats and edits of those: 9. Rows read: 24." in result.stderr

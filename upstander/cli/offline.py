@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from dashboards.reporting.outcome import Outcome
+from dashboards.reporting.outcome import Outcome, Unread
 from upstander.cli.output import warn
 from upstander.cli.reading import Files, Rejects, conclude, reads_files
 from upstander.cli.report_file import ReportFile
@@ -82,6 +82,7 @@ def scan(
 
     builder = IncidentBuilder(settings)
     posts = list(Detector(settings).score(unscored, "Scoring"))
+    refused_rows = feed.refused
     filed: list[ScoredPost] = []
     incidents: list[Incident] = []
     in_terminal = sys.stdout.isatty()
@@ -96,11 +97,13 @@ def scan(
         if in_terminal or report:
             incidents.append(incident)
     outcome = Outcome(filed, incidents, rejected=feed.refused)
+    if outcome.unopened:
+        notice(_without_openings(outcome.unopened))
     if in_terminal:
         print(summary(outcome), flush=True)
-    elif unsupported := sum(post.score is None for post in posts):
+    elif unsupported := outcome.unread[Unread.LANGUAGE] + outcome.unread[Unread.MEDIA]:
         warn(
-            f"{unsupported} of {len(posts)} posts were not scored: "
+            f"{unsupported:,} of {len(outcome.posts):,} posts were not scored: "
             "they have only media, or are not all Chinese or English"
         )
     if report:
@@ -110,7 +113,20 @@ def scan(
         warn(printable(f"The report is in {html}."))
     elif in_terminal and posts:
         warn("For a page with the evidence, add --html report.html.")
-    conclude(feed, f"Posts: {len(posts):,}.")
+    repeats = len(posts) - len(outcome.posts) - (feed.refused - refused_rows)
+    joined = f" Repeats and edits of those: {repeats:,}." if repeats else ""
+    conclude(feed, f"Posts: {len(outcome.posts):,}.{joined}")
+
+
+def _without_openings(missing: list[tuple[str, str]]) -> str:
+    platform, post_id = missing[0]
+    row = {"platform": platform, "id": post_id, "author_id": "ITS AUTHOR'S ID", "text": "ITS TEXT"}
+    threads = "1 thread" if len(missing) == 1 else f"{len(missing):,} threads"
+    return (
+        f"The opening post is missing from {threads}, so the victim may be named wrongly. "
+        "Pass the file of posts too, such as MediaCrawler's contents file, "
+        f"or a file with a line like this for each: {json.dumps(row, ensure_ascii=False)}"
+    )
 
 
 def _begun(feed: Feed) -> Iterator[Post]:
