@@ -134,5 +134,6 @@ def test_a_silent_owner_is_the_victim_and_a_missing_one_is_pointed_out(shell, tm
         for incident in json_lines(result.stdout)
     }
     assert (victims["youtube"], victims["twitch"]) == ([video["channel_id"]], ["810000101"])
+    assert all(p["role"] != "bystander" for i in json_lines(result.stdout)[:2] for p in i["participants"])
     assert result.stderr.count("opening post is missing") == 1 and "7610000000000000001" in result.stderr
     assert "Posts: 17. Repeats and edits of those: 9. Rows read: 24." in result.stderr
