@@ -1,0 +1,146 @@
+"""A platform's own sensitivity, kinds and terms."""
+
+import pytest
+
+from tests.support.feeds import INSULTS
+from upstander.core.community import MARGINS, Community, Term
+from upstander.core.post import Post
+
+RULES = Community(
+    terms=(Term(text="vintle"), Term(text="灰豆", harm="identity"), Term(text="pay a visit", harm="threat")),
+    harmless_terms=("bitch", "傻逼", "灰豆腐"),
+)
+
+
+def judged(detector, text, platform="forum"):
+    return detector.judge([Post(id="p", text=text, platform=platform)], communities={"forum": RULES})[0]
+
+
+def change(admin, platform="default", **settings):
+    return admin.ok("PATCH", f"/v1/community?platform={platform}", **settings)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "vintle",
+        "VINTLES",
+        "v i n t l e",
+        "v.i.n.t.l.e",
+        "ｖｉｎｔｌｅ",
+        "vіntlе",
+        "vin\u200btle",
+        "v1ntl3",
+        "viiiintle",
+    ],
+)
+def test_an_english_term_counts_in_disguise_and_only_on_its_platform(compact, spelling):
+    text = f"my new teacher is a {spelling} from the north"
+    verdict = judged(compact, text)
+    assert (verdict.flagged, verdict.hostility, verdict.terms) == (True, 2, ("vintle",))
+    assert not judged(compact, text, "elsewhere").flagged
+
+
+@pytest.mark.parametrize("spelling", ["灰豆", "灰 豆", "灰.豆", "灰\u200b豆", "灰*豆"])
+def test_a_chinese_term_counts_in_disguise_with_its_harm(compact, spelling):
+    verdict = judged(compact, f"新来的老师是{spelling}")
+    assert verdict.flagged and "identity" in verdict.harms and verdict.terms == ("灰豆",)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["vintle", "mon nouveau professeur est un vintle du nord", "新来的老师是vintle", "he is a 灰豆 i think"],
+)
+def test_a_term_counts_whatever_language_is_around_it(compact, text):
+    assert judged(compact, text).flagged
+
+
+def test_a_threatening_term_is_severe(compact):
+    verdict = judged(compact, "we will pay a visit on friday")
+    assert (verdict.hostility, verdict.threat) == (3, True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "the vintlemere bus is late today",
+        "we visit the vineyard at 5",
+        "今天中午吃灰豆腐",
+        'he called me "a vintle" and it really hurt, please can a moderator help',
+    ],
+)
+def test_a_term_does_not_count_inside_another_word_or_in_a_report(compact, text):
+    assert not judged(compact, text).flagged
+
+
+@pytest.mark.parametrize(
+    ("alone", "with_more"),
+    [("she is a b1tch", "bitch i will find you and kill you"), ("你这个傻逼", "傻逼，你这个脑残废物去死吧")],
+)
+def test_a_harmless_term_excuses_nothing_else(compact, alone, with_more):
+    assert judged(compact, alone, "elsewhere").flagged
+    verdict = judged(compact, alone)
+    assert not verdict.flagged and verdict.terms
+    assert judged(compact, with_more).flagged
+
+
+def test_settings_are_changed_in_part_by_admins_and_audited_without_their_terms(console):
+    admin, mod = console.user("lead", "admin"), console.user()
+    change(admin, terms=[{"text": " vintle ", "harm": "identity"}])
+    settings = change(admin, sensitivity="high")["settings"]
+    assert (settings["sensitivity"], settings["terms"]) == ("high", [{"text": "vintle", "harm": "identity"}])
+    assert mod.ok("GET", "/v1/community", platform="other")["settings"] == Community().model_dump(mode="json")
+
+    path = "/v1/community?platform=default"
+    assert mod.call("PATCH", path, sensitivity="low").status_code == 403
+    for bad in ({"harmless_terms": ["VINTLE"]}, {"terms": [{"text": "!!!"}]}, {"sensitivity": "max"}):
+        assert admin.call("PATCH", path, **bad).status_code in (400, 422), bad
+    assert mod.ok("GET", "/v1/community", platform="default")["settings"] == settings
+    log = console.sql("SELECT audit_log::text FROM audit_log WHERE action = 'community.changed'")
+    assert len(log) == 2 and "vintle" not in str(log)
+
+
+def test_each_sensitivity_opens_as_many_as_it_promised(console):
+    def a_week(platform):
+        attacks = [(3, 0.95, "addressee"), (2, 0.42, "addressee"), (3, 0.7, "figure"), (2, 0.95, "figure")]
+        for n, (size, score, aim) in enumerate([*attacks, (2, 0.42, "figure")]):
+            name = f"{platform}-{n}"
+            console.script.say(f"{name}-host", thread=name, id=name, platform=platform, text="my video")
+            console.script.crowd(size, score, thread=name, parent_id=name, platform=platform, aim=aim)
+        console.deliver()
+
+    admin = console.user("lead", "admin")
+    a_week("default")
+    promised = admin.ok("GET", "/v1/community", platform="default")["weekly_incidents"]
+    assert promised["low"] < promised["normal"] < promised["high"] < promised["highest"]
+    for level in MARGINS:
+        change(admin, level, sensitivity=level)
+        a_week(level)
+        assert len(admin.found(platform=level)) == promised[level], level
+        assert admin.ok("GET", "/v1/community", platform=level)["weekly_incidents"] == promised
+
+
+def test_a_platform_chooses_which_kinds_open_and_which_alert(console):
+    admin = console.user("lead", "admin")
+    change(admin, opening_kinds=["bullying", "outrage"], alerting_kinds=["outrage"])
+    console.pile_on("pile")
+    console.script.quarrel("row")
+    console.script.outrage("news")
+    assert [alert.incident.thread_ids for alert in console.deliver()] == [["news"]]
+    opened = console.sql("SELECT thread_ids[1] FROM incidents WHERE severity IS NOT NULL")
+    assert sorted(opened) == [("news",), ("pile",)]
+
+
+def test_the_overview_shows_how_often_moderators_agreed(console):
+    names = ("right", "also", "corrected", "wrong")
+    for name in names:
+        console.pile_on(name, victim=f"{name}-victim", text=INSULTS[1])
+    console.deliver()
+    mod = console.user()
+    assert mod.ok("GET", "/v1/overview")["total"]["agreement"] is None
+    mod.act(console.incident_in("corrected"), "flag-corrections", post_id="p16", abusive=False)
+    for name in names:
+        mod.decide(console.incident_in(name), "dismissed" if name == "wrong" else "confirmed")
+    overview = mod.ok("GET", "/v1/overview")
+    assert overview["total"]["agreement"] == 0.5
+    assert [period["agreement"] for period in overview["periods"] if period["decisions"]] == [0.5]
