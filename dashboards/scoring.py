@@ -15,8 +15,14 @@ from functools import partial
 from multiprocessing.connection import Connection
 from typing import TypeVar
 
+from sqlalchemy.ext.asyncio import AsyncConnection
+
 from dashboards import scoring_process
 from dashboards.scale import Thresholds
+from dashboards.scoring_process import Customisation
+from detectors.models.adapter import Adapter
+from storage.communities import Communities
+from storage.learning import adapters
 from upstander.core.errors import TooManyError, UpstanderError
 from upstander.core.post import Post, Verdict
 from upstander.core.settings import Settings
@@ -32,6 +38,8 @@ class Scorer:
         self._running = ExitStack()
         self._waiting = 0
         self._thresholds: dict[str | None, Thresholds] = {}
+        self._communities = Communities()
+        self._live: tuple[int | None, Adapter | None] = None, None
 
     @asynccontextmanager
     async def lifespan(self, app: object) -> AsyncIterator[None]:
@@ -43,13 +51,21 @@ class Scorer:
         """Begin to load the models. A failure here is met again, and reported, by the first request."""
         self._submit(scoring_process.warm_up)
 
-    async def judge(self, posts: Sequence[Post], *, explain: bool) -> list[Verdict]:
+    async def customisation(self, connection: AsyncConnection, platform: str) -> Customisation:
+        """What a worker would now apply to a post from that platform."""
+        live, number = self._live, (await adapters.in_use(connection)).get(adapters.State.LIVE)
+        if number != live[0]:
+            adapter = Adapter.model_validate(await adapters.weights(connection, number)) if number else None
+            self._live = live = number, adapter
+        return Customisation(live[1], await self._communities.of(connection, platform))
+
+    async def judge(self, posts: Sequence[Post], custom: Customisation, *, explain: bool) -> list[Verdict]:
         if self._waiting >= MOST_WAITING:
             raise TooManyError("Too many requests are waiting for a score. Try again soon.", seconds=1)
         self._waiting += 1
         try:
             verdicts, thresholds = await asyncio.wrap_future(
-                self._submit(partial(scoring_process.judge, posts, explain=explain))
+                self._submit(partial(scoring_process.judge, posts, custom, explain=explain))
             )
         except BrokenProcessPool:
             raise UpstanderError(

@@ -5,20 +5,29 @@ import os
 import signal
 import threading
 from collections.abc import Sequence
+from dataclasses import dataclass
 from logging.handlers import QueueHandler
 from multiprocessing.connection import Connection
 from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from dashboards.scale import Thresholds
+from upstander.core.community import Community
 from upstander.core.errors import UpstanderError, without_text
 from upstander.core.post import Post, Verdict
 from upstander.core.settings import Settings
 
 if TYPE_CHECKING:
     from detectors.detector import Detector
+    from detectors.models.adapter import Adapter
 
 _detector: "Detector | None" = None
+
+
+@dataclass(frozen=True)
+class Customisation:
+    adapter: "Adapter | None"  # the live one, which takes the place of any that is installed
+    community: Community
 
 
 def begin(lifeline: Connection, log: Connection) -> None:
@@ -41,12 +50,14 @@ def warm_up(settings: Settings) -> None:
 
 
 def judge(
-    posts: Sequence[Post], settings: Settings, *, explain: bool
+    posts: Sequence[Post], custom: Customisation, settings: Settings, *, explain: bool
 ) -> tuple[list[Verdict], dict[str | None, Thresholds]]:
     """The posts' verdicts, and the thresholds for each `model` that they name."""
     try:
         detector = _load(settings)
-        verdicts = detector.judge(posts, explain=explain)
+        detector = detector.with_adapter(custom.adapter or detector.adapter)
+        communities = {post.platform: custom.community for post in posts}
+        verdicts = detector.judge(posts, explain=explain, communities=communities)
         models = {verdict.model for verdict in verdicts if verdict.model}
         return verdicts, {model: tuple(detector.thresholds[model].tolist()) for model in models}
     except Exception as error:

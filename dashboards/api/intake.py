@@ -72,6 +72,7 @@ class ReportReceipt(BaseModel):
 class Texts(Body):
     texts: list[Annotated[str, Field(max_length=MAX_TEXT_CHARACTERS)]] = Field(max_length=MOST_TEXTS)
     language: Id | None = None
+    platform: Id = Field("default", description="Whose own terms apply.")
 
 
 class Score(BaseModel, from_attributes=True):
@@ -130,13 +131,21 @@ async def score_texts(actor: Scoring, services: ServicesDep, body: Texts) -> Sco
     """Stores nothing. `score`, `flagged` and `hostility` are null in a language that no model reads."""
     if sum(map(len, body.texts)) > MOST_CHARACTERS:
         raise InvalidError("The texts may have at most %(most)s characters in all.", most=MOST_CHARACTERS)
-    verdicts = await judge(actor, services, body.texts, body.language, explain=True)
+    verdicts = await judge(actor, services, body.texts, body.language, explain=True, platform=body.platform)
     return Scores(results=[Score.model_validate(verdict) for verdict in verdicts])
 
 
 async def judge(
-    actor: Actor, services: Services, texts: Sequence[str], language: str | None, *, explain: bool
+    actor: Actor,
+    services: Services,
+    texts: Sequence[str],
+    language: str | None,
+    *,
+    explain: bool,
+    platform: str = "default",
 ) -> list[Verdict]:
     cost = sum(1 + len(text) // CHARACTERS_A_SCORE for text in texts)
     services.rates.spend(actor, "scores", cost, services.settings.scores_per_minute)
-    return await services.scorer.judge(Post.of_texts(texts, language), explain=explain)
+    async with services.database.transaction() as tx:
+        custom = await services.scorer.customisation(tx, platform)
+    return await services.scorer.judge(Post.of_texts(texts, language), custom, explain=explain)
