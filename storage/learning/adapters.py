@@ -10,7 +10,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.accounts import audit
 from storage.database import lock
-from storage.tables import adapters
+from storage.tables import adapters, shadow_threads
 from upstander.core.access import Actor
 from upstander.core.errors import ConflictError, NotFoundError
 from upstander.core.example import Trial
@@ -114,6 +114,8 @@ async def move(connection: AsyncConnection, actor: Actor, adapter_id: int, state
             connection, adapters.c.state == state, State.REPLACED if state == State.LIVE else State.CANDIDATE
         )
     await _set(connection, adapters.c.id == adapter_id, state)
+    if state != State.CANDIDATE:
+        await _forget_shadows(connection)
     action = "model.promoted" if state == State.LIVE else "model.shadowed"
     await audit.record(connection, actor, action, None, id=adapter_id, version=row.version, state=state)
 
@@ -128,7 +130,13 @@ async def roll_back(connection: AsyncConnection, actor: Actor, adapter_id: int) 
         select(adapters.c.id).where(adapters.c.state == State.REPLACED).order_by(adapters.c.changed_at.desc())
     )
     await _set(connection, adapters.c.id == earlier.limit(1).scalar_subquery(), State.LIVE)
+    await _forget_shadows(connection)
     await audit.record(connection, actor, "model.rolled_back", None, id=adapter_id)
+
+
+async def _forget_shadows(connection: AsyncConnection) -> None:
+    """A comparison holds only for the two models that made it."""
+    await connection.execute(delete(shadow_threads))
 
 
 async def _set(connection: AsyncConnection, which: Any, state: State) -> None:

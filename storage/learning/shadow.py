@@ -11,6 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from storage.learning.adapters import State
 from storage.pipeline.posts import SCORED
 from storage.tables import adapters, posts, shadow_threads
+from upstander.core.errors import NotFoundError
 from upstander.core.policy import Kind
 from upstander.core.post import ScoredPost
 
@@ -58,10 +59,11 @@ async def sample(connection: AsyncConnection, adapter_id: int) -> list[list[Scor
         await connection.execute(update(adapters).where(this).values(changed_at=rows[0].context_since))
     threads = []
     for platform, thread in [*dict.fromkeys((row.platform, row.thread_id) for row in rows)][:_THREADS]:
-        query = SCORED.where(posts.c.platform == platform, posts.c.thread_id == thread).order_by(
-            posts.c.arrival
-        )
-        threads.append([ScoredPost(*row) for row in await connection.execute(query.limit(_THREAD_POSTS))])
+        query = SCORED.where(posts.c.platform == platform, posts.c.thread_id == thread)
+        newest = list(await connection.execute(query.order_by(posts.c.arrival.desc()).limit(_THREAD_POSTS)))
+        if len(newest) == _THREAD_POSTS:  # the opening post says whose thread it is
+            newest[-1:] = (await connection.execute(query.order_by(posts.c.arrival).limit(1))).all()
+        threads.append([ScoredPost(*row) for row in reversed(newest)])
     return list(filter(None, threads))
 
 
@@ -80,6 +82,8 @@ async def record(connection: AsyncConnection, adapter_id: int, outcomes: Sequenc
 
 
 async def comparison(connection: AsyncConnection, adapter_id: int) -> Comparison:
+    if not await connection.scalar(select(adapters.c.id).where(adapters.c.id == adapter_id)):
+        raise NotFoundError("There is no such model.")
     mine = shadow_threads.c.adapter_id == adapter_id
     live, candidate = (func.cardinality(shadow_threads.c[name]) > 0 for name in ("live", "candidate"))
     sorts = {"both": live & candidate, "opened": candidate & ~live, "dropped": live & ~candidate}
