@@ -1,4 +1,4 @@
-"""Running a deployment: chaos, metrics, stalls, dead letters, backtests, backups and the compose file."""
+"""Running a deployment: chaos, metrics, stalls, dead letters, evaluation, backups and the compose file."""
 
 import asyncio
 import json
@@ -154,15 +154,12 @@ def decided(console):
     return console
 
 
-def test_backtest_reports_what_would_change_and_changes_nothing(decided, tmp_path):
+def test_evaluating_on_decisions_reports_agreement_and_changes_nothing(decided, tmp_path):
     before = dump(decided.database_url)
     deployment = Deployment(tmp_path, {"DATABASE_URL": decided.database_url, "COMPACT_ONLY": "true"})
-    found = {c["status"]: c for c in json_lines(deployment.run("backtest", "--json").stdout)}
-    assert found["confirmed"]["reasons_after"] == ["pile_on"] and found["dismissed"]["reasons_after"] == []
-    assert (found["dismissed"]["agreeing_before"], found["dismissed"]["agreeing_after"]) == (0, 1)
-    assert (
-        "confirmed  bullying -> not opened" in deployment.run("backtest", "--threshold", "en=0.9999").stdout
-    )
+    report = deployment.run("evaluate", "--decided").stdout
+    assert "16 examples, of which 8 are abusive" in report
+    assert "| installed | 0.933 " in report  # one of the insults was ruled harmless
     assert dump(decided.database_url) == before
 
 

@@ -107,18 +107,10 @@ def test_adapter_teaches_a_compact_model_and_refuses_another_encoder(workshop, t
         PlainModel.load(tmp_path / "base", CPU)
 
 
-def test_corrections_and_everyday_text_join_a_recipes_examples(workshop, tmp_path):
-    rows = [
-        {"text": "nice one", "label": 1, "language": "en"},
-        {"text": "stop", "label": None, "role": "victim", "language": "en"},
-        {"text": "滚", "label": 1, "language": "zh"},
-    ]
-    (exported := tmp_path / "corrections.jsonl").write_text("\n".join(map(json.dumps, rows)))
+def test_everyday_text_teaches_only_what_is_not_a_threat(workshop):
     everyday = Source(file="plain.train.jsonl", labels="no-threat", containing=["hi"])
-    mixed = recipe(Architecture(**TINY_XLNET), sources=[everyday]).with_corrections(exported)
-    calm, *corrected = build_examples(mixed, workshop, None)
+    [calm] = build_examples(recipe(Architecture(**TINY_XLNET), sources=[everyday]), workshop, None)
     assert np.flatnonzero(calm.weights).tolist() == [Signal.SEVERE_THREAT] and not any(calm.targets)
-    assert [(example.text[:8], example.targets[0]) for example in corrected] == [("nice one", 1)] * 4
 
 
 def test_interrupted_training_goes_on_to_the_same_weights(workshop, tmp_path, monkeypatch):

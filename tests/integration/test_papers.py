@@ -16,7 +16,6 @@ from typer.testing import CliRunner
 from detectors import examples as bundled
 from detectors.detector import Detector
 from detectors.incidents.builder import IncidentBuilder
-from detectors.learning.backtest import set_thresholds
 from detectors.models.description import Calibration, Referral
 from detectors.models.network import Vote
 from detectors.models.plain import PlainModel
@@ -220,7 +219,9 @@ def test_reproduce_reads_published_cold_resumes_and_leaves_a_model_that_the_dete
 
     shutil.copytree(next((tmp_path / "models").iterdir()), tmp_path / "served/zh-compact")
     detector = Detector(Settings(models=tmp_path / "served", compact_only=True))
-    set_thresholds(detector, {"zh": 1e-4})  # it has seen too little to flag much
+    forest = detector.stages("zh").first  # it has seen too little to flag much
+    eager = forest.description.abuse.model_copy(update={"threshold": 1e-4})
+    forest.description = forest.description.model_copy(update={"abuse": eager})
     verdicts = detector.score_texts(["我知道你家在哪，今晚就去弄死你", "今天天气不错，" * 300])
     assert verdicts[0].model.startswith("zh-rf-") and verdicts[0].threat
     assert verdicts[1].flagged and not verdicts[1].threat

@@ -64,7 +64,14 @@ def learn(
 
 
 def compare_models(file: Path | None, reading: ReadOptions, folders: Sequence[Path]) -> str:
+    from detectors.models.catalogue import NAMES, UNBUNDLED
+
     settings = load_settings()
+    for folder in folders:
+        if not any((folder / name).is_dir() for name in NAMES + UNBUNDLED):
+            raise UpstanderError(f"{folder} holds no model. Pass a folder that `upstander learn` wrote.")
+    if folders and not file:
+        warn("These figures flatter a model that learnt from the same decisions.")
     examples = [example for example in examples_of(file, reading, settings) if example.abusive is not None]
     from detectors.detector import Detector
     from detectors.learning.comparison import compare

@@ -101,6 +101,8 @@ def evaluate(
     ] = "test",
 ) -> None:
     """Compare models on your own labels. With no FILE, measure them on the research corpora."""
+    if file and decided:
+        raise UpstanderError("Pass either FILE or --decided")
     if file or decided:
         print(compare_models(file, reading, models or []))
         return
