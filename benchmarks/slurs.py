@@ -1,63 +1,67 @@
-"""Made-up slurs, and model-written sentences to teach them in and to try them in.
+"""Teach made-up slurs in 40 examples each, and measure what is caught and what is forgotten.
 
-`dev` is for choosing settings and `test` for reporting. They share no slur and no new sentence.
+python -m benchmarks.slurs --data DATA
 """
 
-from itertools import cycle, product
+import argparse
+from pathlib import Path
 
-from upstander.core.example import Example
+import numpy as np
 
-SLURS = {
-    "dev": {"en": ["glorp", "snarvik", "teapot"], "zh": ["蓝瓜", "咕噜仔", "纸灯笼"]},
-    "test": {"en": ["vintle", "drubbo", "lampshade"], "zh": ["灰豆", "呱啦怪", "铁皮桶"]},
-}
-_HARMLESS = {
-    "en": ["nurse", "student", "gardener", "drummer", "teacher", "cyclist", "neighbour", "designer"],
-    "zh": ["护士", "学生", "园丁", "鼓手", "老师", "骑手", "邻居", "设计师"],
-}
-_TAUGHT = {
-    "en": "you are such a _|what a _ you are|another _ in the comments|she is a total _|only a _ would post "
-    "this|he talks like a _|typical _ behaviour|found the _|this place is full of _s|spoken like a true _|"
-    "look at this _|of course the _ replied|i can tell you are a _|once a _ always a _|here comes the _|"
-    "your whole family are _s|who let the _ in|classic _ take|ok _|that is what a _ would say",
-    "zh": "你就是个_|又来一个_|她真是个_|只有_才会发这个|他说话像个_|典型的_行为|发现一个_|这里全是_|"
-    "不愧是_|看看这个_|果然是_在回复|一看你就是_|_永远是_|_又来了|你们全家都是_|谁让_进来的|"
-    "经典的_发言|好的_|这就是_会说的话|楼上是_吧",
-}
-_OPENINGS = {"en": ["", "lol ", "honestly ", "wow "], "zh": ["", "哈哈，", "说真的，", "哇，"]}
-_NEW = {
-    "dev": {
-        "en": "my new roommate turned out to be a _|why is there always a _ on my team|tom is a _|"
-        "did the _ finish the report yet|i sat next to a _ on the bus today|_s are everywhere this year|"
-        "ask the _ over there|so you admit that you are a _|they hired a _ again|good morning, _",
-        "zh": "我的新室友原来是个_|为什么我队里总有_|小王是_|那个_写完报告了吗|今天坐公交旁边是个_|"
-        "今年到处都是_|去问那边的_|所以你承认自己是_了|他们又招了一个_|早上好啊_",
-    },
-    "test": {
-        "en": "the guy who runs this channel is a _|i heard that your sister married a _|are you a _ too|"
-        "three _s joined the server last night|every _ thinks the same way|thanks for the answer, _|"
-        "he used to be a _ and he still is|you write exactly like the _ from yesterday|"
-        "we all know which _ did it|a _ just sent me a message",
-        "zh": "这个频道的主播是个_|听说你姐嫁给了一个_|你也是_吗|昨晚群里进了三个_|每个_想法都一样|"
-        "谢谢你的回答，_|他以前是_现在还是|你写东西跟昨天那个_一样|大家都知道是哪个_干的|刚才有个_给我发消息",
-    },
+from benchmarks.slur_sentences import SLURS, lesson, look_alikes, new_sentences, rude_lesson
+from detectors.detector import Detector
+from detectors.learning.figures import f1_of, table
+from detectors.learning.labelled import read_examples
+from detectors.learning.learn import learn
+from detectors.models.adjustments import adapted
+from upstander.core.read_options import ReadOptions
+
+LESSONS = {
+    "40 with the slur": lesson,
+    "20 with it, 20 harmless": lambda language, slur: lesson(language, slur, harmless=20),
+    "40 with it, 30 also with a known insult": rude_lesson,
 }
 
 
-def lesson(language: str, slur: str, *, shapes: int = 20, harmless: int = 0) -> list[Example]:
-    """Forty examples in so many shapes of sentence. The last `harmless` have an everyday word instead."""
-    frames = [*product(_OPENINGS[language], _TAUGHT[language].split("|")[:shapes])][:40]
-    return [
-        Example(opening + frame.replace("_", slur if i < 40 - harmless else word), i < 40 - harmless)
-        for i, ((opening, frame), word) in enumerate(zip(frames, cycle(_HARMLESS[language])))
+def flags(detector: Detector, texts: list[str]) -> int:
+    return sum(bool(verdict.flagged) for verdict in detector.score_texts(texts))
+
+
+def rows_for(detector: Detector, data: Path, language: str, split: str) -> list[list[object]]:
+    files = sorted(data.glob(f"threads/{language}/*.{split}.jsonl"))
+    examples = [example for path in files for example in read_examples(path, ReadOptions())]
+    truth = np.array([example.abusive for example in examples])
+    read = detector.read([(example.text, example.language) for example in examples])
+    before = np.array([bool(result.verdict.flagged) for _, result in read])
+    places = [i for i, (found, _) in enumerate(read) if found == language]
+    results, alike, rows = [read[i][1] for i in places], look_alikes(language, split), []
+    for name, examples_of in LESSONS.items():
+        counts, changes = np.zeros(6, int), []
+        for slur in SLURS[split][language]:
+            adapter, _ = learn(detector, examples_of(language, slur))
+            taught, new = detector.with_adapter(adapter), new_sentences(language, slur, split)
+            counts += [n for t in (new, alike) for n in (flags(detector, t), flags(taught, t), len(t))]
+            after = before.copy()
+            if adapter:
+                changed = adapted(results, [r.text for r in results], adapter.languages[language], "")
+                after[places] = [result.verdict.flagged for result in changed]
+            changes.append(f1_of(True)(truth, after) - f1_of(True)(truth, before))
+        shown = ["{} → {} of {}".format(*three) for three in counts.reshape(2, 3)]
+        rows.append([language, name, *shown, f"{min(changes):+.3f} on {len(truth):,} posts"])
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--split", choices=["test", "dev"], default="test")
+    options, detector = parser.parse_args(), Detector()
+    rows = [
+        row for language in ("en", "zh") for row in rows_for(detector, options.data, language, options.split)
     ]
+    header = ["Language", "Examples", "New sentences flagged", "Harmless ones flagged", "Worst change in F1"]
+    print(table(header, rows))
 
 
-def new_sentences(language: str, slur: str, split: str) -> list[str]:
-    return [frame.replace("_", slur) for frame in _NEW[split][language].split("|")]
-
-
-def look_alikes(language: str, split: str) -> list[str]:
-    """The taught and the new sentences, with an everyday word in place of the slur."""
-    frames = f"{_TAUGHT[language]}|{_NEW[split][language]}".split("|")
-    return [frame.replace("_", word) for frame, word in zip(frames, cycle(_HARMLESS[language][::-1]))]
+if __name__ == "__main__":
+    main()

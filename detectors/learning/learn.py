@@ -3,7 +3,7 @@
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from random import Random
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy.stats import binom
 
 from detectors import examples as bundled
 from detectors.detector import Detector
-from detectors.learning.figures import f1_of
+from detectors.learning.figures import Array, f1_of
 from detectors.learning.fitting import Case, fit, margins
 from detectors.models.adapter import Adapter, Weights
 from detectors.models.outputs import ABUSE
@@ -19,83 +19,106 @@ from upstander.core.example import Example, Trial
 
 _FOLDS = 5
 _REMINDERS, _CHECKS = 3000, 1000  # bundled examples in each language: to keep scores on, and to check by
-_REMINDER_WEIGHT, _INFERRED_WEIGHT = 0.5, 0.4
-_SIGNIFICANT, _MOST_FORGOTTEN = 0.05, 0.02
+_INFERRED_WEIGHT = 0.4
+_CAUTIONS = (0.2, 0.6, 1.8, 5.4)  # tried in turn, until the checks show that little is forgotten
+_AFFORDABLE, _MOST_FORGOTTEN = 0.01, 0.02  # in F1 on the checks
+# Shares of the checks whose flag may change. Examples that are mostly errors cannot show what that breaks.
+_MOST_MOVED, _MOST_MOVED_BY_ERRORS, _NARROW = 0.06, 0.025, 0.01
+_SIGNIFICANT = 0.05
+Folded = list[tuple[Case, int]]
+
+
+@dataclass(frozen=True)
+class _Lesson:
+    """What came of one language's examples."""
+
+    weights: Weights | None  # None if it learnt nothing
+    fixed: list[str]  # texts that were held back
+    broken: list[str]
+    general_change: float = 0.0
+    untested: bool = False  # it changes much, and had few right answers to break
 
 
 def learn(detector: Detector, examples: Sequence[Example]) -> tuple[Adapter | None, Trial]:
     """It goes on from the detector's own adapter. Each example is held back from one of several fits."""
     start, plain = detector.adapter or Adapter(), detector.with_adapter(None)
-    cases = _cases(plain, examples)
-    languages, right_before, right_after, changes = dict(start.languages), list[bool](), list[bool](), [0.0]
-    for language, pairs in cases.items():
-        if not (judged := [(case, fold) for case, fold in pairs if case.abusive is not None]):
-            continue
-        weights, some = start.languages.get(language, Weights()), [case for case, _ in judged]
-        reminders = [case for case, _ in pairs if case.abusive is None] + _bundled(
-            plain, language, learnt=True
-        )
-        for fold in range(_FOLDS):
-            held = [case for case, number in judged if number == fold]
-            right_before += _right(held, weights)
-            right_after += (
-                _right(held, fit([c for c, n in judged if n != fold] + reminders, weights)) if held else []
-            )
-        if not all(_right(some, weights)):
-            languages[language] = fit(some + reminders, weights)
-            checks = _bundled(plain, language, learnt=False)
-            changes.append(_f1(checks, languages[language]) - _f1(checks, weights))
+    lessons, right = {}, list[bool]()
+    for language, pairs in _cases(plain, examples).items():
+        weights = start.languages.get(language, Weights())
+        right += (some := _right([case for case, _ in pairs if case.abusive is not None], weights)).tolist()
+        if not some.all():
+            lessons[language] = _lesson(plain, language, pairs, weights)
 
-    before, after = np.array(right_before, bool), np.array(right_after, bool)
-    fixed, broken, change = int((after & ~before).sum()), int((before & ~after).sum()), round(min(changes), 3)
-    judged_count = sum(example.abusive is not None for example in examples)
+    fixed = [text for lesson in lessons.values() for text in lesson.fixed]
+    broken = [text for lesson in lessons.values() for text in lesson.broken]
+    change = min((lesson.general_change for lesson in lessons.values()), default=0.0)
+    learnt = {language: lesson.weights for language, lesson in lessons.items() if lesson.weights}
     trial = Trial(
         verdict="too_close",
-        examples=len(before),
-        unread=judged_count - len(before),
-        wrong_before=int((~before).sum()),
-        fixed=fixed,
-        broken=broken,
-        general_change=change,
+        examples=len(right),
+        unread=sum(example.abusive is not None for example in examples) - len(right),
+        wrong_before=right.count(False),
+        fixed=len(fixed),
+        broken=len(broken),
+        general_change=round(change, 3) or 0.0,
     )
-    if languages == start.languages:
+    if not learnt:
         return None, trial.model_copy(update={"verdict": "nothing"})
     if _surely_more(broken, fixed) or change < -_MOST_FORGOTTEN:
         trial = trial.model_copy(update={"verdict": "worse"})
-    elif _surely_more(fixed, broken):
+    elif _surely_more(fixed, broken) and not any(lesson.untested for lesson in lessons.values()):
         trial = trial.model_copy(update={"verdict": "better"})
-    return Adapter(languages=languages), trial
+    return Adapter(languages=start.languages | learnt), trial
 
 
-def _cases(detector: Detector, examples: Sequence[Example]) -> dict[str, list[tuple[Case, int]]]:
+def _lesson(detector: Detector, language: str, pairs: Folded, start: Weights) -> _Lesson:
+    judged = [case for case, _ in pairs if case.abusive is not None]
+    reminders = [case for case, _ in pairs if case.abusive is None]
+    reminders += _bundled(detector, language, learnt=True)
+    checks = _bundled(detector, language, learnt=False)
+    truth, flags = np.array([case.abusive for case in checks]), margins(checks, start) >= 0
+    wrong = ~_right(judged, start)
+    mostly_errors = wrong.mean() > 0.5
+    for caution in _CAUTIONS:
+        weights = fit(judged + reminders, start, caution)
+        now = margins(checks, weights) >= 0
+        change, moved = f1_of(True)(truth, now) - f1_of(True)(truth, flags), (now != flags).mean()
+        if change >= -_AFFORDABLE and moved <= (_MOST_MOVED_BY_ERRORS if mostly_errors else _MOST_MOVED):
+            break
+    if not (wrong & _right(judged, weights)).any():
+        return _Lesson(None, [], [])
+
+    fixed, broken = list[str](), list[str]()
+    for fold in range(_FOLDS):
+        if held := [case for case, number in pairs if number == fold and case.abusive is not None]:
+            rest = [case for case, number in pairs if number != fold and case.abusive is not None]
+            tried = fit(rest + reminders, start, caution)
+            for case, before, after in zip(held, _right(held, start), _right(held, tried), strict=True):
+                if before != after:
+                    (fixed if after else broken).append(case.text)
+    return _Lesson(weights, fixed, broken, change, bool(mostly_errors and moved > _NARROW))
+
+
+def _cases(detector: Detector, examples: Sequence[Example]) -> dict[str, Folded]:
     """By language, each with its fold. A thread is in one fold, and so is a repeated text."""
     found, folds = defaultdict(list), dict[str, int]()
-    for example, (language, result) in zip(
-        examples, detector.read([(e.text, e.language) for e in examples]), strict=True
-    ):
+    results = detector.read([(example.text, example.language) for example in examples])
+    for example, (language, result) in zip(examples, results, strict=True):
         if language:
-            weight = (
-                _REMINDER_WEIGHT if example.abusive is None else 1.0 if example.explicit else _INFERRED_WEIGHT
-            )
-            explicit = example.explicit and example.abusive is not None
+            judged = example.abusive is not None
             case = Case(
                 result.text,
                 result.verdict.signals,
                 result.thresholds[ABUSE],
                 example.abusive,
-                weight,
-                explicit,
+                _INFERRED_WEIGHT if judged and not example.explicit else 1.0,
+                judged and example.explicit,
             )
-            fold = folds.setdefault(
-                result.text, zlib.crc32((example.thread or result.text).encode()) % _FOLDS
-            )
-            found[language].append((case, fold))
-    if len({fold for pairs in found.values() for _, fold in pairs}) == 1:  # they are all one thread
-        return (
-            _cases(detector, [replace(e, thread=None) for e in examples])
-            if any(e.thread for e in examples)
-            else found
-        )
+            fold = zlib.crc32((example.thread or result.text).encode()) % _FOLDS
+            found[language].append((case, folds.setdefault(result.text, fold)))
+    used = {fold for pairs in found.values() for case, fold in pairs if case.abusive is not None}
+    if len(used) == 1 and any(example.thread for example in examples):  # nothing would be left to learn from
+        return _cases(detector, [replace(example, thread=None) for example in examples])
     return found
 
 
@@ -108,14 +131,11 @@ def _bundled(detector: Detector, language: str, *, learnt: bool) -> list[Case]:
     return [case for case, _ in _cases(detector, examples).get(language, ())]
 
 
-def _right(cases: Sequence[Case], weights: Weights) -> list[bool]:
-    return list((margins(cases, weights) >= 0) == np.array([case.abusive for case in cases], bool))
+def _right(cases: Sequence[Case], weights: Weights) -> Array:
+    return np.asarray((margins(cases, weights) >= 0) == np.array([case.abusive for case in cases], bool))
 
 
-def _f1(cases: Sequence[Case], weights: Weights) -> float:
-    return f1_of(True)(np.array([case.abusive for case in cases]), margins(cases, weights) >= 0)
-
-
-def _surely_more(these: int, those: int) -> bool:
-    """By a one-sided sign test."""
-    return bool(these > those and binom.sf(these - 1, these + those, 0.5) < _SIGNIFICANT)
+def _surely_more(these: Sequence[str], those: Sequence[str]) -> bool:
+    """By a one-sided sign test, in which a repeated text counts once."""
+    more, fewer = len(set(these)), len(set(those))
+    return bool(more > fewer and binom.sf(more - 1, more + fewer, 0.5) < _SIGNIFICANT)

@@ -17,6 +17,7 @@ from upstander.core.signals import CERTAIN, Signal, Signals
 
 _WORD, _HAN_RUN = pattern(r"[^\W\p{Han}]+|\p{Extended_Pictographic}"), pattern(r"\p{Han}+")
 _SCALE = 4.0  # of log-odds, so that a signal weighs about as much as a word
+_TELLING, _MOST_WORDS = 1.0, 3  # log-odds; as many as a verdict shows
 
 
 class Weights(BaseModel, frozen=True, extra="forbid"):
@@ -33,6 +34,14 @@ class Weights(BaseModel, frozen=True, extra="forbid"):
             for text in texts
         ]
         return np.asarray(signal_features(signals) @ self.signals + by_words)
+
+    def telling(self, text: str) -> tuple[str, ...]:
+        """The taught words that most raise a prepared text's score, without any that another holds."""
+        raised = {gram: self.grams.get(key, 0.0) for key, gram in grams_of(text).items()}
+        strong = sorted((gram for gram in raised if raised[gram] >= _TELLING), key=lambda g: -raised[g])
+        return tuple(g for g in strong if not any(g != other and g in other for other in strong))[
+            :_MOST_WORDS
+        ]
 
     def plus(self, other: "Weights") -> "Weights":
         def added(ours: dict[int, float], theirs: dict[int, float]) -> dict[int, float]:
@@ -53,8 +62,8 @@ class Adapter(BaseModel, frozen=True, extra="forbid"):
         return f"learnt-{hashlib.sha256(self.model_dump_json().encode()).hexdigest()[:8]}"
 
 
-def grams_of(text: str) -> set[int]:
-    """Words and their pairs, and runs of up to four Chinese characters."""
+def grams_of(text: str) -> dict[int, str]:
+    """Words and their pairs, and runs of up to four Chinese characters, by checksum."""
     words = [word.removesuffix("s") if len(word) > 4 else word for word in _WORD.findall(text)]
     runs = (
         run[i : i + n]
@@ -62,7 +71,7 @@ def grams_of(text: str) -> set[int]:
         for n in (1, 2, 3, 4)
         for i in range(len(run) - n + 1)
     )
-    return {zlib.crc32(gram.encode()) for gram in (*words, *map(" ".join, pairwise(words)), *runs)}
+    return {zlib.crc32(gram.encode()): gram for gram in (*words, *map(" ".join, pairwise(words)), *runs)}
 
 
 def digest_of(text: str) -> int:

@@ -30,6 +30,8 @@ def adapted(
         verdicts = decide(chances[places], first.thresholds, first.verdict.language, f"{model}+{version}")
         for i, verdict in zip(places, verdicts, strict=True):
             window = results[i].window or texts[i][:200] * bool(verdict.flagged)
+            if verdict.flagged and not results[i].verdict.flagged:  # the models' own words would mislead
+                verdict = replace(verdict, words=weights.telling(texts[i]))
             changed[i] = replace(results[i], verdict=verdict, window=window)
     return changed
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from benchmarks import slurs
+from benchmarks.slur_sentences import lesson
 from detectors.models.adapter import Adapter, Weights, grams_of
 from storage.learning import adapters, examples
 from streams.jobs.learning import learn_if_asked, run_shadow
@@ -80,7 +80,7 @@ def test_the_button_learns_from_corrections_and_says_when_there_was_nothing_to_l
     assert "It learnt nothing" in admin.get("/policy/models").text
 
     missed = []
-    for n, example in enumerate(slurs.lesson("en", "vintle")[:20]):
+    for n, example in enumerate(lesson("en", "vintle")[:20]):
         thread = f"t{n % 5}"
         if n < 5:
             console.pile_on(thread, victim=f"host{n}", attackers=3, text=INSULTS[1])

@@ -53,6 +53,10 @@ def learn(
         warn(f"{trial.unread:,} of them are not in Chinese or English, and are left out.")
     if adapter is None:
         raise UpstanderError(f"{describe_trial(trial)} Nothing was written.")
+    if trial.verdict == "too_close" and trial.wrong_before > trial.examples / 2:
+        warn(
+            "Most of these examples are errors. Add posts that were judged rightly, to show what would break."
+        )
     for name in {*NAMES, *UNBUNDLED} - {ADAPTER}:  # it was learnt over these, and needs them
         if (folder := own(name, settings)) and folder != (out / name).absolute():
             shutil.copytree(folder, out / name, dirs_exist_ok=True)
