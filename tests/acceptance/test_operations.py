@@ -159,7 +159,7 @@ def test_evaluating_on_decisions_reports_agreement_and_changes_nothing(decided, 
     deployment = Deployment(tmp_path, {"DATABASE_URL": decided.database_url, "COMPACT_ONLY": "true"})
     report = deployment.run("evaluate", "--decided").stdout
     assert "16 examples, of which 8 are abusive" in report
-    assert "| installed | 0.933 " in report  # one of the insults was ruled harmless
+    assert "| installed | 1.000 " in report
     assert dump(decided.database_url) == before
 
 

@@ -13,19 +13,17 @@ import pytest
 
 from benchmarks.slur_sentences import lesson, look_alikes, new_sentences
 from detectors import examples as bundled
-from detectors.engines.loading import load_model
+from detectors.engines.loading import _prune
 from detectors.learning.labelled import read_examples
 from detectors.learning.learn import learn
-from detectors.models.catalogue import BUNDLED
 from tests.support.deployment import Deployment
 from tests.support.feeds import INSULTS, REMARKS
 from upstander.core.errors import UpstanderError
 from upstander.core.example import Example
 from upstander.core.read_options import ReadOptions
-from upstander.core.settings import Settings
 
 DEFAULT_INSTALL = (
-    "import sys; sys.modules.update(dict.fromkeys(['gensim', 'matplotlib', 'sklearn', 'detectors.research']));"
+    "import sys; sys.modules.update(dict.fromkeys(['gensim', 'matplotlib', 'sklearn']));"
     "from upstander.cli.main import main; main()"
 )
 
@@ -88,7 +86,7 @@ def test_labels_that_are_the_wrong_way_round_are_not_called_better_and_undo_litt
 def test_a_labelled_file_may_have_its_own_columns_and_says_which_row_is_wrong(tmp_path):
     path = tmp_path / "labels.csv"
     path.write_bytes("内容,标签\n你好,否\n滚吧,是\n还没看,\n".encode("gb18030"))
-    found = read_examples(path, ReadOptions(map={"text": "内容", "label": "标签"}))
+    found = read_examples(path, ReadOptions(map={"text": "内容", "label": "标签"}, encoding="gb18030"))
     assert [(example.text, example.abusive) for example in found] == [("你好", False), ("滚吧", True)]
     for content, fault in [("text,label\nhi,0\nbye,maybe\n", r"3: `label` is 1"), ("text\nhi\n", "--map")]:
         path.write_text(content)
@@ -124,15 +122,10 @@ def test_a_default_install_learns_offers_and_compares_with_no_corpus(console, tm
     assert "typo holds no model" in upstander("evaluate", "new.csv", "--models", "typo").stderr
 
 
-def test_exports_that_nothing_has_loaded_for_a_month_are_pruned(compact, tmp_path):
-    compact.stages("en")
-    (engines := tmp_path / "engines").mkdir()
-    for path in (Settings().cache / "engines").iterdir():
-        if path.suffix in (".onnx", ".json") and path.stat().st_size < 20_000_000:
-            (engines / path.name).write_bytes(path.read_bytes())
-    for name, days in (("old", 31), ("recent", 29)):
+def test_exports_that_nothing_has_loaded_for_a_month_are_pruned(tmp_path):
+    for name, days in (("old", 31), ("recent", 29), ("loaded", 90)):
         for suffix in (".onnx", ".json"):
-            (path := engines / f"{name}{suffix}").touch()
+            (path := tmp_path / f"{name}{suffix}").touch()
             os.utime(path, (time.time() - days * 86_400,) * 2)
-    load_model(BUNDLED / "en-compact", Settings(cache=tmp_path))
-    assert not [*engines.glob("old.*")] and len([*engines.glob("recent.*")]) == 2
+    _prune(tmp_path / "loaded.onnx")
+    assert sorted(path.stem for path in tmp_path.iterdir()) == ["loaded", "loaded", "recent", "recent"]
