@@ -55,7 +55,7 @@ def judge(
     """The posts' verdicts, and the thresholds for each `model` that they name."""
     try:
         detector = _load(settings)
-        detector = detector.with_adapter(custom.adapter or detector.adapter)
+        detector = detector.with_adapter(custom.adapter) if custom.adapter else detector
         communities = {post.platform: custom.community for post in posts}
         verdicts = detector.judge(posts, explain=explain, communities=communities)
         models = {verdict.model for verdict in verdicts if verdict.model}

@@ -50,7 +50,7 @@ def learn(
     warn(f"Learning from {sum(example.abusive is not None for example in examples):,} examples.")
     adapter, trial = learn_from(Detector(settings), examples)
     if trial.unread:
-        warn(f"{trial.unread:,} of them are not in Chinese or English, and are left out.")
+        warn(f"Left out, as they are not in Chinese or English: {trial.unread:,}.")
     if adapter is None:
         raise UpstanderError(f"{describe_trial(trial)} Nothing was written.")
     if trial.verdict == "too_close" and trial.wrong_before > trial.examples / 2:
