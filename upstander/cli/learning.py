@@ -50,9 +50,13 @@ def learn(
     warn(f"Learning from {sum(example.abusive is not None for example in examples):,} examples.")
     adapter, trial = learn_from(Detector(settings), examples)
     if trial.unread:
-        warn(f"{trial.unread:,} of them are not in Chinese or English, and are left out.")
+        warn(f"Left out, as they are not in Chinese or English: {trial.unread:,}.")
     if adapter is None:
         raise UpstanderError(f"{describe_trial(trial)} Nothing was written.")
+    if trial.verdict == "too_close" and trial.wrong_before > trial.examples / 2:
+        warn(
+            "Most of these examples are errors. Add posts that were judged rightly, to show what would break."
+        )
     for name in {*NAMES, *UNBUNDLED} - {ADAPTER}:  # it was learnt over these, and needs them
         if (folder := own(name, settings)) and folder != (out / name).absolute():
             shutil.copytree(folder, out / name, dirs_exist_ok=True)
@@ -64,7 +68,14 @@ def learn(
 
 
 def compare_models(file: Path | None, reading: ReadOptions, folders: Sequence[Path]) -> str:
+    from detectors.models.catalogue import NAMES, UNBUNDLED
+
     settings = load_settings()
+    for folder in folders:
+        if not any((folder / name).is_dir() for name in NAMES + UNBUNDLED):
+            raise UpstanderError(f"{folder} holds no model. Pass a folder that `upstander learn` wrote.")
+    if folders and not file:
+        warn("These figures flatter a model that learnt from the same decisions.")
     examples = [example for example in examples_of(file, reading, settings) if example.abusive is not None]
     from detectors.detector import Detector
     from detectors.learning.comparison import compare
