@@ -55,7 +55,7 @@ class Detector:
         }
         self.thresholds: dict[str | None, Floats] = {}  # for each `model` that a verdict has named
         folder = own(ADAPTER, settings)
-        self.adapter = folder and read_description(folder, Adapter)
+        self.adapter = read_description(folder, Adapter) if folder else None
 
     def with_adapter(self, adapter: Adapter | None) -> "Detector":
         """A detector that shares this one's models and its memory of texts."""
