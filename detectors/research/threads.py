@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, cycle
+from random import Random
 
 from detectors.research.corpora import Row
 from detectors.roles.conversation import ANONYMOUS, person_of
@@ -12,6 +13,8 @@ from upstander.core.incident import Role
 from upstander.core.policy import ABUSE, JAB, SEVERE, Aim, Kind, Stance
 from upstander.core.post import ScoredPost
 
+WRITTEN = ("written", "contrast")  # the corpora that a model wrote
+_PILE_ONS = 60
 PRIVATE = Aim.PRIVATE.value  # among a thread's victims, somebody outside it
 
 
@@ -121,6 +124,34 @@ def unthreaded(thread: LabelledThread) -> list[LabelledThread]:
     return [replace(thread, posts=posts)]
 
 
+def without_owner(thread: LabelledThread) -> list[LabelledThread]:
+    """Comments as exports often hold them: with no opening post, and nothing else by whoever wrote it.
+
+    Abuse of that person is then aimed at somebody outside the thread, and not at the first to comment. Only
+    model-written threads are used, since with real ones the cascade found fewer real victims.
+    """
+    owner = person_of(first := thread.posts[0])
+    kept = [i for i, post in enumerate(thread.posts) if person_of(post) != owner]
+    if first.target_id or len(kept) < 2 or Kind.QUARREL in thread.kinds:
+        return []
+    if not thread.corpus.endswith(WRITTEN):
+        return []
+    if thread.victims - {owner} or all(thread.aims[i] != owner for i in kept):
+        return []
+    gone = {post.id for post in thread.posts} - {thread.posts[i].id for i in kept}
+    posts = [thread.posts[i] for i in kept]
+    if len(posts) % 3:  # the others still name the post that they answer
+        posts = [replace(post, parent_id=None) if post.parent_id in gone else post for post in posts]
+    rows = [
+        thread.rows[i]
+        | {"role": thread.roles.get(person_of(thread.posts[i]))}
+        | ({"aim_id": Aim.YOU} if thread.aims[i] == owner else {})
+        for i in kept
+    ]
+    rows[0] |= {"kinds": [*thread.kinds], "victims": [PRIVATE] * len(thread.victims)}
+    return [LabelledThread(thread.corpus, rows, posts)]
+
+
 def as_short_threads(rows: Sequence[Row]) -> list[Row]:
     """Lone attacks as the threads that they would be, which corpora lack: one severe post is bullying.
 
@@ -141,6 +172,23 @@ def as_short_threads(rows: Sequence[Row]) -> list[Row]:
                 {"id": name, "thread_id": name, "text": next(openings), "hostility": 0, "author_id": victim}
             )
         found.append(post | [{"target_id": victim}, {"parent_id": name}, {}][shape])
+    return found
+
+
+def as_pile_ons(rows: Sequence[Row]) -> list[Row]:
+    """Lone attacks as a few strangers' comments under a post that is missing. None answers another."""
+    attacks = [row for row in rows if row.get("aim") == Aim.YOU and row["hostility"] >= ABUSE]
+    Random(0).shuffle(attacks)
+    found, sizes = [], cycle((3, 4, 3, 5))
+    for number in range(min(_PILE_ONS, len(attacks) // 4)):
+        for place in range(next(sizes)):
+            row, name = attacks.pop(), f"pile-on-{number}"
+            found.append(
+                {"id": f"{name}-{place}", "thread_id": name, "author_id": f"person-{place}"}
+                | {"text": row["text"], "hostility": row["hostility"], "aim_id": Aim.YOU}
+                | {"kinds": [Kind.BULLYING], "victims": [PRIVATE]}
+                | {"role": Role.ASSISTANT if place else Role.HARASSER}
+            )
     return found
 
 

@@ -109,6 +109,22 @@ def test_a_victim_outside_the_thread_is_shown_as_that(incidents):
     assert incident.outside_victim and "victim" not in roles(incident).values()
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [
+            "ben: you talentless clown, quit",
+            "cai: you look like a rat, ugly freak",
+            "dee: go die, you fat cow",
+        ],
+        ["ben: 唱得跟杀猪一样，你个废物", "cai: 你长这么丑还出来恶心人", "dee: 死肥猪，你赶紧去死吧"],
+    ],
+)
+def test_comments_without_their_opening_post_do_not_make_the_first_abuser_the_victim(incidents, lines):
+    [incident] = incidents(*lines)
+    assert incident.outside_victim and set(roles(incident).values()) <= set(ATTACKERS)
+
+
 def test_a_quarrel_and_anger_at_the_news_are_low_and_blame_nobody(incidents):
     [quarrel] = incidents(
         "kim: you have no idea how to park, you moron",

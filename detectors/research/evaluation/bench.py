@@ -7,12 +7,13 @@ from detectors.detector import Detector
 from detectors.incidents.builder import IncidentBuilder
 from detectors.research import corpora
 from detectors.research.corpora import Row
+from detectors.research.threads import WRITTEN
 from upstander.core.errors import UpstanderError
 from upstander.core.post import Post, ScoredPost
 from upstander.core.read_options import ReadOptions
 
 Scored = list[tuple[Row, ScoredPost]]
-WRITTEN, ACTED = ("written", "contrast"), ("roleplay",)
+ACTED = ("roleplay",)
 
 
 @dataclass

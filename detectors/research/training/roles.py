@@ -21,11 +21,13 @@ from detectors.research import corpora
 from detectors.research.corpora import Row
 from detectors.research.threads import (
     LabelledThread,
+    as_pile_ons,
     as_short_threads,
     beginnings,
     threads_of,
     unthreaded,
     with_peoples_roles,
+    without_owner,
 )
 from detectors.research.training.answers import answers
 from detectors.research.training.calibration import calibration_of
@@ -110,7 +112,9 @@ def samples_of(data: Path, detector: Detector) -> list[Sample]:
             threads += scored(f"{language}/pool", rows)
         samples += [Sample(thread, unseen=True) for thread in threads]
         lone = [row for row in bundled.written(language, "train") if row["kind"] in _LONE]
-        samples += map(Sample, scored(f"{language}/lone", as_short_threads(lone[::2])))
+        samples += map(
+            Sample, scored(f"{language}/lone", as_short_threads(lone[::2]) + as_pile_ons(lone[1::2]))
+        )
     if corpora.exists(data / _NEWS):
         rows = [row | {"hostility": 0, "kinds": []} for row in corpora.read_rows(data / _NEWS)]
         chosen = [*dict.fromkeys(row["thread_id"] for row in rows)][:_NEWS_THREADS]
@@ -121,7 +125,7 @@ def samples_of(data: Path, detector: Detector) -> list[Sample]:
 
 def fit(samples: Sequence[Sample], out: Path) -> CascadeDescription:
     """Each question is fitted on earlier answers from trees that never saw the thread, as in serving."""
-    for variants in (unthreaded, beginnings):
+    for variants in (unthreaded, without_owner, beginnings):
         samples = [*samples, *(Sample(other) for s in samples if s.fitted for other in variants(s.thread))]
     talks = [Conversation(sample.thread.posts) for sample in samples]
     asking = [_questions(talk) for talk in talks]
