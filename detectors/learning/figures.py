@@ -23,6 +23,8 @@ class Figure:
     at_most: float | None = None
 
     def row(self) -> list[object]:
+        if not self.size:
+            return [self.name, "nothing to measure", "", 0, "", ""]
         target, met = "", ""
         if self.at_least is not None:
             target, met = f"≥ {self.at_least:.3g}", "yes" if self.value >= self.at_least else "**no**"
@@ -41,7 +43,12 @@ def measure(
     at_least: float | None = None,
     at_most: float | None = None,
 ) -> Figure:
-    """With a 95% interval. Items in one group, such as a thread, are resampled together."""
+    """With a 95% interval. Items in one group, such as a thread, are resampled together.
+
+    With no items, the value and its interval are NaN.
+    """
+    if not len(truth):
+        return Figure(name, np.nan, np.nan, np.nan, 0, at_least, at_most)
     expected, actual = np.array(truth), np.array(given)
     members: dict[Hashable, list[int]] = {}
     for index, group in enumerate(groups or range(len(truth))):
