@@ -4,6 +4,13 @@ import { all, api, element, one, open, toast } from "./page.js";
 
 const lines = (area) => area.value.split("\n").map((line) => line.trim()).filter(Boolean);
 
+// Commas part terms as lines do. A saved phrase with a comma, which the API allows, stays whole.
+function phrases(area) {
+  const saved = new Set(all("textarea", area.form).flatMap((other) => other.defaultValue.split("\n")));
+  const parts = lines(area).flatMap((line) => (saved.has(line) ? [line] : line.split(/[,，、;；\t]/)));
+  return parts.map((part) => part.trim()).filter(Boolean);
+}
+
 function erasure(form, preview) {
   const { platform, author } = form.dataset;
   const also = all("[name=also]:checked", form).map((box) => box.value);
@@ -33,8 +40,12 @@ export const submissions = {
     one("main").replaceChildren(element("p", form.dataset.done, { className: "card empty" }));
   },
   async terms(form) {
-    const terms = all("[data-harm]", form).flatMap((area) => lines(area).map((text) => ({ text, harm: area.dataset.harm || null })));
-    await api("PATCH", form.dataset.path, { terms, harmless_terms: lines(form.harmless) });
+    const terms = all("[data-harm]", form).flatMap((area) => phrases(area).map((text) => ({ text, harm: area.dataset.harm || null })));
+    const { settings } = await api("PATCH", form.dataset.path, { terms, harmless_terms: phrases(form.harmless) });
+    for (const area of all("[data-harm]", form)) {
+      area.value = settings.terms.filter(({ harm }) => (harm ?? "") === area.dataset.harm).map(({ text }) => text).join("\n");
+    }
+    form.harmless.value = settings.harmless_terms.join("\n");
     one(".failure", form).hidden = true;
     toast(form.dataset.done);
   },

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BaseModel, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints, field_validator
 
-from upstander.core.policy import Harm, Kind
+from upstander.core.policy import VIOLENT, Harm, Kind
 from upstander.core.post import storable
 
 Sensitivity = Literal["low", "normal", "high", "highest"]
@@ -31,7 +31,29 @@ class Community(BaseModel, frozen=True, extra="forbid"):
     terms: tuple[Term, ...] = Field((), max_length=MOST_TERMS, description="They always count as abuse.")
     harmless_terms: tuple[Phrase, ...] = Field((), max_length=MOST_TERMS, description="They never do.")
 
+    @field_validator("terms")
+    @classmethod
+    def _distinct_terms(cls, terms: tuple[Term, ...]) -> tuple[Term, ...]:
+        """Of a term that is given twice, the graver stays, or else the first."""
+        kept: dict[str, Term] = {}
+        for term in terms:
+            key = _folded(term.text)
+            kept[key] = max(kept.get(key, term), term, key=lambda one: (one.harm in VIOLENT, bool(one.harm)))
+        return tuple(kept.values())
+
+    @field_validator("harmless_terms")
+    @classmethod
+    def _distinct_phrases(cls, phrases: tuple[str, ...]) -> tuple[str, ...]:
+        kept: dict[str, str] = {}
+        for phrase in phrases:
+            kept.setdefault(_folded(phrase), phrase)
+        return tuple(kept.values())
+
     def alerts(self, kinds: Collection[Kind], *, quiet: bool, quiet_alerts: bool) -> bool:
         if self.alerting_kinds is None:
             return quiet_alerts or not quiet
         return not kinds or any(kind in self.alerting_kinds for kind in kinds)
+
+
+def _folded(phrase: str) -> str:
+    return " ".join(phrase.casefold().split())

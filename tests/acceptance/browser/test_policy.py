@@ -17,7 +17,7 @@ def test_a_platforms_settings_and_terms_are_saved_apart(console, visit):
     page.goto("/policy")
     follow(page.get_by_role("link", name="my forum"))
     expect(page.locator(".levels label", has_text="Normal")).to_have_text("Normal 1")
-    page.fill("[data-harm=identity]", "zorblat\n\n 呆瓜 ")
+    page.fill("[data-harm=identity]", "zorblat, foozle\n\n 呆瓜，zorblat ")
     page.fill("[name=harmless]", "zorblat")
     page.check("[name=sensitivity][value=high]")
     page.uncheck("[name=opening_kinds][value=quarrel]")
@@ -29,10 +29,12 @@ def test_a_platforms_settings_and_terms_are_saved_apart(console, visit):
     page.locator("#terms button").click()
     expect(page.locator("#terms .failure")).to_be_hidden()
 
+    expect(page.locator("[data-harm=identity]")).to_have_value("zorblat\nfoozle\n呆瓜")
+
     page.reload()
     expect(page.locator("[name=sensitivity]:checked")).to_have_value("high")
     expect(page.locator("[name=opening_kinds][value=quarrel]")).not_to_be_checked()
-    expect(page.locator("[data-harm=identity]")).to_have_value("zorblat\n呆瓜")
+    expect(page.locator("[data-harm=identity]")).to_have_value("zorblat\nfoozle\n呆瓜")
     expect(page.locator("[name=harmless]")).to_have_value("killer")
     assert console.sql("SELECT platform FROM communities") == [("my forum",)]
 
