@@ -15,7 +15,7 @@ from upstander.core.access import Actor
 from upstander.core.errors import ConflictError, NotFoundError
 from upstander.core.example import Trial
 
-_KEPT = 10  # beside those that are in use, or that a roll-back would bring back
+_KEPT = 10  # each of candidates, replaced adapters, and runs that gave none
 _PATIENCE, _MOST_TRIES = timedelta(minutes=30), 2
 
 
@@ -81,16 +81,20 @@ async def finish(
     trial: Trial | None,
     version: str | None = None,
     weights: Any = None,
-) -> None:
-    """With no trial, it failed. One that is the same as the live adapter has learnt nothing new."""
-    if trial and await connection.scalar(
-        select(exists().where(adapters.c.state == State.LIVE, adapters.c.version == (version or "")))
+) -> State:
+    """With no trial, it failed. A copy of an adapter that is in use or on offer is nothing new."""
+    await lock(connection, "adapters")
+    listed = adapters.c.state.in_([State.LIVE, State.SHADOW, State.CANDIDATE])
+    if (
+        trial
+        and version
+        and await connection.scalar(select(exists().where(listed, adapters.c.version == version)))
     ):
         trial, version, weights = trial.model_copy(update={"verdict": "nothing"}), None, None
     state = State.CANDIDATE if version else State.EMPTY if trial else State.FAILED
     values = {"state": state, "version": version, "weights": weights, "trial": trial and trial.model_dump()}
     await connection.execute(update(adapters).where(adapters.c.id == adapter_id).values(values))
-    for states in ([State.FAILED, State.EMPTY, State.CANDIDATE], [State.REPLACED]):
+    for states in ([State.FAILED, State.EMPTY], [State.CANDIDATE], [State.REPLACED]):
         old = (
             select(adapters.c.id)
             .where(adapters.c.state.in_(states))
@@ -98,6 +102,7 @@ async def finish(
             .offset(_KEPT)
         )
         await connection.execute(delete(adapters).where(adapters.c.id.in_(old)))
+    return state
 
 
 async def move(connection: AsyncConnection, actor: Actor, adapter_id: int, state: State) -> None:
