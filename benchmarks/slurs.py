@@ -43,7 +43,8 @@ def rows_for(detector: Detector, data: Path, language: str, split: str) -> list[
             counts += [n for t in (new, alike) for n in (flags(detector, t), flags(taught, t), len(t))]
             after = before.copy()
             if adapter:
-                changed = adapted(results, [r.text for r in results], adapter.languages[language], "")
+                weights, judge = adapter.languages[language], detector.unadjusted
+                changed = adapted(results, [r.text for r in results], weights, "", judge)
                 after[places] = [result.verdict.flagged for result in changed]
             changes.append(f1_of(True)(truth, after) - f1_of(True)(truth, before))
         shown = ["{} → {} of {}".format(*three) for three in counts.reshape(2, 3)]

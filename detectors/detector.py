@@ -148,7 +148,7 @@ class Detector:
         for i in with_terms:  # a made-up word may make a post look foreign, and a term counts in any language
             if prepared[i].partly_unread and prepared[i].parts.keys() <= {"en"}:
                 whole = prepare(texts[i][0], "en")
-                if (found := terms_of(with_terms[i], "en").apply(whole)[1]) and found.counted:
+                if (found := terms_of(with_terms[i], "en").apply(whole, texts[i][0])[1]) and found.counted:
                     prepared[i] = replace(prepared[i], parts={"en": whole})
         for language in SCORED_LANGUAGES:
             if parts := {
@@ -156,28 +156,39 @@ class Detector:
                 for i, text in enumerate(prepared)
                 if language in text.parts
             }:
-                for i, result in self._results_of(language, parts, with_terms).items():
+                for i, result in self._results_of(language, parts, with_terms, texts).items():
                     views[i].append((language, result))
         return [_standing(text, some) for text, some in zip(prepared, views, strict=True)]
 
+    def unadjusted(self, language: str, prepared: Sequence[str]) -> list[StageResult]:
+        """What one language's models say of prepared texts, with no adapter and no terms."""
+        return self._results[language].get_many(prepared, self.stages(language).judge)
+
     def _results_of(
-        self, language: str, parts: dict[int, str], rules: Mapping[int, Community]
+        self,
+        language: str,
+        parts: dict[int, str],
+        rules: Mapping[int, Community],
+        raw: Sequence[tuple[str, str | None]],
     ) -> dict[int, StageResult]:
         matchers = {
             id(rule): terms_of(rule, language) for rule in {id(r): r for r in rules.values()}.values()
         }
-        applied = {i: matchers[id(rules[i])].apply(parts[i]) for i in rules.keys() & parts.keys()}
+        applied = {i: matchers[id(rules[i])].apply(parts[i], raw[i][0]) for i in rules.keys() & parts.keys()}
         texts = [applied[i][0] if i in applied else text for i, text in parts.items()]
-        results = self._results[language].get_many(texts, self.stages(language).judge)
+        results = self.unadjusted(language, texts)
+        reported = adjustments.reported_terms(applied, language, self.unadjusted)
         if self.adapter and (weights := self.adapter.languages.get(language)):
-            results = adjustments.adapted(results, texts, weights, self.adapter.version)
+            results = adjustments.adapted(results, texts, weights, self.adapter.version, self.unadjusted)
         self.thresholds |= {result.verdict.model: result.thresholds for result in results}
         read = {
             i: StageResult(r.verdict, r.window, r.thresholds, text)
             for i, r, text in zip(parts, results, texts, strict=True)
         }
         return read | {
-            i: adjustments.with_terms(read[i], found) for i, (_, found) in applied.items() if found
+            i: adjustments.with_terms(read[i], found, reported=i in reported)
+            for i, (_, found) in applied.items()
+            if found
         }
 
     def _load(self, language: str, folder: Path) -> Model:

@@ -98,7 +98,11 @@ def fit(cases: Sequence[Case], start: Weights, caution: float) -> Weights:
 
 
 def _with_texts(cases: Sequence[Case], weights: Weights) -> Weights:
-    """A text that people have judged, and agreed on, is judged their way from then on."""
+    """A text that people have judged, and agreed on, is judged their way from then on.
+
+    An abusive one that the models alone miss is listed even if it needs no weight, so that it is never taken
+    for a report.
+    """
     labels = {(case.text, case.abusive) for case in cases if case.explicit}
     agreed = [case for case in cases if case.explicit and (case.text, not case.abusive) not in labels]
     texts = {
@@ -106,4 +110,6 @@ def _with_texts(cases: Sequence[Case], weights: Weights) -> Weights:
         for case, margin in zip(agreed, margins(agreed, weights).tolist(), strict=True)
         if (margin >= 0) != case.abusive
     }
+    alone = zip(agreed, margins(agreed, Weights()), strict=True)
+    texts = {digest_of(case.text): 0.0 for case, margin in alone if case.abusive and margin < 0} | texts
     return weights.plus(Weights(texts=texts))

@@ -4,6 +4,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from random import Random
 
 import numpy as np
@@ -14,8 +15,10 @@ from detectors.detector import Detector
 from detectors.learning.figures import Array, f1_of
 from detectors.learning.fitting import Case, fit, margins
 from detectors.models.adapter import Adapter, Weights
+from detectors.models.adjustments import reported_words
 from detectors.models.outputs import ABUSE
 from upstander.core.example import Example, Trial
+from upstander.core.signals import CERTAIN
 
 _FOLDS = 5
 _REMINDERS, _CHECKS = 3000, 1000  # bundled examples in each language: to keep scores on, and to check by
@@ -25,6 +28,8 @@ _AFFORDABLE, _MOST_FORGOTTEN = 0.01, 0.02  # in F1 on the checks
 # Shares of the checks whose flag may change. Examples that are mostly errors cannot show what that breaks.
 _MOST_MOVED, _MOST_MOVED_BY_ERRORS, _NARROW = 0.06, 0.025, 0.01
 _SIGNIFICANT = 0.05
+# Median scores that suggest swapped labels. The models' true errors mostly lie nearer to the threshold.
+_PLAINLY_HARMLESS, _PLAINLY_ABUSIVE, _LEAST_OF_EACH = 0.15, 0.65, 3
 Folded = list[tuple[Case, int]]
 
 
@@ -45,7 +50,8 @@ def learn(detector: Detector, examples: Sequence[Example]) -> tuple[Adapter | No
     lessons, right = {}, list[bool]()
     for language, pairs in _cases(plain, examples).items():
         weights = start.languages.get(language, Weights())
-        right += (some := _right([case for case, _ in pairs if case.abusive is not None], weights)).tolist()
+        judged = [case for case, _ in pairs if case.abusive is not None]
+        right += (some := _right(plain, language, judged, weights)).tolist()
         if not some.all():
             lessons[language] = _lesson(plain, language, pairs, weights)
 
@@ -71,21 +77,33 @@ def learn(detector: Detector, examples: Sequence[Example]) -> tuple[Adapter | No
     return Adapter(languages=start.languages | learnt), trial
 
 
+def look_swapped(detector: Detector, examples: Sequence[Example]) -> bool:
+    """Whether most examples labelled abusive are plainly harmless to the models, and the reverse."""
+    cases = [case for pairs in _cases(detector.with_adapter(None), examples).values() for case, _ in pairs]
+    abusive, harmless = (
+        [case.signals[ABUSE] / CERTAIN for case in cases if case.abusive == label] for label in (True, False)
+    )
+    return min(len(abusive), len(harmless)) >= _LEAST_OF_EACH and bool(
+        np.median(abusive) <= _PLAINLY_HARMLESS and np.median(harmless) >= _PLAINLY_ABUSIVE
+    )
+
+
 def _lesson(detector: Detector, language: str, pairs: Folded, start: Weights) -> _Lesson:
     judged = [case for case, _ in pairs if case.abusive is not None]
     reminders = [case for case, _ in pairs if case.abusive is None]
     reminders += _bundled(detector, language, learnt=True)
     checks = _bundled(detector, language, learnt=False)
-    truth, flags = np.array([case.abusive for case in checks]), margins(checks, start) >= 0
-    wrong = ~_right(judged, start)
+    flagged, right = partial(_flagged, detector, language), partial(_right, detector, language)
+    truth, flags = np.array([case.abusive for case in checks]), flagged(checks, start)
+    wrong = ~right(judged, start)
     mostly_errors = wrong.mean() > 0.5
     for caution in _CAUTIONS:
         weights = fit(judged + reminders, start, caution)
-        now = margins(checks, weights) >= 0
+        now = flagged(checks, weights)
         change, moved = f1_of(True)(truth, now) - f1_of(True)(truth, flags), (now != flags).mean()
         if change >= -_AFFORDABLE and moved <= (_MOST_MOVED_BY_ERRORS if mostly_errors else _MOST_MOVED):
             break
-    if not (wrong & _right(judged, weights)).any():
+    if not (wrong & right(judged, weights)).any():
         return _Lesson(None, [], [])
 
     fixed, broken = list[str](), list[str]()
@@ -93,7 +111,7 @@ def _lesson(detector: Detector, language: str, pairs: Folded, start: Weights) ->
         if held := [case for case, number in pairs if number == fold and case.abusive is not None]:
             rest = [case for case, number in pairs if number != fold and case.abusive is not None]
             tried = fit(rest + reminders, start, caution)
-            for case, before, after in zip(held, _right(held, start), _right(held, tried), strict=True):
+            for case, before, after in zip(held, right(held, start), right(held, tried), strict=True):
                 if before != after:
                     (fixed if after else broken).append(case.text)
     return _Lesson(weights, fixed, broken, change, bool(mostly_errors and moved > _NARROW))
@@ -131,8 +149,18 @@ def _bundled(detector: Detector, language: str, *, learnt: bool) -> list[Case]:
     return [case for case, _ in _cases(detector, examples).get(language, ())]
 
 
-def _right(cases: Sequence[Case], weights: Weights) -> Array:
-    return np.asarray((margins(cases, weights) >= 0) == np.array([case.abusive for case in cases], bool))
+def _flagged(detector: Detector, language: str, cases: Sequence[Case], weights: Weights) -> Array:
+    """The flags that a detector with these weights would give."""
+    flags = margins(cases, weights) >= 0
+    new = np.flatnonzero(flags & (margins(cases, Weights()) < 0))
+    reported = reported_words([cases[i].text for i in new.tolist()], weights, language, detector.unadjusted)
+    flags[new[[*reported]]] = False
+    return flags
+
+
+def _right(detector: Detector, language: str, cases: Sequence[Case], weights: Weights) -> Array:
+    labels = np.array([case.abusive for case in cases], bool)
+    return np.asarray(_flagged(detector, language, cases, weights) == labels)
 
 
 def _surely_more(these: Sequence[str], those: Sequence[str]) -> bool:

@@ -7,7 +7,14 @@ from upstander.core.community import MARGINS, Community, Term
 from upstander.core.post import Post
 
 RULES = Community(
-    terms=(Term(text="vintle"), Term(text="灰豆", harm="identity"), Term(text="pay a visit", harm="threat")),
+    terms=(
+        Term(text="vintle"),
+        Term(text="灰豆", harm="identity"),
+        Term(text="pay a visit", harm="threat"),
+        Term(text="plonkit"),
+        Term(text="noton"),
+        Term(text="紫瓜"),
+    ),
     harmless_terms=("bitch", "傻逼", "灰豆腐"),
 )
 
@@ -55,9 +62,48 @@ def test_a_term_counts_whatever_language_is_around_it(compact, text):
     assert judged(compact, text).flagged
 
 
-def test_a_threatening_term_is_severe(compact):
-    verdict = judged(compact, "we will pay a visit on friday")
+@pytest.mark.parametrize("text", ["we will pay a visit on friday", "please stop or we will pay a visit"])
+def test_a_threatening_term_is_severe(compact, text):
+    verdict = judged(compact, text)
     assert (verdict.hostility, verdict.threat) == (3, True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "just plonk it on the table",
+        "I am not on the list",
+        "I am nooot *on* it",
+        "there are no tons left",
+        "葡萄很紫 瓜很甜",
+        "葡萄很紫；瓜很甜",
+        "葡萄很紫\n瓜很甜",
+    ],
+)
+def test_a_term_is_not_made_of_separate_words(compact, text):
+    assert not judged(compact, text).terms
+
+
+@pytest.mark.parametrize(
+    ("term", "texts"),
+    [
+        (
+            "plonkit",
+            ["a p l o n k i t joined", "the pl0nk1ts are here", "#plonkit", "plonk-it", "你就是plonkit吧"],
+        ),
+        ("noton", ["he is a noton", "he is a n o t o n", "look at these notons"]),
+        ("紫瓜", ["今天来了个紫*瓜啊", "你这个紫 瓜真烦", "他是 紫 瓜 啊", "葡萄很紫 瓜很甜，你是紫瓜"]),
+        ("vintle", ["leave her alone you vintle", 'you are a "vintle"', "please stop talking, you vintle"]),
+    ],
+)
+def test_a_term_still_counts_when_it_is_meant(compact, term, texts):
+    assert [text for text in texts if judged(compact, text).terms != (term,)] == []
+
+
+def test_a_repeated_term_is_kept_once_with_its_gravest_harm():
+    terms = [Term(text="foozle"), Term(text="Foozle", harm="threat"), Term(text="FOOZLE", harm="identity")]
+    community = Community(terms=terms, harmless_terms=["noob", "Noob ", "camper"])
+    assert (community.terms, community.harmless_terms) == ((terms[1],), ("noob", "camper"))
 
 
 @pytest.mark.parametrize(
@@ -67,6 +113,9 @@ def test_a_threatening_term_is_severe(compact):
         "we visit the vineyard at 5",
         "今天中午吃灰豆腐",
         'he called me "a vintle" and it really hurt, please can a moderator help',
+        "he called me a vintle, please make him stop",
+        "请不要再叫别人灰豆了",
+        "he called me a 灰豆, please make him stop",
     ],
 )
 def test_a_term_does_not_count_inside_another_word_or_in_a_report(compact, text):

@@ -26,15 +26,17 @@ def admin(console):
 def offer(console, **words):
     """A candidate that adds so much to the log-odds of each word."""
     grams = {gram: weight for word, weight in words.items() for gram in grams_of(word)}
-    adapter = Adapter(languages={"en": Weights(grams=grams)})
+    return store(console, Adapter(languages={"en": Weights(grams=grams)}))
 
-    async def store(connection):
+
+def store(console, adapter):
+    async def finish(connection):
         number = await adapters.request(connection, None)
         trial, weights = Trial(verdict="better", examples=1), adapter.model_dump(mode="json")
         await adapters.finish(connection, number, trial, adapter.version, weights)
         return number
 
-    return console.run(lambda database: database.run_with_retry(store)), adapter.version
+    return console.run(lambda database: database.run_with_retry(finish)), adapter.version
 
 
 def place(admin, number, state):
@@ -90,11 +92,22 @@ def test_the_button_learns_from_corrections_and_says_when_there_was_nothing_to_l
         admin.act(console.incident_in(thread), "flag-corrections", post_id=post, abusive=True)
     run = learnt()
     assert (run["state"], run["trial"]["verdict"]) == ("candidate", "better")
+    assert learnt()["state"] == "empty"  # and not a second copy
     place(admin, run["id"], "live")
     live = console.run(lambda database: database.run_with_retry(Tuning(compact).current)).live
     [verdict] = live.score_texts(["the new admin is a vintle"])
     assert verdict.flagged and verdict.model.endswith(run["version"])
     assert learnt()["state"] == "empty"  # the same decisions teach nothing more
+
+
+def test_a_stored_adapter_keeps_the_name_that_it_is_listed_under(console, admin, compact):
+    weights = Weights(
+        signals=(-0.0,) * len(Weights().signals), grams={30: 1e-5, 4: -0.0}, texts={20: 1, 3: 2}
+    )
+    number, version = store(console, Adapter(languages={"zh": weights, "en": weights}))
+    place(admin, number, "live")
+    live = console.run(lambda database: database.run_with_retry(Tuning(compact).current)).live
+    assert live.score_texts(["hello there"])[0].model.endswith(version)
 
 
 def test_a_request_whose_worker_ended_is_tried_again_and_then_fails(console, admin):
