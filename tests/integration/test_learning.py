@@ -14,8 +14,9 @@ import pytest
 from benchmarks.slur_sentences import lesson, look_alikes, new_sentences
 from detectors import examples as bundled
 from detectors.engines.loading import _prune
+from detectors.learning.figures import disagreement, measure
 from detectors.learning.labelled import read_examples
-from detectors.learning.learn import learn
+from detectors.learning.learn import learn, look_swapped
 from tests.support.deployment import Deployment
 from tests.support.feeds import INSULTS, REMARKS
 from upstander.core.errors import UpstanderError
@@ -54,6 +55,60 @@ def test_a_new_slur_is_caught_in_new_sentences_and_nothing_else_is(compact, lang
     assert verdict.words == (slur,) and verdict.model.endswith(f"+{adapter.version}")
     assert slur not in adapter.model_dump_json()
     assert learn(taught, lesson(language, slur))[0] is None
+
+
+@pytest.mark.parametrize(
+    ("language", "slur", "reports", "attacks"),
+    [
+        (
+            "en",
+            "skarnub",
+            [
+                'he called me a "_", please make him stop',
+                "please stop calling people _, it is a slur",
+                "they keep calling me a _ and it hurts",
+            ],
+            ["leave her alone you _", 'you are a "_"', '"_"', "please stop talking, you _"],
+        ),
+        (
+            "zh",
+            "蓝薯",
+            [
+                '他骂我"_"，请管理员处理',
+                "请不要再叫别人_了",
+                "他们天天叫我_，我很难受",
+                "he called me a _, please make him stop",
+            ],
+            ["别欺负她了你个_", '你就是个"_"', "别说了，你这个_"],
+        ),
+    ],
+)
+def test_a_taught_slur_does_not_count_against_those_who_report_it(compact, language, slur, reports, attacks):
+    reports, attacks = ([text.replace("_", slur) for text in some] for some in (reports, attacks))
+    ruled, *reports = [reports[0] + " lol", *reports]
+    adapter, _ = learn(compact, [*lesson(language, slur, harmless=20), Example(ruled, True)])
+    taught = compact.with_adapter(adapter)
+    for before, after in zip(compact.score_texts(reports), taught.score_texts(reports), strict=True):
+        assert not after.flagged and after.hostility <= before.hostility
+    assert all(flags(taught, [*attacks, ruled]))
+
+
+def test_swapped_labels_are_told_from_a_lesson(compact):
+    right = [Example(text, text in INSULTS) for text in INSULTS + REMARKS]
+    assert look_swapped(compact, [replace(example, abusive=not example.abusive) for example in right])
+    for examples in (right, lesson("zh", "蓝薯"), lesson("zh", "蓝薯", harmless=20), []):
+        assert not look_swapped(compact, examples)
+
+
+def test_a_figure_of_nothing_says_so():
+    assert measure("Victims", disagreement, [], [], at_most=0.05).row() == [
+        "Victims",
+        "nothing to measure",
+        "",
+        0,
+        "",
+        "",
+    ]
 
 
 def test_a_few_corrections_are_obeyed_but_prove_nothing(compact):
@@ -106,6 +161,11 @@ def test_a_default_install_learns_offers_and_compares_with_no_corpus(console, tm
     write_csv(tmp_path / "known.csv", [Example(INSULTS[1], True), Example(REMARKS[1], False)])
     idle = upstander("learn", "--out", "ours", "known.csv", "--offer")
     assert idle.returncode == 1 and "It learnt nothing new" in idle.stderr
+    assert not (tmp_path / "ours").exists()
+
+    write_csv(tmp_path / "swapped.csv", [Example(text, text in REMARKS) for text in INSULTS + REMARKS])
+    swapped = upstander("learn", "--out", "ours", "swapped.csv", "--offer")
+    assert swapped.returncode == 1 and "are 1 and 0 swapped?" in swapped.stderr
     assert not (tmp_path / "ours").exists()
 
     write_csv(tmp_path / "taught.csv", lesson("en", "glorp"))

@@ -19,6 +19,10 @@ from upstander.core.trial_wording import describe_trial
 if TYPE_CHECKING:
     from detectors.models.adapter import Adapter
 
+_SWAPPED = (
+    "are 1 and 0 swapped? 1 is for abusive and 0 for not, but most posts labelled 1 look harmless, "
+    "and most labelled 0 look abusive."
+)
 Labelled = Annotated[
     Path | None,
     typer.Argument(metavar="[FILE]", help="Posts with `text` and `label`: 1 for abusive, 0 for not."),
@@ -33,6 +37,9 @@ def learn(
     offer: Annotated[
         bool, typer.Option("--offer", help="Also offer it in the console, to try and promote.")
     ] = False,
+    trust_labels: Annotated[
+        bool, typer.Option("--trust-labels", help="Learn from a file even if its 1 and 0 look swapped.")
+    ] = False,
 ) -> None:
     """Learn from a labelled file, or else from moderators' stored corrections and decisions."""
     from detectors.models.catalogue import ADAPTER, NAMES, UNBUNDLED, own
@@ -45,10 +52,16 @@ def learn(
     examples = examples_of(file, reading, settings)
     from detectors.detector import Detector
     from detectors.learning.learn import learn as learn_from
+    from detectors.learning.learn import look_swapped
     from detectors.models.description import write_description
 
+    detector = Detector(settings)
+    if file and not trust_labels and look_swapped(detector, examples):
+        raise UpstanderError(
+            f"{file}: {_SWAPPED} Nothing was written. If the labels are right, pass --trust-labels."
+        )
     warn(f"Learning from {sum(example.abusive is not None for example in examples):,} examples.")
-    adapter, trial = learn_from(Detector(settings), examples)
+    adapter, trial = learn_from(detector, examples)
     if trial.unread:
         warn(f"Left out, as they are not in Chinese or English: {trial.unread:,}.")
     if adapter is None:
@@ -79,11 +92,15 @@ def compare_models(file: Path | None, reading: ReadOptions, folders: Sequence[Pa
     examples = [example for example in examples_of(file, reading, settings) if example.abusive is not None]
     from detectors.detector import Detector
     from detectors.learning.comparison import compare
+    from detectors.learning.learn import look_swapped
 
+    installed = Detector(settings)
+    if file and look_swapped(installed, examples):
+        warn(f"{file}: {_SWAPPED}")
     others = {
         str(folder): Detector(settings.model_copy(update={"models": folder.absolute()})) for folder in folders
     }
-    return compare({"installed": Detector(settings), **others}, examples)
+    return compare({"installed": installed, **others}, examples)
 
 
 def examples_of(file: Path | None, reading: ReadOptions, settings: Settings) -> list[Example]:
@@ -114,4 +131,6 @@ async def _offer(settings: Settings, adapter: "Adapter", trial: Trial) -> None:
 
     async with current(settings.database_address()) as connection:
         number = await adapters.request(connection, None)
-        await adapters.finish(connection, number, trial, adapter.version, adapter.model_dump(mode="json"))
+        weights = adapter.model_dump(mode="json")
+        if await adapters.finish(connection, number, trial, adapter.version, weights) == adapters.State.EMPTY:
+            warn(f"The console already lists {adapter.version}, so it is not offered again.")
