@@ -7,7 +7,7 @@ from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import BaseModel, Field, TypeAdapter, model_validator
 from pydantic_core import to_json
-from sqlalchemy import ColumnElement, Select, tuple_
+from sqlalchemy import BigInteger, ColumnElement, Select, tuple_
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from upstander.core.errors import InvalidError
@@ -18,10 +18,13 @@ Serial = Annotated[int, Field(ge=0, lt=2**63)]
 FIRST_DAY, LAST_DAY = date(1970, 1, 1), date(2200, 1, 1)
 Day = Annotated[date, Field(ge=FIRST_DAY, le=LAST_DAY)]
 _READERS: dict[type, TypeAdapter[Any]] = {
-    int: TypeAdapter(Annotated[int, Field(ge=-(2**63), lt=2**63)]),  # a priority may be negative
+    int: TypeAdapter(Annotated[int, Field(ge=-(2**31), lt=2**31)]),
     str: TypeAdapter(Id),
     datetime: TypeAdapter(Moment),
 }
+_BIG: TypeAdapter[int] = TypeAdapter(
+    Annotated[int, Field(ge=-(2**63), lt=2**63)]
+)  # a priority may be negative
 _LIST = TypeAdapter(list[Any])
 
 
@@ -76,8 +79,7 @@ def encode(values: Sequence[Any]) -> str:
 def decode(cursor: str, key: Sequence[ColumnElement[Any]]) -> tuple[Any, ...]:
     try:
         values = _LIST.validate_json(base64.urlsafe_b64decode(cursor + "=="))
-        return tuple(
-            _READERS[part.type.python_type].validate_python(v) for part, v in zip(key, values, strict=True)
-        )
+        readers = [_BIG if isinstance(p.type, BigInteger) else _READERS[p.type.python_type] for p in key]
+        return tuple(reader.validate_python(value) for reader, value in zip(readers, values, strict=True))
     except ValueError:
         raise InvalidError("That cursor is not from this list. Start again from its first page.") from None
