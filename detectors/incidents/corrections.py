@@ -1,4 +1,4 @@
-"""Making the cascade's input and its conclusions agree with what moderators have ruled."""
+"""Making the cascade's input and conclusions agree with moderators' rulings, and its aims with its roles."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -55,3 +55,19 @@ def with_roles(cast: Cast, authors: Sequence[Person], corrected: Mapping[Person,
     if named or not ATTACKERS.isdisjoint(corrected.values()):
         return replace(ruled, kinds=ruled.kinds - {Kind.QUARREL} | {Kind.BULLYING})
     return ruled
+
+
+def sparing_victims(cast: Cast, authors: Sequence[Person], posts: Sequence[ScoredPost]) -> Cast:
+    """No post by a victim or a defender is aimed at a victim, though it may name one.
+
+    Such a post is aimed at the attacker whom it addresses, or else at nobody.
+    """
+    victims, aims = cast.victims, dict(cast.aims)
+    for i, aim in cast.aims.items():
+        if aim in victims and cast.roles[authors[i]] in (Role.VICTIM, Role.DEFENDER):
+            addressee = (posts[i].target_id, None)
+            if cast.roles.get(addressee) in ATTACKERS:
+                aims[i] = addressee
+            else:
+                del aims[i]
+    return replace(cast, aims=aims)

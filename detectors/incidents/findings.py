@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from detectors.incidents.corrections import Cast, Target, sort_of, with_roles
+from detectors.incidents.corrections import Cast, Target, sort_of, sparing_victims, with_roles
 from detectors.incidents.severity import severity
 from detectors.roles.assignment import RoleAssignment
 from detectors.roles.conversation import ANONYMOUS, OUTSIDE, Conversation
@@ -43,7 +43,7 @@ def describe(
     ]
     authors: list[Person] = [people[author] for author in talk.author.tolist()]
     suggested = dict(zip(people, assignment.parts, strict=True))
-    cast = with_roles(_cast(people, assignment), authors, corrections.roles)
+    cast = sparing_victims(with_roles(_cast(people, assignment), authors, corrections.roles), authors, posts)
     roles = [cast.roles[author] for author in authors]
     at_risk = {author for author, post in zip(authors, posts, strict=True) if post.distress}
 

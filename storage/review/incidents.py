@@ -13,7 +13,6 @@ from sqlalchemy import (
     cast,
     func,
     literal,
-    literal_column,
     select,
 )
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -26,6 +25,7 @@ from upstander.core.review import Status
 OPENED = incidents.c.severity.is_not(None)  # the other rows are candidates
 STANDING = episodes.c.merged_into.is_(None) & OPENED
 SET_ASIDE = incidents.c.quiet & (incidents.c.status == Status.OPEN)  # in the queue's quiet tab
+SPARED = (Role.VICTIM, Role.DEFENDER)  # the roles that are blamed for nothing
 ROLE = func.coalesce(participants.c.correction, participants.c.role)
 IS_ATTACK = func.coalesce(evidence.c.abusive, evidence.c.flagged & ~evidence.c.distress, False)
 IN_ORDER = (evidence.c.created_at, evidence.c.arrival)
@@ -106,18 +106,18 @@ _INVOLVED = (
     .limit(ALERT_ITEMS)
 )
 _POSTS = select(*post_columns(POST_FIELDS)).join_from(posts, evidence).where(evidence.c.incident_id == _THIS)
-_VICTIMS = select(func.coalesce(participants.c.author_id, participants.c.post_id)).where(
-    participants.c.incident_id == _THIS, literal_column("'victim'") == ROLE
+_SPARED = select(func.coalesce(participants.c.author_id, participants.c.post_id)).where(
+    participants.c.incident_id == _THIS, ROLE.in_(SPARED)
 )
-# What a victim said back is no part of the harm, unless a moderator has ruled that it is abuse.
-_BY_VICTIM = func.coalesce(evidence.c.author_id, evidence.c.post_id).in_(_VICTIMS) & evidence.c.abusive.is_(
+# What a victim or a defender said back is no part of the harm, unless a moderator has ruled that it is abuse.
+_SAID_BACK = func.coalesce(evidence.c.author_id, evidence.c.post_id).in_(_SPARED) & evidence.c.abusive.is_(
     None
 )
 _GRAVEST = (
     _POSTS.add_columns(
         func.coalesce(select(ROLE).where(WROTE).limit(1).scalar_subquery(), Role.BYSTANDER).label("role")
     )
-    .where(evidence.c.distress | (IS_ATTACK & ~_BY_VICTIM))
+    .where(evidence.c.distress | (IS_ATTACK & ~_SAID_BACK))
     .order_by(
         ~evidence.c.distress,
         evidence.c.abusive.is_(None),
