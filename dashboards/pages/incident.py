@@ -17,6 +17,7 @@ from dashboards.pages.rendering import render
 from dashboards.suggestions import suggest
 from storage.paging import Paging
 from storage.review import history, playbook, queue, search, threads
+from storage.review.incidents import former_ids
 from upstander.core.access import Scope
 from upstander.core.incident import person
 from upstander.core.post import Id
@@ -71,6 +72,7 @@ async def incident_page(
         request,
         "incident",
         incident=incident,
+        former_ids=await former_ids(tx, incident_id),
         query=query,
         page=page,
         since=since,

@@ -1,11 +1,26 @@
 // What is typed into a field with `data-draft` outlasts a reload, and signing in again. It stays in this tab.
 
-import { all } from "./page.js";
+import { all, one } from "./page.js";
 
-const key = (field) => `draft ${document.body.dataset.account} ${location.pathname} ${field.dataset.draft}`;
+const key = (field, path = location.pathname) => `draft ${document.body.dataset.account} ${path} ${field.dataset.draft}`;
+
+// Drafts from incidents that were merged into this one are added to its own.
+function inherit(field) {
+  const former = one("#incident")?.dataset.former.split(" ").filter(Boolean) ?? [];
+  for (const old of former.map((id) => key(field, `/incidents/${id}`))) {
+    const draft = sessionStorage.getItem(old);
+    if (!draft) continue;
+    field.value = `${sessionStorage.getItem(key(field)) ?? ""} ${draft}`.trimStart();
+    sessionStorage.setItem(key(field), field.value);
+    sessionStorage.removeItem(old);
+  }
+}
 
 function restore() {
-  for (const field of all("[data-draft]")) field.value ||= sessionStorage.getItem(key(field)) ?? "";
+  for (const field of all("[data-draft]")) {
+    inherit(field);
+    field.value ||= sessionStorage.getItem(key(field)) ?? "";
+  }
 }
 
 document.addEventListener("input", ({ target }) => {

@@ -7,6 +7,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.accounts import audit
 from storage.review.corrections import OF_FLAG, OF_ROLE, OF_SEVERITY, TEXT_DIGEST, is_person
+from storage.review.incidents import kept_id
 from storage.review.leases import RULED, for_change, locked
 from storage.tables import corrections, evidence, incidents, notes, participants, posts
 from upstander.core.access import Actor
@@ -84,7 +85,8 @@ async def require_participant(
 
 
 async def add_note(connection: AsyncConnection, actor: Actor, incident_id: str, text: str) -> None:
-    """Anybody may leave a note, whoever holds the incident."""
+    """Anybody may leave a note, whoever holds the incident. After a merge it goes on the kept one."""
+    incident_id = await kept_id(connection, incident_id)
     await locked(connection, actor, incident_id)
     note = insert(notes).values(incident_id=incident_id, account_id=actor.account.id, text=text)
     note_id = await connection.scalar(note.returning(notes.c.id))

@@ -69,6 +69,11 @@ def merged_ids(incident_id: str | ColumnElement[str]) -> Select[Any]:
     return select(ids.c.id)
 
 
+async def former_ids(connection: AsyncConnection, incident_id: str) -> list[str]:
+    """The ids of those that were merged into an incident."""
+    return [found for found in await connection.scalars(merged_ids(incident_id)) if found != incident_id]
+
+
 async def kept_id(connection: AsyncConnection, incident_id: str) -> str:
     """The id of the incident that this one has become a part of, or else its own."""
     while later := await connection.scalar(
