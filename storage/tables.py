@@ -348,7 +348,17 @@ corrections = _action(
     Column("text_digest", Text),  # a flag's correction lapses when its post is edited
     Column("severity", Text),
     Column("suggested_severity", Text),
+    Column("seen_version", BigInteger),  # for a severity, the one up to which its author had read the posts
     Column("decision_id", BigInteger),  # for a role that was affirmed with a confirmation, and lapses with it
+)
+
+# Whoever was refused for posts that they had not read, with the version that those came after.
+unread = Table(
+    "unread",
+    metadata,
+    Column("incident_id", Text, ForeignKey("incidents.id", ondelete="CASCADE"), primary_key=True),
+    Column("account_id", BigInteger, ForeignKey("accounts.id"), primary_key=True, autoincrement=False),
+    Column("version", BigInteger, nullable=False),
 )
 
 user_reports = Table(

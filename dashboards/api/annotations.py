@@ -5,9 +5,9 @@ from typing import Annotated
 from fastapi import APIRouter
 from pydantic import Field
 
-from dashboards.api.fields import Body, PostOrPerson, Remark, Seen
+from dashboards.api.fields import Body, PostOrPerson, Read, Remark, Seen
 from dashboards.context import Reviewer, ServicesDep, Transaction
-from storage.review import annotations, people, queue
+from storage.review import annotations, people, queue, unread
 from storage.review.annotations import Corrector
 from upstander.core.incident import Role, Severity
 from upstander.core.post import Id
@@ -29,7 +29,7 @@ class FlagCorrection(Seen):
     abusive: bool | None = Field(description="Null goes back to the model's flag.")
 
 
-class SeverityCorrection(Seen):
+class SeverityCorrection(Read):
     severity: Severity | None = Field(description="Null goes back to the model's.")
 
 
@@ -61,8 +61,10 @@ async def correct_flag(
 
 @router.post("/severity-corrections")
 async def correct_severity(
-    actor: Reviewer, tx: Transaction, services: ServicesDep, incident_id: Id, body: SeverityCorrection
+    actor: Reviewer, services: ServicesDep, incident_id: Id, body: SeverityCorrection
 ) -> queue.Summary:
-    """It stands until the incident becomes graver than it is now."""
-    await Corrector(tx, services.assessor, actor, incident_id, body.version).severity(body.severity)
-    return await queue.summary(tx, actor, incident_id)
+    """It stands until the incident becomes graver than it is now, or a grave post arrives."""
+    async with unread.remembering(services.database, actor) as tx:
+        corrector = Corrector(tx, services.assessor, actor, incident_id, body.version)
+        await corrector.severity(body.severity, body.read_version)
+        return await queue.summary(tx, actor, incident_id)

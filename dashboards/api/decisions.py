@@ -5,13 +5,13 @@ from typing import Literal
 from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
-from dashboards.api.fields import Body, PostOrPerson, Reason, Seen
+from dashboards.api.fields import Body, PostOrPerson, Read, Reason
 from dashboards.context import Reader, Reviewer, ServicesDep, Transaction
 from dashboards.failures import Failure
 from dashboards.language import in_post_language
 from dashboards.suggestions import Suggestions, suggest
 from storage.paging import Serial
-from storage.review import actions, decisions, queue
+from storage.review import actions, decisions, queue, unread
 from storage.review.playbook import Key
 from upstander.core.errors import RefusalError
 from upstander.core.incident import Role
@@ -36,17 +36,14 @@ class Judgement(Body):
     reason: Reason
 
 
-class Particulars(Seen):
-    read_version: Serial | None = Field(
-        None, description="If you have read the posts only up to an earlier one."
-    )
+class Particulars(Read):
     actions: list[NewAction] = Field([], max_length=MOST_ACTIONS)
     roles: list[Affirmation] = Field([], max_length=MOST_ACTIONS, description="Only these become confirmed.")
 
     def ruling(self, judgement: Judgement) -> decisions.Ruling:
         return decisions.Ruling(
             self.version,
-            self.version if self.read_version is None else min(self.version, self.read_version),
+            self.read_version,
             Status(judgement.outcome),
             judgement.reason,
             [actions.Request(each.type, each.post_id, each.author_id, each.policy) for each in self.actions],
@@ -79,13 +76,12 @@ async def suggest_actions(actor: Reader, tx: Transaction, incident_id: Id) -> Su
 
 
 @router.post("/incidents/{incident_id}/decisions", status_code=201)
-async def decide(
-    actor: Reviewer, tx: Transaction, services: ServicesDep, incident_id: Id, body: OneDecision
-) -> Decision:
+async def decide(actor: Reviewer, services: ServicesDep, incident_id: Id, body: OneDecision) -> Decision:
     """Sending the same decision again gives the first answer, so a lost answer can be asked for again."""
-    return await decisions.decide(
-        tx, services.assessor, actor, incident_id, body.ruling(body), in_post_language
-    )
+    async with unread.remembering(services.database, actor) as tx:
+        return await decisions.decide(
+            tx, services.assessor, actor, incident_id, body.ruling(body), in_post_language
+        )
 
 
 @router.post("/decisions")
@@ -94,7 +90,7 @@ async def decide_many(actor: Reviewer, services: ServicesDep, body: ManyDecision
     results = []
     for seen in body.incidents:
         try:
-            async with services.database.transaction() as tx:
+            async with unread.remembering(services.database, actor) as tx:
                 made = await decisions.decide(
                     tx, services.assessor, actor, seen.id, seen.ruling(body), in_post_language
                 )

@@ -35,3 +35,10 @@ class PostOrPerson(Body):
 
 class QueueQuery(Filters, Paging):
     pass
+
+
+class Read(Seen):
+    read_version: Serial | None = Field(
+        None,
+        description="The version up to which you have read the posts. Needed after a refusal for new ones.",
+    )

@@ -16,7 +16,7 @@ from dashboards.pages.marking import marked
 from dashboards.pages.rendering import render
 from dashboards.suggestions import suggest
 from storage.paging import Paging
-from storage.review import history, playbook, queue, search, threads
+from storage.review import history, playbook, queue, search, threads, unread
 from storage.review.incidents import former_ids
 from upstander.core.access import Scope
 from upstander.core.incident import person
@@ -42,7 +42,9 @@ async def incident_page(
     incident = await incidents.read_incident(actor, tx, incident_id)
     if incident.merged_into:
         return RedirectResponse(f"/incidents/{incident.merged_into}", 303)
-    known = [version for version in (query.since, incident.decided_version) if version is not None]
+    refused = await unread.since(tx, actor, incident_id)
+    asked = min((version for version in (query.since, refused) if version is not None), default=None)
+    known = [version for version in (asked, incident.decided_version) if version is not None]
     since = max(known, default=incident.version)  # later posts are marked as new
     start = query.start if incident.size > query.limit else None  # a short one is shown whole
     listed = query.model_copy(update={"since": known[0] if known else since, "start": start})

@@ -10,8 +10,9 @@ const unread = new Map(); // for those whose new posts refused a decision, the v
 let subjects = [];
 
 function seen(place) {
-  const { incident: id, version, read = version, status, title } = place.dataset;
-  return { id, version: Number(version), read_version: unread.get(id) ?? Number(read), status, title };
+  const { incident: id, version, read, status, title } = place.dataset;
+  // Only an incident's own page can say that its posts were shown.
+  return { id, version: Number(version), read_version: read ? Number(read) : null, status, title };
 }
 
 function showSelection() {
@@ -80,10 +81,10 @@ export const submissions = {
     const results = await insist("POST", "/v1/decisions", { incidents, outcome, reason: form.reason.value });
     const made = results.filter((result) => result.decision).map((result) => result.decision.id);
     const failures = results.filter((result) => result.failure).map((result) => result.failure.detail);
-    for (const [i, { id, read_version }] of subjects.entries()) {
+    for (const [i, { id, version }] of subjects.entries()) {
       if (results[i].decision) unread.delete(id);
       if (results[i].failure?.detail !== form.dataset.unread) continue;
-      unread.set(id, read_version);
+      unread.set(id, version);
       if (!shown()) continue;
       toastOnNextPage(form.dataset.unread, { failed: true });
       return location.assign(newPosts(id, shown().dataset.since));

@@ -51,7 +51,7 @@ export const submissions = {
       role: button.value || null,
       by_name: form.author_id.required,
     }),
-  severity: (form, button) => correct("severity", { severity: button.value || null }),
+  severity: (form, button) => correct("severity", { severity: button.value || null, read_version: Number(shown().dataset.read) }),
 };
 
 if (one("#queue")) sessionStorage.setItem("queue", location.search);

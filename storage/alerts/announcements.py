@@ -52,11 +52,13 @@ async def announce_change(
     *,
     wanted: bool,
     at_once: bool = False,
+    escalates: bool = False,
     caused_at: datetime | None = None,
 ) -> None:
     """If an incident is new or reads differently, announce that now or in due time.
 
     It gets its first alert only if that is `wanted`, or if an announced one was merged into it.
+    It `escalates` when a lowered severity lapses, though that may be no new high.
     `caused_at` is when Kafka got the post that has just opened it.
     """
     this, told = {"this": incident_id}, await head(connection, incident_id)
@@ -83,7 +85,7 @@ async def announce_change(
         )
         return
 
-    rose = highest != told.announced_severity
+    rose = escalates or highest != told.announced_severity
     due = (told.announced_at or told.now) + UPDATE_WAITS[min(told.updates, len(UPDATE_WAITS) - 1)]
     if not (at_once or rose or causes != known or due <= told.now):
         await connection.execute(_SET, this | news | {"update_due": due})

@@ -12,12 +12,13 @@ from storage.alerts import announcements
 from storage.pipeline import episodes, merges, outbox, user_reports
 from storage.pipeline.contents import Contents
 from storage.review import decisions, search
+from storage.review.corrections import grave_since
 from storage.review.incidents import IS_ATTACK, ROLE
 from storage.review.leases import Locked
 from storage.tables import evidence, incidents, participants
 from upstander.core.assessment import ChapterSummary, Reading, Rules, overall
 from upstander.core.episode import Episode, Reason
-from upstander.core.incident import ATTACKERS, count_attackers, is_quiet
+from upstander.core.incident import ATTACKERS, SEVERITIES, count_attackers, is_quiet
 from upstander.core.review import CLOSED
 
 GROWTH_WINDOW = timedelta(hours=1)
@@ -86,11 +87,10 @@ async def save(
         return
 
     values |= overall(episode, found)
-    suggested = values["severity"]
-    values["severity"] = severity = assessment.rules.corrections.severity_for(suggested)
-    values["suggested_severity"] = None if severity == suggested else suggested
-    values["quiet"] = is_quiet(values["kinds"], values["reasons"], severity)
     at_risk, news = await _write(connection, stored, assessment, values)
+    lapsed = bool(assessment.rules.corrections.severity and not corrected) and (
+        SEVERITIES.index(values["severity"]) > SEVERITIES.index(stored.severity)
+    )
 
     reopens = news and stored.status in CLOSED and stored.decided_version is not None
     reopens = reopens and await is_news(connection, episode.id, stored.decided_version)
@@ -103,6 +103,7 @@ async def save(
         connection,
         episode.id,
         at_once=at_risk or corrected,
+        escalates=lapsed,
         wanted=wanted,
         caused_at=None if stored.severity else episode.sent_at,
     )
@@ -113,7 +114,7 @@ async def save(
 async def _write(
     connection: AsyncConnection, stored: Locked, assessment: Assessment, values: dict[str, Any]
 ) -> tuple[bool, bool]:
-    """Says whether somebody is newly at risk, and whether any post is new."""
+    """Completes and stores `values`. Says whether somebody is newly at risk, and whether any post is new."""
     episode, first = assessment.episode, not stored.severity
     contents = Contents(
         connection,
@@ -130,6 +131,7 @@ async def _write(
         news |= await contents.mark_reported()
         reports = select(func.count()).select_from(user_reports.on_incident(episode.id).subquery())
         values["reports"] = await connection.scalar(reports)
+    values |= await _urgency(connection, assessment, values)
     await search.index(connection, episode.id, assessment.replaced, first=first)
     values["attackers"] = count_attackers(await connection.scalars(_ATTACKERS, {"this": episode.id}))
     changed |= news or any(
@@ -139,6 +141,22 @@ async def _write(
         _OPEN if first else _SET_AND_COUNT, values | {"version": stored.version + changed}
     )
     return at_risk, news
+
+
+async def _urgency(
+    connection: AsyncConnection, assessment: Assessment, found: dict[str, Any]
+) -> dict[str, Any]:
+    """The severity that stands, and what follows from it. The evidence must have been written."""
+    ruled, suggested = assessment.rules.corrections, found["severity"]
+    grave = ruled.severity and await grave_since(
+        connection, assessment.episode.id, ruled.severity.seen_version
+    )
+    severity = ruled.severity_for(suggested, grave_unseen=bool(grave))
+    return {
+        "severity": severity,
+        "suggested_severity": None if severity == suggested else suggested,
+        "quiet": is_quiet(found["kinds"], found["reasons"], severity),
+    }
 
 
 async def skip(connection: AsyncConnection, episode: Episode) -> None:

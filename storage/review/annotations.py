@@ -6,7 +6,8 @@ from sqlalchemy import exists, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.accounts import audit
-from storage.review.corrections import OF_FLAG, OF_ROLE, OF_SEVERITY, TEXT_DIGEST, is_person
+from storage.review import unread
+from storage.review.corrections import OF_FLAG, OF_ROLE, OF_SEVERITY, TEXT_DIGEST, grave_since, is_person
 from storage.review.incidents import kept_id
 from storage.review.leases import RULED, for_change, locked
 from storage.tables import corrections, evidence, incidents, notes, participants, posts
@@ -53,14 +54,19 @@ class Corrector:
             raise StaleError("This incident has changed since you saw it. Look at it again.")
         await self._correct(kind=OF_FLAG, post_id=post_id, abusive=abusive, text_digest=post.digest)
 
-    async def severity(self, severity: Severity | None) -> None:
+    async def severity(self, severity: Severity | None, read_version: int | None) -> None:
         """Like a dismissal, a lower severity must not bury posts that the moderator has not seen."""
         row = await for_change(self._connection, self._actor, self._id, self._version)
         lowers = severity and SEVERITIES.index(severity) < SEVERITIES.index(row.severity)
-        if lowers and await self._assessor.is_news(self._connection, self._id, self._version):
-            raise StaleError("There are new posts that would open an incident. Read them first.")
+        read = await unread.read_up_to(self._connection, self._actor, self._id, self._version, read_version)
+        if lowers and (
+            await grave_since(self._connection, self._id, read)
+            or await self._assessor.is_news(self._connection, self._id, read)
+        ):
+            raise unread.UnreadError(self._id, read)
+        suggested = row.suggested_severity or row.severity
         await self._correct(
-            kind=OF_SEVERITY, severity=severity, suggested_severity=row.suggested_severity or row.severity
+            kind=OF_SEVERITY, severity=severity, suggested_severity=suggested, seen_version=read
         )
 
     async def _correct(self, **values: object) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from typing import Any
 
-from sqlalchemy import ColumnElement, Text, bindparam, exists, func, select
+from sqlalchemy import ColumnElement, Row, Text, bindparam, exists, func, select
 from sqlalchemy.dialects.postgresql import distinct_on
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -12,8 +12,9 @@ from storage.review.actions import STANDS
 from storage.review.incidents import IS_ATTACK, WROTE, merged_ids
 from storage.tables import corrections, decisions, episodes, evidence, participants, posts
 from upstander.core.access import Actor
-from upstander.core.assessment import Corrections
+from upstander.core.assessment import Corrections, SetSeverity
 from upstander.core.incident import ATTACKERS, Role
+from upstander.core.policy import SEVERE
 
 OF_ROLE, OF_FLAG, OF_SEVERITY = "role", "flag", "severity"
 TEXT_DIGEST = func.md5(posts.c.text)
@@ -41,8 +42,21 @@ async def standing(connection: AsyncConnection, incident_id: str, platform: str)
     return Corrections(
         {row.post_id: row.abusive for row in rows if row.abusive is not None and row.unedited},
         {(row.author_id, row.post_id): Role(row.role) for row in rows if row.role},
-        next(((row.severity, row.suggested_severity) for row in rows if row.severity), None),
+        next((_set_severity(row, incident_id) for row in rows if row.severity), None),
     )
+
+
+def _set_severity(row: Row[*tuple[Any, ...]], incident_id: str) -> SetSeverity:
+    """Whoever set it on an incident that has since been merged into this one has not read this one."""
+    seen = row.seen_version if row.incident_id == incident_id else None
+    return SetSeverity(row.severity, row.suggested_severity, seen or 0)
+
+
+async def grave_since(connection: AsyncConnection, incident_id: str, version: int) -> bool:
+    """Whether a threat, other severe abuse or distress has come since that version."""
+    grave = evidence.c.distress | (IS_ATTACK & (posts.c.threat | (posts.c.hostility == SEVERE)))
+    query = select(evidence.c.post_id).join(posts).where(evidence.c.incident_id == incident_id)
+    return bool(await connection.scalar(select(query.where(evidence.c.version > version, grave).exists())))
 
 
 async def training_rows(connection: AsyncConnection, actor: Actor) -> AsyncIterator[dict[str, Any]]:

@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from storage.accounts import audit
 from storage.accounts.platforms import within
 from storage.alerts import announcements
-from storage.review import actions, leases
+from storage.review import actions, leases, unread
 from storage.review.actions import STANDS, Request, Translate
 from storage.review.annotations import Assessing, require_participant
 from storage.review.corrections import OF_ROLE
@@ -19,7 +19,7 @@ from storage.review.incidents import kept_id, merged_ids
 from storage.review.leases import FREE, RULED, Locked, for_change, locked
 from storage.tables import corrections, decisions, episodes, incidents
 from upstander.core.access import Actor, Scope
-from upstander.core.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError, StaleError
+from upstander.core.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
 from upstander.core.incident import AlertType, Person, Role
 from upstander.core.review import CLOSED, WAITING, Decision, Status
 
@@ -29,7 +29,7 @@ Made = Row[*tuple[Any, ...]]
 @dataclass(frozen=True)
 class Ruling:
     version: int  # the incident's, as the moderator saw it
-    read_version: int  # the one up to which they have read its posts
+    read_version: int | None  # the one up to which they have read its posts, if they say
     outcome: Status
     reason: str
     actions: Sequence[Request] = ()
@@ -81,11 +81,14 @@ async def decide(
         )
     await _reassess(connection, assessor, row, [made.id, *overturned])
 
-    unseen = outcome in CLOSED and await assessor.is_news(connection, incident_id, ruling.read_version)
+    read = await unread.read_up_to(connection, actor, incident_id, ruling.version, ruling.read_version)
+    unseen = outcome in CLOSED and await assessor.is_news(connection, incident_id, read)
     if unseen and not confirms:
-        raise StaleError("There are new posts that would open an incident. Read them first.")
+        raise unread.UnreadError(incident_id, read)
+    if outcome in CLOSED and not unseen:
+        await unread.forget(connection, incident_id)
     await actions.take(connection, row, made.id, ruling.actions, translate)
-    decided = ruling.read_version if outcome in CLOSED else row.decided_version
+    decided = read if outcome in CLOSED else row.decided_version
     await _set_status(connection, row, outcome, _waiting_since(row, made), decided_version=decided, **RULED)
     decision = await _with_actions(connection, made)
     await audit.record(

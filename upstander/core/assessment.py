@@ -18,19 +18,28 @@ LEAD_POSTS = 100  # the episode's first attacks and signs of distress, which eve
 
 
 @dataclass(frozen=True)
+class SetSeverity:
+    """A severity that a moderator has set."""
+
+    level: Severity
+    replaced: Severity  # the model's at the time
+    seen_version: int  # the incident's, up to which they had read its posts
+
+
+@dataclass(frozen=True)
 class Corrections:
     """What moderators have ruled. No model undoes any of it."""
 
     flags: Mapping[str, bool] = field(default_factory=dict)  # by post
     roles: Mapping[Person, Role] = field(default_factory=dict)
-    severity: tuple[Severity, Severity] | None = None  # theirs, and the suggestion that it replaced
+    severity: SetSeverity | None = None
 
-    def severity_for(self, suggested: Severity) -> Severity:
-        """Theirs lapses when the incident becomes graver than the one that they saw."""
+    def severity_for(self, suggested: Severity, *, grave_unseen: bool) -> Severity:
+        """Theirs lapses when the incident is graver than the one that they saw, or has a grave post they did not."""
         if self.severity is None:
             return suggested
-        theirs, replaced = self.severity
-        lapsed = SEVERITIES.index(suggested) > SEVERITIES.index(replaced)
+        theirs, replaced = self.severity.level, self.severity.replaced
+        lapsed = grave_unseen or SEVERITIES.index(suggested) > SEVERITIES.index(replaced)
         return max(theirs, suggested, key=SEVERITIES.index) if lapsed else theirs
 
 

@@ -97,6 +97,7 @@ def _add_columns() -> None:
         "corrections": [
             _optional("severity"),
             _optional("suggested_severity"),
+            _optional("seen_version", Big),
             _optional("decision_id", Big),
         ],
         "decisions": [
@@ -161,6 +162,12 @@ def _create_tables() -> None:
         *(_part_of("action_id", "actions.id", primary_key=True), _required("id"), _required("text")),
         *(_required("filed_at", Moment, now), _optional("outcome"), _optional("reason")),
         *(sa.Column("account_id", Big, sa.ForeignKey("accounts.id")), _optional("decided_at", Moment)),
+    )
+    op.create_table(
+        "unread",
+        sa.Column("incident_id", Text, sa.ForeignKey("incidents.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("account_id", Big, sa.ForeignKey("accounts.id"), primary_key=True, autoincrement=False),
+        _required("version", Big),
     )
     op.create_table("watchlist", _key("platform"), _key("author_id"), _required("added_at", Moment, now))
     op.create_table(
