@@ -119,6 +119,7 @@ AUDITED = {
     "incident.dismissed": later("Incident dismissed"),
     "incident.escalated": later("Incident escalated"),
     "incident.undone": later("Decision undone"),
+    "incident.actions_withdrawn": later("Actions taken back"),
     "incident.corrected": later("Incident corrected"),
     "incident.noted": later("Note added"),
     "incident.expired": later("Incident expired"),

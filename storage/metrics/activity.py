@@ -12,7 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.accounts.platforms import within
 from storage.metrics.overview import CLOSINGS, WAITED
-from storage.review.actions import STANDS
+from storage.review.actions import IN_FORCE
 from storage.review.incidents import STANDING
 from storage.review.queue import prepare
 from storage.tables import actions, appeals, decisions, episodes, incidents, volumes
@@ -120,7 +120,7 @@ async def _decisions(connection: AsyncConnection, period: _Period) -> Counted:
 async def _actions(connection: AsyncConnection, period: _Period) -> Counted:
     sort = actions.c["platform", "policy", "type"]
     query = select(*sort, func.count()).join_from(actions, decisions).group_by(*sort)
-    rows = await connection.execute(query.where(STANDS, period.covers(actions.c.platform, decisions.c.at)))
+    rows = await connection.execute(query.where(IN_FORCE, period.covers(actions.c.platform, decisions.c.at)))
     return Counter(
         {(platform, "actions", name, policy): n for platform, policy, name, n in sorted(rows, key=str)}
     )

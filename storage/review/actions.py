@@ -17,11 +17,13 @@ from storage.review.leases import Locked
 from storage.review.playbook import ActionType, Policy
 from storage.tables import actions, appeals, decisions, evidence, participants
 from upstander.core.errors import InvalidError, NotFoundError
+from upstander.core.policy import Kind
 from upstander.core.review import Action
 
 Translate = Callable[[str, str], str]  # from a post's language and our English
 UPHELD = exists().where(appeals.c.action_id == actions.c.id, appeals.c.outcome == "upheld").correlate(actions)
 STANDS = decisions.c.undone_at.is_(None) & decisions.c.overturned_by.is_(None)
+IN_FORCE = STANDS & actions.c.withdrawn_at.is_(None)  # unless an appeal was upheld
 _LISTED = 500
 
 
@@ -60,10 +62,11 @@ async def take(
         )
     }
     people = [request.author_id for request in requests]
-    present = select(participants.c.author_id).where(
+    present = select(participants.c.author_id, participants.c.at_risk).where(
         participants.c.incident_id == incident.id, among(participants.c.author_id, people)
     )
-    languages = dict.fromkeys(await connection.scalars(present), min(incident.languages, default="en"))
+    at_risk = dict((await connection.execute(present)).all())
+    languages = dict.fromkeys(at_risk, min(incident.languages, default="en"))
     written = chosen.where(among(evidence.c.author_id, people)).ext(distinct_on(evidence.c.author_id))
     latest = await connection.execute(
         written.order_by(evidence.c.author_id, evidence.c.flagged.desc().nulls_last())
@@ -82,6 +85,10 @@ async def take(
             raise InvalidError("“%(name)s” needs one of the policies in use.", name=kind.id)
         if (post := posts.get(request.post_id)) is None and request.author_id not in languages:
             raise NotFoundError("An action names a post or a person that is not in this incident.")
+        if not (post or kind.supportive) and (
+            at_risk.get(request.author_id) or incident.kinds == [Kind.WELFARE]
+        ):
+            raise InvalidError("Only support can be offered to somebody at risk, or in a welfare incident.")
         language = post.language if post else languages[request.author_id]
         policy = None if kind.supportive else policy
         rows.append(
@@ -117,9 +124,12 @@ def _statement(kind: ActionType, policy: Policy | None, _: Callable[[str], str])
 
 
 async def of_decisions(connection: AsyncConnection, which: ColumnElement[bool]) -> list[Action]:
-    """Without those that an appeal has already taken back."""
+    """Without those that an appeal or a correction has already taken back."""
     rows = await connection.execute(
-        select(actions).join(decisions).where(which, ~UPHELD).order_by(actions.c.id)
+        select(actions)
+        .join(decisions)
+        .where(which, ~UPHELD, actions.c.withdrawn_at.is_(None))
+        .order_by(actions.c.id)
     )
     return [Action(**row._asdict()) for row in rows]
 
@@ -133,7 +143,7 @@ async def of_person(connection: AsyncConnection, platform: str, author_id: str) 
 
 
 def taken() -> Select[*tuple[Any, ...]]:
-    state = case((UPHELD, "appeal_upheld"), (STANDS, "standing"), else_="taken_back")
+    state = case((UPHELD, "appeal_upheld"), (IN_FORCE, "standing"), else_="taken_back")
     return select(actions, decisions.c.incident_id, decisions.c.at, state.label("state")).join_from(
         actions, decisions
     )

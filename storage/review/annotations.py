@@ -6,7 +6,7 @@ from sqlalchemy import exists, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.accounts import audit
-from storage.review import unread
+from storage.review import unread, withdrawals
 from storage.review.corrections import OF_FLAG, OF_ROLE, OF_SEVERITY, TEXT_DIGEST, grave_since, is_person
 from storage.review.incidents import kept_id
 from storage.review.leases import RULED, for_change, locked
@@ -38,7 +38,10 @@ class Corrector:
         await for_change(self._connection, self._actor, self._id, self._version)
         if not (author_id and role):
             await require_participant(self._connection, self._id, author_id, post_id)
-        await self._correct(kind=OF_ROLE, author_id=author_id, post_id=post_id, role=role)
+        async with withdrawals.following_roles(
+            self._connection, self._actor, self._id, [(author_id, post_id)]
+        ):
+            await self._correct(kind=OF_ROLE, author_id=author_id, post_id=post_id, role=role)
 
     async def flag(self, post_id: str, abusive: bool | None) -> None:
         await for_change(self._connection, self._actor, self._id, self._version)

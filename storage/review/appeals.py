@@ -13,14 +13,14 @@ from storage.accounts.platforms import within
 from storage.alerts import announcements
 from storage.paging import Page, Paging, fetch_page
 from storage.privacy.arrivals import without_erased
-from storage.review.actions import STANDS, taken
+from storage.review.actions import IN_FORCE, taken
 from storage.tables import accounts, actions, appeals, decisions, incidents
 from upstander.core.access import Actor
 from upstander.core.errors import ConflictError, ForbiddenError, InvalidError, NotFoundError
 from upstander.core.review import Action, AppealOutcome
 
 Outcome = Literal["upheld", "rejected"]
-WAITS = appeals.c.outcome.is_(None) & STANDS  # once its action is taken back, there is nothing to hear
+WAITS = appeals.c.outcome.is_(None) & IN_FORCE  # once its action is taken back, there is nothing to hear
 _JOINED = appeals.join(actions).join(decisions)
 
 

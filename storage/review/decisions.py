@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from storage.accounts import audit
 from storage.accounts.platforms import within
 from storage.alerts import announcements
-from storage.review import actions, leases, unread
+from storage.review import actions, leases, unread, withdrawals
 from storage.review.actions import STANDS, Request, Translate
 from storage.review.annotations import Assessing, require_participant
 from storage.review.corrections import OF_ROLE
@@ -79,7 +79,8 @@ async def decide(
         await connection.execute(
             insert(corrections).values(incident_id=incident_id, account_id=actor.account.id, **affirmed)
         )
-    await _reassess(connection, assessor, row, [made.id, *overturned])
+    async with withdrawals.following_roles(connection, actor, incident_id, ruling.roles):
+        await _reassess(connection, assessor, row, [made.id, *overturned])
 
     read = await unread.read_up_to(connection, actor, incident_id, ruling.version, ruling.read_version)
     unseen = outcome in CLOSED and await assessor.is_news(connection, incident_id, read)

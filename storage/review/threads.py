@@ -12,7 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database import among
 from storage.paging import Page, Paging, Serial, fetch_page
-from storage.review.actions import STANDS
+from storage.review.actions import IN_FORCE
 from storage.review.incidents import (
     IN_ORDER,
     IS_ATTACK,
@@ -142,7 +142,7 @@ async def not_acted_on(connection: AsyncConnection, incident_id: str, most: int)
     acted = (
         select(actions.c.post_id)
         .join(decisions)
-        .where(decisions.c.incident_id.in_(merged_ids(incident_id)), STANDS)
+        .where(decisions.c.incident_id.in_(merged_ids(incident_id)), IN_FORCE)
     )
     latest = (
         select(evidence.c.post_id)

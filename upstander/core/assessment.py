@@ -35,7 +35,7 @@ class Corrections:
     severity: SetSeverity | None = None
 
     def severity_for(self, suggested: Severity, *, grave_unseen: bool) -> Severity:
-        """Theirs lapses when the incident is graver than the one that they saw, or has a grave post they did not."""
+        """Theirs lapses when the incident becomes graver, or has a grave post that they had not seen."""
         if self.severity is None:
             return suggested
         theirs, replaced = self.severity.level, self.severity.replaced

@@ -156,6 +156,7 @@ def _create_tables() -> None:
             _required("type"),
         ),
         *(_optional("post_id"), _optional("author_id"), _optional("policy"), _required("statement")),
+        _optional("withdrawn_at", Moment),
     )
     op.create_table(
         "appeals",
