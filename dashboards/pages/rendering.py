@@ -1,6 +1,5 @@
 """Filling in templates. Everything is escaped, and nothing is marked safe."""
 
-import json
 from datetime import UTC, datetime, timedelta
 from functools import cache, partial
 from typing import Any
@@ -11,6 +10,7 @@ from babel.dates import format_timedelta
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
+from dashboards.audit_wording import details
 from dashboards.language import in_post_language, language_of, translations
 from dashboards.links import is_web_address, link
 from dashboards.wording import delivery_result, explanation, label
@@ -63,7 +63,7 @@ def environment_for(language: Language) -> jinja2.Environment:
         "result": partial(delivery_result, language),
         "label": partial(label, language),
         "duration": partial(_duration, language),
-        "plain": lambda value: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False),
+        "details": partial(details, language),
         "number": "{:,.0f}".format,
     }
     return environment

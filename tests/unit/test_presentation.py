@@ -11,9 +11,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dashboards import spreadsheet
+from dashboards.audit_wording import NAMES, details
 from dashboards.language import CATALOGUE
 from dashboards.pages.marking import marked
+from storage.privacy.erasure import Counts
+from storage.review.playbook import ActionType, Policy
+from storage.review.queue import Filters
 from tests.support.catalogue import messages
+from upstander.core.community import Community
 from upstander.core.folding import fold, grams
 
 TEXT = st.text(
@@ -60,3 +65,12 @@ def test_chinese_catalogue_has_every_message_with_its_placeholders():
     for entry in entries:
         english, chinese = (entry.id[1], entry.string[0]) if entry.pluralizable else (entry.id, entry.string)
         assert chinese and set(re.findall(r"%\(\w+\)", english)) == set(re.findall(r"%\(\w+\)", chinese))
+
+
+def test_audit_details_are_in_chinese_but_for_what_somebody_typed():
+    ours = {"kind": "flag", "abusive": False, "role": None, "scopes": ["read"], "state": "live"}
+    ours["filters"] = {"status": ["open"], "q": "(not recorded)"}
+    assert not re.search("[A-Za-z]", "".join(name + value for name, value in details("zh", ours)))
+    assert details("en", {"name": "admin", "role": "admin"}) == [("Name", "admin"), ("Role", "Admin")]
+    assert NAMES.keys() >= {*Community.model_fields, *Counts.model_fields, *Filters.model_fields}
+    assert NAMES.keys() >= {*ActionType.model_fields, *Policy.model_fields}
