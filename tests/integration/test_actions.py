@@ -273,3 +273,49 @@ def test_the_report_counts_a_period_by_platform_and_policy(team, case):
     ]
     assert len(mod.get("/v1/exports/activity.csv", params={"until": "1970-01-01"}).text.splitlines()) == 1
     assert mod.refused("GET", "/v1/activity", since="2026-02-02", until="2026-02-01") == "invalid"
+
+
+@pytest.mark.parametrize("how", ["corrected", "affirmed"])
+def test_penalties_are_taken_back_from_somebody_who_proves_to_be_a_defender(team, case, how):
+    mod, defender = team.mod, {"author_id": "dance-troll1", "role": "defender"}
+    made = mod.decide(case, actions=[REMOVE, REMOVE | {"post_id": "p1"}, WARN, SUPPORT])
+    other, removal, warning, support = made["actions"]
+    appeal(team, warning)
+    team.deliver()
+    if how == "corrected":
+        team.colleague.act(case, "role-corrections", **defender)
+    else:
+        mod.decide(case, roles=[defender])
+    [told] = [alert for alert in team.deliver() if alert.type == "incident.undone"]
+    assert [action.id for action in told.decision.actions] == [removal["id"], warning["id"]]
+    assert told.incident.status == "confirmed" and team.colleague.walk("/v1/appeals") == []
+    assert {action["state"] for action in mod.person("dance-troll1")["actions"]} == {"taken_back"}
+
+    knowingly = mod.decide(case, actions=[WARN])["actions"]
+    mod.act(case, "role-corrections", author_id="dance-troll1", role="victim")
+    assert mod.decide(case, "dismissed")["reversed"] == [other, support, *knowingly]
+
+
+def test_undoing_a_dismissal_brings_back_no_penalty_against_a_victim(team, case):
+    mod = team.mod
+    removal, _ = mod.decide(case, actions=[REMOVE, WARN])["actions"]
+    dismissal = mod.decide(case, "dismissed")
+    mod.act(case, "role-corrections", author_id="dance-troll1", role="victim")
+    assert mod.undo(dismissal)["reversed"] == [removal]
+
+
+def test_only_support_is_accepted_for_somebody_at_risk_or_in_a_welfare_incident(team, case):
+    team.script.say("sam", thread="goodbye", id="goodbye", distress=True)
+    team.script.say("friend", thread="goodbye", parent_id="goodbye", stance="defend")
+    team.script.say("ana", thread="dance", distress=True)
+    team.deliver()
+    mod, welfare = team.mod, team.incident_in("goodbye")
+    for incident, who in ((welfare, "sam"), (welfare, "friend"), (case, "ana")):
+        ruling = {"version": mod.incident(incident)["version"], "outcome": "confirmed", "reason": "x"}
+        suspension = WARN | {"type": "suspend", "author_id": who}
+        assert (
+            mod.refused("POST", f"/v1/incidents/{incident}/decisions", **ruling, actions=[suspension])
+            == "invalid"
+        )
+        mod.decide(incident, actions=[SUPPORT | {"author_id": who}])
+    mod.decide(case, actions=[WARN])

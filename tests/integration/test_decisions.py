@@ -5,6 +5,8 @@ import io
 
 import pytest
 
+from storage.paging import encode
+
 
 @pytest.fixture
 def case(team):
@@ -16,6 +18,12 @@ def case(team):
 
 def reply(team, author, score=0.9, **fields):
     return team.script.say(author, score, thread="dance", parent_id="dance", **fields)
+
+
+def merge(team):
+    for thread in "ab":
+        team.script.say("ana", thread=thread, distress=True)
+    team.deliver()
 
 
 def types(alerts):
@@ -160,9 +168,7 @@ def test_a_merge_keeps_an_escalation(team, escalated):
         team.threaten(thread, victim=f"owner-{thread}", author=f"troll-{thread}")
     team.deliver()
     team.mod.decide(team.incident_in(escalated), "escalated")
-    for thread in "ab":
-        team.script.say("ana", thread=thread, distress=True)
-    team.deliver()
+    merge(team)
     assert [(i["status"], i["threads"]) for i in team.mod.walk("/v1/incidents")] == [("escalated", 2)]
 
 
@@ -175,3 +181,81 @@ def test_undo_gives_back_the_claim_and_a_changed_decision_counts_as_what_it_beca
     team.colleague.decide(case, "dismissed")
     total = mod.ok("GET", "/v1/overview")["total"]
     assert (total["decisions"], total["share_dismissed"]) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("author", "post"),
+    [
+        ("troll", {"score": 0.99, "threat": True}),
+        ("troll", {"score": 0.99, "hostility": 3}),
+        ("ana", {"score": 0.02, "distress": True}),
+    ],
+)
+def test_a_lowered_critical_lapses_with_an_alert_at_each_grave_post(team, author, post):
+    team.threaten("dance")
+    team.deliver()
+    mod, case = team.mod, team.incident_in("dance")
+    for _ in range(2):
+        assert mod.act(case, "severity-corrections", severity="low")["severity"] == "low"
+        reply(team, "troll")
+        assert "escalated" not in types(team.deliver()) and mod.found(severity="low") == [case]
+        reply(team, author, **post)
+        alert = team.deliver()[-1]
+        assert (alert.type, alert.incident.severity) == ("incident.escalated", "critical")
+        reply(team, "passer-by", 0.02)
+        assert "escalated" not in types(team.deliver()) and mod.found(severity="critical") == [case]
+
+
+@pytest.mark.parametrize("thread", "ab")
+def test_a_note_and_a_refusal_follow_a_merge_and_a_lowered_severity_does_not(team, thread):
+    for each in "ab":
+        team.threaten(each, victim=f"owner-{each}", author=f"troll-{each}")
+    team.deliver()
+    mod, case = team.mod, team.incident_in(thread)
+    seen = mod.act(case, "severity-corrections", severity="low")["version"]
+    team.script.say(f"troll-{thread}", 0.99, threat=True, thread=thread, parent_id=thread)
+    team.deliver()
+    dismissal = {"outcome": "dismissed", "reason": "x"}
+    assert mod.refused("POST", f"/v1/incidents/{case}/decisions", version=seen, **dismissal) == "stale"
+    merge(team)
+    mod.ok("POST", f"/v1/incidents/{case}/notes", text="she is 14")
+    kept = mod.incident(team.incident_in("a"))
+    assert (kept["history"][0]["text"], kept["severity"]) == ("she is 14", "critical")
+    path = f"/v1/incidents/{kept['id']}/decisions"
+    assert mod.refused("POST", path, version=kept["version"], **dismissal) == "stale"
+
+
+def test_after_a_refusal_a_newer_version_alone_buries_nothing(team, case):
+    mod, path = team.mod, f"/v1/incidents/{case}"
+    seen = mod.incident(case)["version"]
+    reply(team, "dance-troll0", 0.99, threat=True)
+    team.deliver()
+    now = mod.incident(case)["version"]
+    for version in (seen, now):
+        chosen = [{"id": case, "version": version}]
+        [result] = mod.ok("POST", "/v1/decisions", incidents=chosen, outcome="dismissed", reason="x")
+        assert result["failure"]["code"] == "stale"
+    assert mod.refused("POST", f"{path}/severity-corrections", version=now, severity="low") == "stale"
+    mod.decide(case)
+    assert types(team.deliver()) == ["decided", "reopened"]
+    mod.decide(case, "dismissed", read_version=now)
+    assert team.sql("SELECT 1 FROM unread") == []
+
+
+@pytest.mark.parametrize("role", ["defender", "victim"])
+def test_a_defence_is_neither_shown_nor_sent_as_an_attack_on_the_victim(team, case, role):
+    text = "Leave Ana alone, you are being cruel idiots. Stop it."
+    addressed = reply(team, "friend", text=text, target_id="dance-troll0", stance="defend")
+    under_her_post = reply(team, "friend", text=text, threat=True)
+    team.deliver()
+    assert team.mod.act(case, "role-corrections", author_id="friend", role=role)["severity"] != "critical"
+    aims = {post["id"]: post["aimed_at"] for post in team.mod.walk(f"/v1/incidents/{case}/posts")}
+    assert (aims[addressed], aims[under_her_post], aims["p0"]) == ("dance-troll0", None, "ana")
+    team.mod.decide(case)
+    assert "friend" not in {post.author_id for post in team.deliver()[-1].incident.posts}
+
+
+@pytest.mark.parametrize("number", [2**31, -(2**31) - 1, 2**63])
+def test_a_cursor_with_too_large_a_number_is_invalid(team, case, number):
+    for cursor in (encode([number, 0]), encode([0, number])):
+        assert team.mod.refused("GET", f"/v1/incidents/{case}/participants", cursor=cursor) == "invalid"

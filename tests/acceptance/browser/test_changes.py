@@ -98,3 +98,37 @@ def test_a_saved_decision_looks_saved_though_its_answer_is_lost(console, visit):
     press(page, "l")
     expect(page.locator("#incident .facts")).to_contain_text("Dismissed")
     assert console.sql("SELECT outcome FROM decisions") == [("dismissed",)]
+
+
+def test_reloading_the_queue_does_not_let_an_unread_threat_be_dismissed(console, visit):
+    console.pile_on("dance")
+    console.deliver()
+    page = visit("mod")
+    press(page, "a")
+    threaten(console, "threat")
+    for _ in range(2):
+        press(page, "d", "Alt+1", "Enter")
+        expect(page.locator("#toast")).to_contain_text("Read them first")
+        page.reload()
+        press(page, "a")
+    follow(page.locator(".subject > a"))
+    expect(page.locator(".post.new")).to_have_id("post-threat")
+    press(page, "d", "Alt+1", "Enter")
+    expect(page.locator("#incident .facts")).to_contain_text("Dismissed")
+
+
+def test_a_note_and_a_draft_follow_a_merge(console, visit):
+    for thread in "ab":
+        console.threaten(thread, victim=f"owner-{thread}", author=f"troll-{thread}")
+    page = open_incident(console, visit, "b")
+    press(page, "e", "Alt+1", "Escape")
+    page.fill("[name=text]", "she is 14")
+    for thread in "ab":
+        console.script.say("ana", thread=thread, distress=True)
+    console.deliver()
+    leave(page, "Enter")
+    assert page.url.endswith(console.incident_in("a"))
+    expect(page.locator("#history")).to_contain_text("she is 14")
+    expect(page.locator("#decide-escalated [name=reason]")).to_have_value("Somebody may be in danger")
+    expect(page.locator("[name=text]")).to_have_value("")
+    assert page.evaluate("Object.keys(sessionStorage).filter((key) => key.startsWith('draft')).length") == 1
