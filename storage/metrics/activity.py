@@ -75,14 +75,19 @@ async def _posts(connection: AsyncConnection, period: _Period) -> Counted:
 async def _incidents(connection: AsyncConnection, period: _Period) -> Counted:
     """Few combinations of kinds and harms occur, so they are counted whole and taken apart here."""
     sort = (episodes.c.platform, *incidents.c["severity", "kinds", "harms"])
-    query = select(*sort, func.count()).join_from(episodes, incidents).group_by(*sort)
+    query = select(*sort, func.count().label("total")).join_from(episodes, incidents).group_by(*sort)
     rows = await connection.execute(
         query.where(STANDING, period.covers(episodes.c.platform, incidents.c.opened_at))
     )
     counted: Counted = Counter()
-    for platform, severity, kinds, harms, count in rows:
-        named: dict[Measure, list[str]] = {"incidents": [severity], "kinds": kinds, "harms": harms}
-        counted.update({(platform, m, name, None): count for m, names in named.items() for name in names})
+    for row in rows:
+        named: dict[Measure, list[str]] = {
+            "incidents": [row.severity],
+            "kinds": row.kinds,
+            "harms": row.harms,
+        }
+        for measure, names in named.items():
+            counted.update({(row.platform, measure, name, None): row.total for name in names})
     return Counter(dict(sorted(counted.items())))
 
 
@@ -119,22 +124,24 @@ async def _decisions(connection: AsyncConnection, period: _Period) -> Counted:
 
 async def _actions(connection: AsyncConnection, period: _Period) -> Counted:
     sort = actions.c["platform", "policy", "type"]
-    query = select(*sort, func.count()).join_from(actions, decisions).group_by(*sort)
+    query = select(*sort, func.count().label("total")).join_from(actions, decisions).group_by(*sort)
     rows = await connection.execute(query.where(IN_FORCE, period.covers(actions.c.platform, decisions.c.at)))
     return Counter(
-        {(platform, "actions", name, policy): n for platform, policy, name, n in sorted(rows, key=str)}
+        {(row.platform, "actions", row.type, row.policy): row.total for row in sorted(rows, key=str)}
     )
 
 
 async def _appeals(connection: AsyncConnection, period: _Period) -> Counted:
     sort = (*actions.c["platform", "policy"], appeals.c.outcome)
     filed, heard = period.holds(appeals.c.filed_at), period.holds(appeals.c.decided_at)
-    query = select(*sort, func.count().filter(filed), func.count().filter(heard)).join_from(actions, appeals)
+    query = select(
+        *sort, func.count().filter(filed).label("filed"), func.count().filter(heard).label("heard")
+    ).join_from(actions, appeals)
     rows = await connection.execute(
         query.where(filed | heard, within(period.actor, actions.c.platform)).group_by(*sort)
     )
     counted: Counted = Counter()
-    for platform, policy, outcome, new, decided in sorted(rows, key=str):
-        counted[platform, "appeals", "filed", policy] += new
-        counted[platform, "appeals", outcome, policy] += decided
+    for row in sorted(rows, key=str):
+        counted[row.platform, "appeals", "filed", row.policy] += row.filed
+        counted[row.platform, "appeals", row.outcome, row.policy] += row.heard
     return +counted

@@ -81,7 +81,7 @@ def test_an_admin_limits_a_colleague_to_platforms_and_lowers_her_own_role(consol
     expect(colleague.locator("#queue [data-row]")).to_have_count(2)
     assert colleague.goto(f"/incidents/{console.incident_in('chat')}").status == 404
     page.goto("/audit?action=account.changed")
-    expect(page.locator("tbody")).to_contain_text('["forum", "微博"]')
+    expect(page.locator("tbody")).to_contain_text("Platforms forum, 微博")
 
     page.goto("/accounts")
     own = page.locator(".entry", has_text="lead")
