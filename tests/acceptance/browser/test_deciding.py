@@ -139,5 +139,5 @@ def test_an_appeal_is_heard_by_somebody_other_than_the_decider(console, visit):
     page.get_by_role("button", name="Uphold").click()
     expect(page.locator("#appeals")).to_contain_text("No appeals here")
     assert [(a.appeal.outcome, a.appeal.action.id) for a in console.deliver()] == [("upheld", removal.id)]
-    follow(page.get_by_role("link", name="Heard"))
+    follow(page.get_by_role("link", name="Heard", exact=True))
     expect(page.locator("#appeals")).to_contain_text("Upheld so it is")
