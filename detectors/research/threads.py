@@ -175,19 +175,21 @@ def as_short_threads(rows: Sequence[Row]) -> list[Row]:
     return found
 
 
-def as_pile_ons(rows: Sequence[Row]) -> list[Row]:
-    """Lone attacks as a few strangers' comments under a post that is missing. None answers another."""
-    attacks = [row for row in rows if row.get("aim") == Aim.YOU and row["hostility"] >= ABUSE]
-    Random(0).shuffle(attacks)
-    found, sizes = [], cycle((3, 4, 3, 5))
-    for number in range(min(_PILE_ONS, len(attacks) // 4)):
-        for place in range(next(sizes)):
-            row, name = attacks.pop(), f"pile-on-{number}"
+def as_pile_ons(rows: Sequence[Row], aim: Aim) -> list[Row]:
+    """Lone attacks as a few strangers' comments under a post that is missing. None answers another.
+
+    Those at "you" are bullying of whoever wrote that post, and those at a public figure are outrage.
+    """
+    attacks = [row for row in rows if row.get("aim") == aim and row["hostility"] >= ABUSE]
+    bullying, random, found = aim == Aim.YOU, Random(0), []
+    labels = {"kinds": [Kind.BULLYING if bullying else Kind.OUTRAGE], "victims": [PRIVATE] * bullying}
+    for number in range(min(_PILE_ONS, len(attacks) // 2)):
+        name = f"at-{aim}-{number}"
+        for place, row in enumerate(random.sample(attacks, min(len(attacks), random.choice((3, 3, 4, 5))))):
             found.append(
                 {"id": f"{name}-{place}", "thread_id": name, "author_id": f"person-{place}"}
-                | {"text": row["text"], "hostility": row["hostility"], "aim_id": Aim.YOU}
-                | {"kinds": [Kind.BULLYING], "victims": [PRIVATE]}
-                | {"role": Role.ASSISTANT if place else Role.HARASSER}
+                | {"text": row["text"], "hostility": row["hostility"], "aim_id": aim, **labels}
+                | ({"role": Role.ASSISTANT if place else Role.HARASSER} if bullying else {})
             )
     return found
 

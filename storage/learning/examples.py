@@ -3,7 +3,7 @@
 from sqlalchemy import case, exists, func, null, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.review.actions import STANDS, UPHELD
+from storage.review.actions import IN_FORCE, UPHELD
 from storage.review.incidents import IS_ATTACK, ROLE, WROTE
 from storage.tables import actions, corrections, decisions, episodes, evidence, incidents, posts
 from upstander.core.example import Example
@@ -16,7 +16,7 @@ MOST_EXAMPLES, _MOST_CONTEXT = 5000, 1500
 async def stored(connection: AsyncConnection) -> list[Example]:
     """The latest. A decision labels a post only through its part in the thread, and only if it was seen."""
     acted = (
-        select(actions.c.id).join(decisions).where(decisions.c.incident_id == evidence.c.incident_id, STANDS)
+        select(actions.c.id).join(decisions).where(decisions.c.incident_id == evidence.c.incident_id, IN_FORCE)
     )
     acted = acted.where(actions.c.post_id == evidence.c.post_id, actions.c.policy.is_not(None))
     ruled = case(

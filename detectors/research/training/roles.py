@@ -37,6 +37,7 @@ from detectors.roles.conversation import Conversation
 from detectors.roles.model import CascadeDescription, calibrated, table, trees_file
 from detectors.text.preparation import SCORED_LANGUAGES
 from upstander.core.errors import UpstanderError
+from upstander.core.policy import Aim
 from upstander.core.post import Post
 
 log = logging.getLogger(__name__)
@@ -112,9 +113,8 @@ def samples_of(data: Path, detector: Detector) -> list[Sample]:
             threads += scored(f"{language}/pool", rows)
         samples += [Sample(thread, unseen=True) for thread in threads]
         lone = [row for row in bundled.written(language, "train") if row["kind"] in _LONE]
-        samples += map(
-            Sample, scored(f"{language}/lone", as_short_threads(lone[::2]) + as_pile_ons(lone[1::2]))
-        )
+        made = as_short_threads(lone[::2]) + as_pile_ons(lone[1::2], Aim.YOU) + as_pile_ons(lone, Aim.FIGURE)
+        samples += map(Sample, scored(f"{language}/lone", made))
     if corpora.exists(data / _NEWS):
         rows = [row | {"hostility": 0, "kinds": []} for row in corpora.read_rows(data / _NEWS)]
         chosen = [*dict.fromkeys(row["thread_id"] for row in rows)][:_NEWS_THREADS]
