@@ -80,7 +80,11 @@ def assign_roles(
         kinds = kinds - doubtful | {Kind.BULLYING}
         victims |= {target for some in abused.values() for target in some} - abused.keys()
     parts = list(_parts(found, threshold, victims, bullying=Kind.BULLYING in kinds))
-    return RoleAssignment(kinds, victims, parts, _aims(found.attacks), bool(serial))
+    talk, aims = found.attacks.talk, _aims(found.attacks)
+    for post, target in aims.items():  # a defender's posts never count against a victim, and a threat must
+        if talk.posts[post].threat and target in victims and parts[talk.author[post]].role == Role.DEFENDER:
+            parts[talk.author[post]] = AssignedRole(Role.BYSTANDER, 0.0, unclear=True)
+    return RoleAssignment(kinds, victims, parts, aims, bool(serial))
 
 
 def _kinds(found: CascadeScores, threshold: Threshold) -> set[Kind]:

@@ -16,7 +16,9 @@ MOST_EXAMPLES, _MOST_CONTEXT = 5000, 1500
 async def stored(connection: AsyncConnection) -> list[Example]:
     """The latest. A decision labels a post only through its part in the thread, and only if it was seen."""
     acted = (
-        select(actions.c.id).join(decisions).where(decisions.c.incident_id == evidence.c.incident_id, IN_FORCE)
+        select(actions.c.id)
+        .join(decisions)
+        .where(decisions.c.incident_id == evidence.c.incident_id, IN_FORCE)
     )
     acted = acted.where(actions.c.post_id == evidence.c.post_id, actions.c.policy.is_not(None))
     ruled = case(

@@ -191,6 +191,17 @@ def test_a_bare_quotation_counts_unless_somebody_else_wrote_it(incidents):
     assert (repeated.posts[2].quotes, repeated.posts[2].flagged) == ("1", False)
 
 
+def test_a_threat_to_the_victim_is_critical_even_from_somebody_who_seemed_to_defend(builder):
+    script = Script()
+    script.say("ana", id="t")
+    script.crowd(4, 0.9, parent_id="t")
+    for attack in [post.id for post in script.posts[1:]]:
+        script.say("dee", parent_id=attack, stance="defend", text="leave her alone")
+    script.say("dee", 0.5, parent_id="t", target_id="ana", threat=True, stance="defend")
+    [incident] = scan(script.posts, builder)
+    assert incident.severity == "critical" and roles(incident)["dee"] != "defender"
+
+
 def test_names_are_found_misspelt_and_hidden_from_the_models():
     script = Script()
     script.say("1", author_name="Mirabel")
