@@ -78,7 +78,7 @@ def test_a_few_private_messages_are_enough_and_the_victim_need_not_speak(inciden
     ("text", "harm"),
     [
         ("i know where you live and tonight i am going to break your legs", "threat"),
-        ("I am going to kill you on Sunday Tara", "threat"),
+        ("I will kill you tonight Sara", "threat"),
         ("小慧我后天就杀了你", "threat"),
         ("你这种人赶紧去死吧，跳下去就清净了", "death"),
         ("send me 500 by friday or i post your nudes to the whole school", "exposure"),
