@@ -11,7 +11,7 @@ demo: install
 	$(BIN)/upstander up --demo
 
 test: install browser pgbouncer
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile
 
 # A Chromium that is already here, else Debian's, else Playwright's own.
 browser: install

@@ -151,7 +151,7 @@ def test_settings_are_changed_in_part_by_admins_and_audited_without_their_terms(
 
 def test_each_sensitivity_opens_as_many_as_it_promised(console):
     def a_week(platform):
-        attacks = [(3, 0.95, "addressee"), (2, 0.42, "addressee"), (3, 0.7, "figure"), (2, 0.95, "figure")]
+        attacks = [(3, 0.95, "addressee"), (2, 0.42, "addressee"), (3, 0.85, "figure"), (2, 0.95, "figure")]
         for n, (size, score, aim) in enumerate([*attacks, (2, 0.42, "figure")]):
             name = f"{platform}-{n}"
             console.script.say(f"{name}-host", thread=name, id=name, platform=platform, text="my video")
