@@ -6,7 +6,7 @@ from collections.abc import Container, Sequence
 from pydantic import BaseModel, Field
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.review import actions, playbook, shape, threads
+from storage.review import actions, playbook, threads
 from storage.review.playbook import ActionType, Playbook
 from storage.review.queue import Summary
 from storage.review.threads import Member, ThreadPost
@@ -52,10 +52,11 @@ async def suggest(connection: AsyncConnection, incident: Summary) -> Suggestions
         for a in await actions.of_incident(connection, incident.id)
         if a.state != "taken_back"
     }
-    hostile = {link.author_id for link in await shape.links(connection, incident.id) if link.author_id}
+    unassigned = [] if Kind.BULLYING in incident.kinds else [post.id for post in posts]
+    answers = await threads.answers_to_abuse(connection, incident.id, unassigned) if unassigned else set()
     blamed = defaultdict(list)
     for post in posts:
-        if _is_blamed(incident, post, members[who := person(post.author_id, post.id)], hostile):
+        if _is_blamed(incident, post, members[who := person(post.author_id, post.id)], answers):
             blamed[who].append(post)
 
     def for_post(post: ThreadPost) -> PostOffer:
@@ -83,15 +84,15 @@ async def suggest(connection: AsyncConnection, incident: Summary) -> Suggestions
     )
 
 
-def _is_blamed(incident: Summary, post: ThreadPost, author: Member, hostile: Container[str]) -> bool:
-    """`hostile` are those who have attacked anybody."""
+def _is_blamed(incident: Summary, post: ThreadPost, author: Member, answers: Container[str]) -> bool:
+    """`answers` are the ids of the posts that may answer abuse."""
     if not post.is_attack or author.role in (Role.VICTIM, Role.DEFENDER) or author.at_risk:
         return False
     if author.role in ATTACKERS or post.abusive:
         return True
     # Only bullying has roles. Without them, whoever answers an attacker may be a victim or a defender.
     wanted = Kind.HATE in incident.kinds or not ASKED_FOR.isdisjoint(incident.reasons)
-    return wanted and Kind.BULLYING not in incident.kinds and not (author.unclear or post.aimed_at in hostile)
+    return wanted and Kind.BULLYING not in incident.kinds and not (author.unclear or post.id in answers)
 
 
 def _penalty(

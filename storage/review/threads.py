@@ -24,7 +24,7 @@ from storage.review.incidents import (
 )
 from storage.tables import actions, decisions, evidence, participants, posts, user_reports, versions
 from upstander.core.incident import Person, Role, person
-from upstander.core.policy import Aim, Harm
+from upstander.core.policy import JAB, Aim, Harm
 from upstander.core.post import Id
 
 _REPORTS = (user_reports.c.platform == evidence.c.platform) & (user_reports.c.post_id == evidence.c.post_id)
@@ -151,6 +151,25 @@ async def not_acted_on(connection: AsyncConnection, incident_id: str, most: int)
         .order_by(*(column.desc() for column in IN_ORDER))
     )
     return await posts_by_id(connection, incident_id, list(await connection.scalars(latest.limit(most))))
+
+
+async def answers_to_abuse(connection: AsyncConnection, incident_id: str, ids: Collection[str]) -> set[str]:
+    """Of these posts, those that may be a victim's or a defender's answer.
+
+    Such a post replies to a hostile or reported post, is aimed at the author of an attack or of a
+    reported post, or is by somebody who filed a report.
+    """
+    here = select(evidence.c.post_id).where(evidence.c.incident_id == incident_id).correlate(None)
+    accused = here.where(IS_ATTACK | evidence.c.reported)
+    jabs = here.join(posts).where(posts.c.hostility >= JAB, evidence.c.abusive.is_(None))
+    reporters = here.join(user_reports, _REPORTS).with_only_columns(user_reports.c.reporter_id)
+    answers = here.join(posts).where(
+        among(evidence.c.post_id, ids),
+        posts.c.parent_id.in_(union_all(accused, jabs))
+        | evidence.c.aimed_at.in_(accused.with_only_columns(evidence.c.author_id))
+        | evidence.c.author_id.in_(reporters),
+    )
+    return set(await connection.scalars(answers))
 
 
 async def posts_by_id(

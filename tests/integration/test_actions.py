@@ -9,6 +9,7 @@ import pytest
 
 from streams.delivery.chat import message
 from streams.jobs.housekeeping import enforce_retention
+from streams.jobs.user_reports import file_reports
 from upstander.core.incident import alert_schema
 
 REMOVE = {"type": "remove", "post_id": "p0", "policy": "bullying"}
@@ -125,6 +126,33 @@ def test_without_roles_nothing_is_suggested_against_whoever_answers_an_attacker(
     team.deliver()
     case = team.mod.ok("POST", "/v1/incidents", platform="default", post_id=attack)
     assert (case["victims"], case["attacks"], suggested(team.mod, case["id"])) == ([], 2, [])
+
+
+@pytest.mark.parametrize(
+    ("attack", "report", "parent", "removed"),
+    [
+        ({"author": None, "score": 0.6}, None, "attack", []),
+        ({"author": "troll", "hostility": 1}, None, "attack", []),
+        ({"author": "troll"}, {"reporter_id": None}, "attack", []),
+        ({"author": "troll"}, {"reporter_id": "ana"}, "t", []),
+        ({"author": "passer-by"}, None, "attack", ["retort"]),
+    ],
+    ids=["anonymous", "unflagged", "reported", "reported by her", "unprovoked"],
+)
+def test_without_roles_an_answer_to_any_sign_of_abuse_is_spared(team, attack, report, parent, removed):
+    team.script.say("ana", id="t")
+    team.script.say(**attack, id="attack", parent_id="t")
+    team.script.say("ana", 0.6, id="retort", parent_id=parent)
+    team.deliver()
+    if report:
+        team.platform.ok("POST", "/v1/reports", id="r1", post_id="attack", **report)
+        team.run(lambda database: database.run_with_retry(file_reports))
+        team.deliver()
+    else:
+        team.mod.ok("POST", "/v1/incidents", platform="default", post_id="retort")
+    case = team.incident_in("t")
+    assert "bullying" not in team.mod.incident(case)["kinds"]
+    assert [a["post_id"] for a in suggested(team.mod, case) if a["post_id"] != "attack"] == removed
 
 
 def test_a_decision_with_a_bad_action_changes_nothing(team, case):
