@@ -24,17 +24,22 @@ async def following_roles(
 ) -> AsyncIterator[None]:
     """Wraps a change to these people's roles. The caller holds the incident's row.
 
-    A penalty stands if its subject was already a victim or a defender, since it was chosen knowingly.
+    A penalty stands if a moderator had already made its subject a victim or a defender, since it was
+    chosen knowingly. The model's suggestion does not count: the decider may have disbelieved it.
     """
-    before = await _spared(connection, incident_id, people)
+    before = {
+        who for who, member in (await _spared(connection, incident_id, people)).items() if member.corrected
+    }
     yield
-    if cleared := await _spared(connection, incident_id, people) - before:
+    if cleared := (await _spared(connection, incident_id, people)).keys() - before:
         await _withdraw(connection, actor, incident_id, cleared)
 
 
-async def _spared(connection: AsyncConnection, incident_id: str, people: Collection[Person]) -> set[Person]:
+async def _spared(
+    connection: AsyncConnection, incident_id: str, people: Collection[Person]
+) -> dict[Person, threads.Member]:
     members = await threads.members(connection, incident_id, people) if people else {}
-    return {who for who, member in members.items() if member.role in SPARED}
+    return {who: member for who, member in members.items() if member.role in SPARED}
 
 
 async def _withdraw(connection: AsyncConnection, actor: Actor, incident_id: str, people: set[Person]) -> None:

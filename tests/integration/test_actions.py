@@ -324,6 +324,19 @@ def test_penalties_are_taken_back_from_somebody_who_proves_to_be_a_defender(team
     assert mod.decide(case, "dismissed")["reversed"] == [other, support, *knowingly]
 
 
+@pytest.mark.parametrize("how", ["corrected", "affirmed"])
+def test_penalties_are_taken_back_from_a_victim_whom_the_model_had_already_suggested(team, case, how):
+    mod, victim = team.mod, {"author_id": "ana", "role": "victim"}
+    assert mod.incident(case)["victims"] == ["ana"]
+    mod.decide(case, actions=[WARN | {"author_id": "ana"}, SUPPORT])
+    if how == "corrected":
+        mod.act(case, "role-corrections", **victim)
+    else:
+        mod.decide(case, roles=[victim])
+    states = {action["type"]: action["state"] for action in mod.incident(case)["actions"]}
+    assert states == {"warn": "taken_back", "support": "standing"}
+
+
 def test_undoing_a_dismissal_brings_back_no_penalty_against_a_victim(team, case):
     mod = team.mod
     removal, _ = mod.decide(case, actions=[REMOVE, WARN])["actions"]
