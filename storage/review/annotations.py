@@ -55,7 +55,8 @@ class Corrector:
             raise NotFoundError("This incident has no such post.")
         if post.edited and post.version > self._version:
             raise StaleError("This incident has changed since you saw it. Look at it again.")
-        await self._correct(kind=OF_FLAG, post_id=post_id, abusive=abusive, text_digest=post.digest)
+        async with withdrawals.following_flag(self._connection, self._actor, self._id, post_id):
+            await self._correct(kind=OF_FLAG, post_id=post_id, abusive=abusive, text_digest=post.digest)
 
     async def severity(self, severity: Severity | None, read_version: int | None) -> None:
         """Like a dismissal, a lower severity must not bury posts that the moderator has not seen."""

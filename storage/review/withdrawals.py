@@ -1,9 +1,9 @@
-"""Taking back the penalties against somebody who proves to be a victim or a defender."""
+"""Taking back the penalties against a victim, a defender or a post that proves to be harmless."""
 
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 
-from sqlalchemy import exists, func, select, update
+from sqlalchemy import ColumnElement, exists, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.accounts import audit
@@ -11,7 +11,7 @@ from storage.alerts import announcements
 from storage.database import among
 from storage.review import threads
 from storage.review.actions import STANDS, UPHELD, of_decisions
-from storage.review.incidents import SPARED, merged_ids
+from storage.review.incidents import IS_ATTACK, SPARED, merged_ids
 from storage.tables import actions, decisions, evidence
 from upstander.core.access import Actor
 from upstander.core.incident import Person
@@ -32,7 +32,25 @@ async def following_roles(
     }
     yield
     if cleared := (await _spared(connection, incident_id, people)).keys() - before:
-        await _withdraw(connection, actor, incident_id, cleared)
+        theirs = among(actions.c.author_id, [author for author, _ in cleared if author]) | among(
+            actions.c.post_id, [post for _, post in cleared if post]
+        )
+        await _withdraw(connection, actor, incident_id, theirs)
+
+
+@asynccontextmanager
+async def following_flag(
+    connection: AsyncConnection, actor: Actor, incident_id: str, post_id: str
+) -> AsyncIterator[None]:
+    """Wraps a change to a post's flag. The caller holds the incident's row.
+
+    Penalties on its author stand, since they may rest on other posts.
+    """
+    is_attack = select(IS_ATTACK).where(evidence.c.incident_id == incident_id, evidence.c.post_id == post_id)
+    before = await connection.scalar(is_attack)
+    yield
+    if before and not await connection.scalar(is_attack):
+        await _withdraw(connection, actor, incident_id, actions.c.post_id == post_id)
 
 
 async def _spared(
@@ -42,11 +60,10 @@ async def _spared(
     return {who: member for who, member in members.items() if member.role in SPARED}
 
 
-async def _withdraw(connection: AsyncConnection, actor: Actor, incident_id: str, people: set[Person]) -> None:
+async def _withdraw(
+    connection: AsyncConnection, actor: Actor, incident_id: str, which: ColumnElement[bool]
+) -> None:
     """An overturned decision's are withdrawn too, or undoing the dismissal would bring them back."""
-    theirs = among(actions.c.author_id, [author for author, _ in people if author]) | among(
-        actions.c.post_id, [post for _, post in people if post]
-    )
     ruled_abusive = exists().where(
         evidence.c.incident_id == incident_id, evidence.c.post_id == actions.c.post_id, evidence.c.abusive
     )
@@ -55,7 +72,7 @@ async def _withdraw(connection: AsyncConnection, actor: Actor, incident_id: str,
         .join(decisions)
         .where(decisions.c.incident_id.in_(merged_ids(incident_id)), decisions.c.undone_at.is_(None))
         .where(
-            theirs, actions.c.policy.is_not(None), actions.c.withdrawn_at.is_(None), ~UPHELD, ~ruled_abusive
+            which, actions.c.policy.is_not(None), actions.c.withdrawn_at.is_(None), ~UPHELD, ~ruled_abusive
         )
     )
     chosen = actions.c.id.in_(list(await connection.scalars(penalties)))

@@ -337,6 +337,21 @@ def test_penalties_are_taken_back_from_a_victim_whom_the_model_had_already_sugge
     assert states == {"warn": "taken_back", "support": "standing"}
 
 
+@pytest.mark.parametrize(("post_id", "flags"), [("p1", [False]), ("missed", [True, None])])
+def test_unflagging_a_post_takes_back_its_removal_and_nothing_else(team, case, post_id, flags):
+    team.script.say("dance-troll1", thread="dance", parent_id="dance", id="missed")
+    team.deliver()
+    mod, (*earlier, last) = team.mod, flags
+    for abusive in earlier:
+        mod.act(case, "flag-corrections", post_id=post_id, abusive=abusive)
+    removal, *others = mod.decide(case, actions=[REMOVE | {"post_id": post_id}, REMOVE, WARN])["actions"]
+    for abusive, taken_back in ((last, [removal["id"]]), (True, []), (False, [])):
+        mod.act(case, "flag-corrections", post_id=post_id, abusive=abusive)
+        told = [alert.decision for alert in team.deliver() if alert.type == "incident.undone"]
+        assert [action.id for made in told for action in made.actions] == taken_back
+    assert mod.decide(case, "dismissed")["reversed"] == others
+
+
 def test_undoing_a_dismissal_brings_back_no_penalty_against_a_victim(team, case):
     mod = team.mod
     removal, _ = mod.decide(case, actions=[REMOVE, WARN])["actions"]
