@@ -24,6 +24,9 @@ Translate = Callable[[str, str], str]  # from a post's language and our English
 UPHELD = exists().where(appeals.c.action_id == actions.c.id, appeals.c.outcome == "upheld").correlate(actions)
 STANDS = decisions.c.undone_at.is_(None) & decisions.c.overturned_by.is_(None)
 IN_FORCE = STANDS & actions.c.withdrawn_at.is_(None)  # unless an appeal was upheld
+HAS_ACTIONS = exists().where(
+    actions.c.decision_id == decisions.c.id, actions.c.withdrawn_at.is_(None), ~UPHELD
+)
 _LISTED = 500
 
 

@@ -12,7 +12,7 @@ from storage.accounts import audit
 from storage.accounts.platforms import within
 from storage.alerts import announcements
 from storage.review import actions, leases, unread, withdrawals
-from storage.review.actions import STANDS, Request, Translate
+from storage.review.actions import HAS_ACTIONS, STANDS, Request, Translate
 from storage.review.annotations import Assessing, require_participant
 from storage.review.corrections import OF_ROLE
 from storage.review.incidents import kept_id, merged_ids
@@ -125,7 +125,8 @@ async def undo(
 ) -> Decision:
     """Take back a decision and its actions: one's own, or for an admin anybody's.
 
-    Once the incident has reopened or merged, its status stays, and only the actions are left to take back.
+    Once the incident has reopened, merged or been decided again, its status stays, and only the
+    decision's actions and roles are left to take back.
     """
     this = decisions.c.id == decision_id
     visible = (
@@ -139,16 +140,16 @@ async def undo(
         raise ForbiddenError("Only its author or an admin can undo a decision.")
     await leases.one_at_a_time(connection, actor)
     row = await for_change(connection, actor, await kept_id(connection, made.incident_id), None)
-    standing = (decisions.c.incident_id == made.incident_id) & decisions.c.undone_at.is_(None)
-    authors = select(decisions.c.account_id).where(standing, decisions.c.id > decision_id)
-    later = list(await connection.scalars(authors.order_by(decisions.c.id)))  # None is Upstander itself
-    decision, overtaken = await _with_actions(connection, made), bool(later) or row.id != made.incident_id
-    if (
-        any(later[:1])
-        or (overtaken and not decision.actions)
-        or not await connection.scalar(select(STANDS).where(this))
-    ):
+    if decision_id not in await undoable(connection, row.id):
         raise ConflictError("That decision no longer stands, so it cannot be undone.")
+    made = (await connection.execute(visible)).one()  # it may have changed while we waited for the row
+    standing = (decisions.c.incident_id == made.incident_id) & decisions.c.undone_at.is_(None)
+    since_then = select(*decisions.c["id", "account_id"]).where(standing, decisions.c.id > decision_id)
+    later = (await connection.execute(since_then.order_by(decisions.c.id))).all()
+    decision, overtaken = await _with_actions(connection, made), bool(later) or row.id != made.incident_id
+    if later and later[0].account_id:  # it takes this one's place, so undoing it does not return to this one
+        before = {name: getattr(made, name) for name in ("previous", "waiting_since", "previously_decided")}
+        await connection.execute(update(decisions).where(decisions.c.id == later[0].id).values(before))
     await connection.execute(update(decisions).where(this).values(undone_at=func.clock_timestamp()))
     restored = update(decisions).where(decisions.c.overturned_by == decision_id).values(overturned_by=None)
     await _reassess(
@@ -158,7 +159,8 @@ async def undo(
         [decision_id, *await connection.scalars(restored.returning(decisions.c.id))],
     )
     status, since = (row.status, row.waiting_since) if overtaken else (made.previous, made.waiting_since)
-    decided = row.decided_version if any(later) or row.id != made.incident_id else made.previously_decided
+    replaced = any(each.account_id for each in later) or row.id != made.incident_id
+    decided = row.decided_version if replaced else made.previously_decided
     await _set_status(connection, row, status, since, decided_version=decided, **RULED)
     await audit.record(connection, actor, "incident.undone", row.id, decision_id=decision_id)
     await announcements.announce(connection, made.incident_id, "incident.undone", decision)
@@ -168,6 +170,23 @@ async def undo(
     elif status in WAITING and (row.held or (made.held and made.account_id == actor.account.id)):
         await leases.claim(connection, actor, row.id, lease)
     return decision
+
+
+async def undoable(connection: AsyncConnection, incident_id: str) -> set[int]:
+    """The decision behind the incident's status, and any other whose actions or roles still stand."""
+    latest = select(func.max(decisions.c.id)).where(
+        decisions.c.incident_id == incident_id, decisions.c.undone_at.is_(None)
+    )
+    affirms = exists().where(
+        corrections.c.incident_id == decisions.c.incident_id, corrections.c.decision_id == decisions.c.id
+    )
+    query = select(decisions.c.id).where(
+        decisions.c.incident_id.in_(merged_ids(incident_id)),
+        decisions.c.account_id.is_not(None),
+        STANDS,
+        (decisions.c.id == latest.correlate(None).scalar_subquery()) | HAS_ACTIONS | affirms,
+    )
+    return set(await connection.scalars(query))
 
 
 async def _sent_before(

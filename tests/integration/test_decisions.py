@@ -52,7 +52,36 @@ def test_only_affirmed_roles_are_confirmed_and_they_go_with_their_decision(team,
     team.deliver()
     later = mod.decide(case, "dismissed")  # of the new post alone
     assert totals("dance-troll0") == {"confirmed": {"harasser": 1}} and later["reversed"] == []
-    assert mod.refused("POST", f"/v1/decisions/{made['id']}/undo") == "conflict"
+    mod.undo(made)
+    assert "confirmed" not in totals("dance-troll0") and mod.incident(case)["status"] == "dismissed"
+
+
+def test_roles_can_be_undone_after_a_merge_but_a_bare_decision_cannot(team):
+    for thread in "ab":
+        team.threaten(thread, victim=f"owner-{thread}", author=f"troll-{thread}")
+    team.deliver()
+    mod, merged = team.mod, team.incident_in("b")
+    affirmation = mod.decide(merged, roles=[{"author_id": "troll-b", "role": "harasser"}])
+    escalation = mod.decide(merged, "escalated")
+    merge(team)
+    assert mod.refused("POST", f"/v1/decisions/{escalation['id']}/undo") == "conflict"
+    mod.undo(affirmation)
+    assert mod.person("troll-b")["totals"]["confirmed"] == {}
+    assert mod.incident(team.incident_in("a"))["status"] == "escalated"
+
+
+def test_two_confirmations_can_be_undone_in_the_order_that_they_were_made(team, case):
+    mod, removal = team.mod, {"type": "remove", "policy": "bullying"}
+    first, second = (mod.decide(case, actions=[removal | {"post_id": post}]) for post in ("p0", "p1"))
+    mod.undo(first)
+    after = mod.incident(case)
+    assert (after["status"], [a["state"] for a in after["actions"]]) == (
+        "confirmed",
+        ["standing", "taken_back"],
+    )
+    assert mod.ok("GET", "/v1/overview")["total"]["decisions"] == 1
+    mod.undo(second)
+    assert mod.incident(case).items() >= {"status": "open", "decided_version": None}.items()
 
 
 def test_severity_alerts_and_exports_follow_corrected_flags(team):
