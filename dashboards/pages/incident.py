@@ -16,7 +16,7 @@ from dashboards.pages.marking import marked
 from dashboards.pages.rendering import render
 from dashboards.suggestions import suggest
 from storage.paging import Paging
-from storage.review import history, playbook, queue, search, threads, unread
+from storage.review import decisions, history, playbook, queue, search, threads, unread
 from storage.review.incidents import former_ids
 from upstander.core.access import Scope
 from upstander.core.incident import person
@@ -98,7 +98,8 @@ async def incident_page(
             outside_victim=incident.outside_victim,
         ),
         sizes=diagram,
-        decision=history.undoable(incident.history, incident_id, {a.decision_id for a in incident.actions}),
+        decision=history.latest_decision(incident.history, incident_id),
+        undoable=await decisions.undoable(tx, incident_id) if incident.history else set(),
         offers=await suggest(tx, incident) if Scope.REVIEW in actor.scopes else None,
         playbook=await playbook.read(tx) if incident.actions else None,
         marked=marked,

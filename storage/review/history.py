@@ -1,6 +1,6 @@
 """What has been done to an incident, and to those merged into it."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Literal
 
@@ -55,10 +55,9 @@ def standing_decision(history: list[Event], incident_id: str) -> Event | None:
     return latest if latest and latest.account else None
 
 
-def undoable(history: list[Event], incident_id: str, with_actions: Container[int]) -> Event | None:
-    """The latest decision, if it stands or its actions do."""
-    latest = next((event for event in _made(history, incident_id) if event.account), None)
-    return latest if latest and latest.id in with_actions else standing_decision(history, incident_id)
+def latest_decision(history: list[Event], incident_id: str) -> Event | None:
+    """The latest that a moderator made and has not undone, even if the incident has reopened since."""
+    return next((event for event in _made(history, incident_id) if event.account), None)
 
 
 def _made(history: list[Event], incident_id: str) -> Iterator[Event]:

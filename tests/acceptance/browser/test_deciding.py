@@ -43,6 +43,26 @@ def test_a_confirmation_sends_only_what_is_ticked_and_undo_takes_it_back(console
     assert decisions_in(console.deliver(), "incident.undone")[0].actions == decision.actions
 
 
+def test_a_decision_is_undone_from_the_history_after_a_merge(console, visit):
+    for thread in "ab":
+        console.pile_on(thread, victim=f"owner-{thread}", attackers=3)
+    page = open_incident(console, visit, "b")
+    press(page, "c", "Alt+1", "Enter")
+    expect(page.locator("#toast")).to_contain_text("Confirmed")
+    penalise(console, console.user("colleague"), "a")
+    for thread in "ab":
+        console.script.say("ana", thread=thread, distress=True)
+    own, _ = decisions_in(console.deliver())
+    page.reload()
+    assert page.url.endswith(console.incident_in("a"))
+    undo = page.get_by_role("button", name="Undo")
+    expect(undo).to_have_count(1)  # the colleague's decision is not theirs to undo
+    undo.click()
+    expect(page.locator("#actions .badge", has_text="Taken back")).to_have_count(len(own.actions))
+    expect(undo).to_have_count(0)
+    assert decisions_in(console.deliver(), "incident.undone") == [own]
+
+
 def test_a_refusal_does_not_bring_back_a_penalty_that_was_unticked(console, visit):
     console.pile_on("dance", attackers=3)
     page = open_incident(console, visit, "dance")
