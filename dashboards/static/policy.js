@@ -11,6 +11,17 @@ function phrases(area) {
   return parts.map((part) => part.trim()).filter(Boolean);
 }
 
+// Only what was added or removed here changes the saved list, or an old page would undo a colleague's work.
+function edited(area, saved) {
+  const [before, now] = [new Set(area.defaultValue.split("\n")), new Set(phrases(area))];
+  return [...saved.filter((text) => now.has(text) || !before.has(text)), ...[...now].filter((text) => !before.has(text))];
+}
+
+function savedIn(area, settings) {
+  if (area.name === "harmless") return settings.harmless_terms;
+  return settings.terms.filter(({ harm }) => (harm ?? "") === area.dataset.harm).map(({ text }) => text);
+}
+
 function erasure(form, preview) {
   const { platform, author } = form.dataset;
   const also = all("[name=also]:checked", form).map((box) => box.value);
@@ -40,12 +51,11 @@ export const submissions = {
     one("main").replaceChildren(element("p", form.dataset.done, { className: "card empty" }));
   },
   async terms(form) {
-    const terms = all("[data-harm]", form).flatMap((area) => phrases(area).map((text) => ({ text, harm: area.dataset.harm || null })));
-    const { settings } = await api("PATCH", form.dataset.path, { terms, harmless_terms: phrases(form.harmless) });
-    for (const area of all("[data-harm]", form)) {
-      area.value = settings.terms.filter(({ harm }) => (harm ?? "") === area.dataset.harm).map(({ text }) => text).join("\n");
-    }
-    form.harmless.value = settings.harmless_terms.join("\n");
+    const { settings: latest } = await api("GET", form.dataset.path);
+    const wanted = (area) => edited(area, savedIn(area, latest));
+    const terms = all("[data-harm]", form).flatMap((area) => wanted(area).map((text) => ({ text, harm: area.dataset.harm || null })));
+    const { settings } = await api("PATCH", form.dataset.path, { terms, harmless_terms: wanted(form.harmless) });
+    for (const area of all("textarea", form)) area.value = area.defaultValue = savedIn(area, settings).join("\n");
     one(".failure", form).hidden = true;
     toast(form.dataset.done);
   },

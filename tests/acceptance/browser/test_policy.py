@@ -39,6 +39,28 @@ def test_a_platforms_settings_and_terms_are_saved_apart(console, visit):
     assert console.sql("SELECT platform FROM communities") == [("my forum",)]
 
 
+def test_an_old_page_of_terms_keeps_what_a_colleague_changed(console, visit):
+    colleague, path = console.user("colleague", "admin"), "/v1/community?platform=default"
+    colleague.ok("PATCH", path, terms=[{"text": "vintle"}, {"text": "drubbo"}])
+    page = visit("lead", "admin")
+    page.goto("/policy")
+    colleague.ok("PATCH", path, terms=[{"text": "vintle"}, {"text": "foozle"}], harmless_terms=["noob"])
+    insults = page.locator("[data-harm='']")
+    insults.fill("drubbo\nzorblat")
+    page.locator("#terms button").click()
+    expect(insults).to_have_value("foozle\nzorblat")
+    expect(page.locator("[name=harmless]")).to_have_value("noob")
+
+    insults.fill("zorblat, vintle")
+    page.locator("#terms button").click()
+    expect(insults).to_have_value("zorblat\nvintle")
+    saved = colleague.ok("GET", path)["settings"]
+    assert ([term["text"] for term in saved["terms"]], saved["harmless_terms"]) == (
+        ["zorblat", "vintle"],
+        ["noob"],
+    )
+
+
 def test_a_new_action_is_offered_when_one_attack_on_a_watched_person_opens_an_incident(console, visit):
     page = visit("lead", "admin")
     page.goto("/policy/actions")
