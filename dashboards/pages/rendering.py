@@ -12,7 +12,7 @@ from starlette.responses import HTMLResponse
 
 from dashboards.audit_wording import details
 from dashboards.language import in_post_language, language_of, translations
-from dashboards.links import is_web_address, link
+from dashboards.links import link, web_host
 from dashboards.wording import delivery_result, explanation, label
 from upstander.core.access import Language
 
@@ -57,13 +57,13 @@ def environment_for(language: Language) -> jinja2.Environment:
     environment.globals["link"] = link
     environment.globals["remembered"] = cache  # for a macro, while one page is filled in
     environment.globals["explanation"] = partial(explanation, language)
-    environment.tests["web_address"] = is_web_address
     environment.filters |= {
         "worded": partial(in_post_language, language),
         "result": partial(delivery_result, language),
         "label": partial(label, language),
         "duration": partial(_duration, language),
         "details": partial(details, language),
+        "host": web_host,
         "number": "{:,.0f}".format,
     }
     return environment

@@ -170,3 +170,19 @@ def test_links_and_media_are_shown_and_never_fetched(console, visit):
     expect(page.locator("#post-dance .links a")).to_have_attribute("href", "https://example.org/posts/1")
     expect(page.locator("#post-picture")).to_contain_text("Not read: it has only media")
     expect(page.locator("#post-picture .links a")).to_have_attribute("href", media[0])
+
+
+def test_a_link_shows_the_host_that_the_browser_would_visit(console, visit):
+    disguised = [
+        "https://evil.example?.good.example",
+        "https://evil.example#.good.example",
+        "https://evil.example\\@good.example/",
+        "https://good.example:1@EVIL.example:8443/",
+        "https://g\u043e\u043ed.example/",
+    ]
+    malformed = ["https:///evil.example", "https://[good.example/"]
+    console.pile_on("dance")
+    console.script.say("lurker", thread="dance", parent_id="dance", id="links", media=disguised + malformed)
+    links = open_incident(console, visit, "dance").locator("#post-links .links a")
+    expect(links).to_have_count(len(disguised))
+    assert links.locator("bdi").all_inner_texts() == links.evaluate_all("all => all.map(a => a.hostname)")
