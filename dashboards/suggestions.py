@@ -47,11 +47,7 @@ async def suggest(connection: AsyncConnection, incident: Summary) -> Suggestions
     members = leading | await threads.members(
         connection, incident.id, {person(p.author_id, p.id) for p in posts}
     )
-    done = {
-        (a.author_id, a.type)
-        for a in await actions.of_incident(connection, incident.id)
-        if a.state != "taken_back"
-    }
+    done = await actions.already_taken(connection, incident.id)
     unassigned = [] if Kind.BULLYING in incident.kinds else [post.id for post in posts]
     answers = await threads.answers_to_abuse(connection, incident.id, unassigned) if unassigned else set()
     blamed = defaultdict(list)

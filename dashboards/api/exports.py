@@ -92,7 +92,7 @@ async def export_json(actor: Exporter, services: ServicesDep, filters: Chosen) -
             whole = dict(summary) | dict(incident)
             whole |= {
                 "history": await history.events(tx, summary.id),
-                "actions": await actions.of_incident(tx, summary.id),
+                "actions": await actions.of_incident(tx, summary.id, limit=None),
                 "posts": await threads.all_posts(tx, summary.id),
             }
             yield f"{separator}\n{to_json(whole).decode()}"

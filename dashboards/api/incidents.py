@@ -12,7 +12,7 @@ from storage.paging import Page, Paging
 from storage.pipeline import user_reports
 from storage.pipeline.user_reports import UserReport
 from storage.review import actions, history, queue, shape, threads
-from storage.review.actions import Taken
+from storage.review.actions import LISTED, Taken
 from upstander.core.incident import Role
 from upstander.core.post import Id
 
@@ -26,7 +26,7 @@ class Detail(queue.Summary):
     links: list[shape.Link] = Field(description=f"Who attacks whom: the {shape.MOST_LINKS} heaviest.")
     activity: list[shape.Activity]
     history: list[history.Event]
-    actions: list[Taken] = Field(description="The latest first.")
+    actions: list[Taken] = Field(description=f"The latest {LISTED}, the newest first.")
     user_reports: list[UserReport] = Field(description="The latest 100.")
 
 

@@ -27,7 +27,7 @@ IN_FORCE = STANDS & actions.c.withdrawn_at.is_(None)  # unless an appeal was uph
 HAS_ACTIONS = exists().where(
     actions.c.decision_id == decisions.c.id, actions.c.withdrawn_at.is_(None), ~UPHELD
 )
-_LISTED = 500
+LISTED = 500
 
 
 @dataclass(frozen=True)
@@ -137,8 +137,19 @@ async def of_decisions(connection: AsyncConnection, which: ColumnElement[bool]) 
     return [Action(**row._asdict()) for row in rows]
 
 
-async def of_incident(connection: AsyncConnection, incident_id: str) -> list[Taken]:
-    return await _latest(connection, decisions.c.incident_id.in_(merged_ids(incident_id)))
+async def of_incident(
+    connection: AsyncConnection, incident_id: str, limit: int | None = LISTED
+) -> list[Taken]:
+    return await _latest(connection, decisions.c.incident_id.in_(merged_ids(incident_id)), limit)
+
+
+async def already_taken(connection: AsyncConnection, incident_id: str) -> set[tuple[str | None, str]]:
+    """Each person and type of action in an incident that stands, or that an appeal has settled."""
+    query = select(*actions.c["author_id", "type"]).join(decisions).distinct()
+    rows = await connection.execute(
+        query.where(decisions.c.incident_id.in_(merged_ids(incident_id)), IN_FORCE | UPHELD)
+    )
+    return {(row.author_id, row.type) for row in rows}
 
 
 async def of_person(connection: AsyncConnection, platform: str, author_id: str) -> list[Taken]:
@@ -152,6 +163,8 @@ def taken() -> Select[*tuple[Any, ...]]:
     )
 
 
-async def _latest(connection: AsyncConnection, which: ColumnElement[bool]) -> list[Taken]:
-    rows = await connection.execute(taken().where(which).order_by(actions.c.id.desc()).limit(_LISTED))
+async def _latest(
+    connection: AsyncConnection, which: ColumnElement[bool], limit: int | None = LISTED
+) -> list[Taken]:
+    rows = await connection.execute(taken().where(which).order_by(actions.c.id.desc()).limit(limit))
     return [Taken(**row._asdict()) for row in rows]

@@ -7,6 +7,7 @@ from functools import partial
 import jsonschema
 import pytest
 
+from storage.review.actions import LISTED
 from streams.delivery.chat import message
 from streams.jobs.housekeeping import enforce_retention
 from streams.jobs.user_reports import file_reports
@@ -153,6 +154,20 @@ def test_without_roles_an_answer_to_any_sign_of_abuse_is_spared(team, attack, re
     case = team.incident_in("t")
     assert "bullying" not in team.mod.incident(case)["kinds"]
     assert [a["post_id"] for a in suggested(team.mod, case) if a["post_id"] != "attack"] == removed
+
+
+def test_the_export_and_the_suggestions_count_actions_that_are_too_old_to_be_listed(team, case):
+    mod = team.mod
+    first = mod.decide(case, actions=[WARN, REMOVE])
+    team.sql(
+        "INSERT INTO actions (decision_id, platform, type, post_id, author_id, policy, statement)"
+        " SELECT decision_id, platform, type, post_id, author_id, policy, statement"
+        f" FROM actions, generate_series(1, {LISTED}) WHERE type = 'remove'"
+    )
+    assert len(mod.incident(case)["actions"]) == LISTED
+    [whole] = mod.ok("GET", "/v1/exports/incidents.json")
+    assert (len(whole["actions"]), whole["actions"][-1]["id"]) == (LISTED + 2, first["actions"][0]["id"])
+    assert "dance-troll1" not in [action.get("author_id") for action in suggested(mod, case)]
 
 
 def test_a_decision_with_a_bad_action_changes_nothing(team, case):
