@@ -128,7 +128,7 @@ async def pass_on_report(actor: Feeder, services: ServicesDep, body: NewReport) 
 
 @router.post("/score")
 async def score_texts(actor: Scoring, services: ServicesDep, body: Texts) -> Scores:
-    """Stores nothing. `score`, `flagged` and `hostility` are null in a language that no model reads."""
+    """Stores nothing. `score`, `flagged` and `hostility` are null if an unread part could be abuse."""
     if sum(map(len, body.texts)) > MOST_CHARACTERS:
         raise InvalidError("The texts may have at most %(most)s characters in all.", most=MOST_CHARACTERS)
     verdicts = await judge(actor, services, body.texts, body.language, explain=True, platform=body.platform)

@@ -99,7 +99,7 @@ async def moderate(
 
     verdicts = await judge(actor, services, ["\n".join(texts)] if parts else texts, None, explain=False)
     for position, verdict in enumerate(verdicts):
-        if verdict.score is None:
+        if verdict.score is None and not verdict.distress:
             param = "input" if parts else f"input[{position}]"
             fault = f"Upstander reads only Chinese and English, and cannot read all of {param}."
             return openai_error(
@@ -112,7 +112,7 @@ async def moderate(
 
 
 def moderation(verdict: Verdict) -> Moderation:
-    """The result for a verdict that has a score. It is flagged for clear abuse or for distress."""
+    """The result for a verdict that has a score or shows distress. It is flagged for abuse or distress."""
     chance = [signal / CERTAIN for signal in verdict.signals]
 
     def abuse(found: bool, score: float) -> tuple[bool, float]:
@@ -134,7 +134,9 @@ def moderation(verdict: Verdict) -> Moderation:
         "sexual": abuse(Harm.SEXUAL in verdict.harms, chance[Signal.SEXUAL]),
         "violence": abuse(violent, violence),
     }
-    categories = {name: found for name, (found, _) in findings.items() if found or name not in _PARTLY_JUDGED}
+    # Where a part is unread, nothing can be ruled out.
+    unsure = findings.keys() if verdict.score is None else _PARTLY_JUDGED
+    categories = {name: found for name, (found, _) in findings.items() if found or name not in unsure}
     return Moderation(
         flagged=any(categories.values()),
         categories=categories,

@@ -93,8 +93,7 @@ async def analyze_comment(request: Request, services: ServicesDep, key: str = ""
     if not unsupported:
         [verdict] = await judge(actor, services, [text], declared[0] if declared else None, explain=False)
         answer |= {"languages": languages or [verdict.language], "detectedLanguages": [verdict.language]}
-        # A foreign text has a score if a readable part shows distress. That does not clear the rest.
-        if verdict.flagged or (verdict.score is not None and verdict.language in SCORED_LANGUAGES):
+        if verdict.score is not None:
             scores = attribute_scores(verdict, services.scorer.thresholds(verdict))
         else:
             unsupported = ["und" if verdict.language in SCORED_LANGUAGES else verdict.language]

@@ -167,8 +167,6 @@ def test_googles_errors_have_details(clients):
         [detail] = refusal.error_details
         assert (refusal.status_code, detail["errorType"]) == (400, "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE")
         assert detail["languageNotSupportedByAttributeError"] == cause | {"attribute": "TOXICITY"}
-    partly = f"{DISTRESS}. Ты полный идиот и тебя никто здесь не любит, уходи отсюда навсегда"
-    assert clients.google_refusal(partly).error_details[0]["errorType"].startswith("LANGUAGE")
     assert clients.google_refusal(" ").error_details[0]["errorType"] == "COMMENT_EMPTY"
     for refusal, field in (
         (clients.google_refusal("好" * 7000), "comment.text"),
@@ -243,6 +241,22 @@ def test_moderations_refuse_what_cannot_be_judged(clients):
     stranger, reader = (Clients(clients.console, key) for key in ("guess", token(clients.console, "read")))
     assert stranger.openai_refusal("hi", openai.AuthenticationError).code == "invalid_api_key"
     assert reader.openai_refusal("hi", openai.PermissionDeniedError).code == "forbidden"
+
+
+def test_distress_does_not_clear_a_part_that_is_unread(clients, compact):
+    foreign = "Ты полный идиот и тебя никто здесь не любит"
+    mainly_english = f"{DISTRESS}, i cannot go on like this any more and i want to die. {foreign}"
+    texts = [mainly_english, f"{DISTRESS}. {foreign}, уходи отсюда навсегда"]
+    assert [verdict.language == "en" for verdict in compact.score_texts(texts)] == [True, False]
+    for text in texts:
+        assert clients.google_refusal(text).error_details[0]["errorType"].startswith("LANGUAGE")
+        assert clients.scores(text, dropUnsupportedAttributes=True) == {}
+        [result] = clients.moderate(text).results
+        assert result.flagged and result.categories.to_dict() == {"self-harm": True, "self-harm/intent": True}
+        assert result.category_scores.harassment is None
+        [own] = clients.console.client(clients.key).ok("POST", "/v1/score", texts=[text])["results"]
+        assert own.items() >= {"score": None, "flagged": None, "hostility": None, "distress": True}.items()
+    assert clients.scores(DISTRESS)["TOXICITY"] < 0.8
 
 
 def test_both_apis_share_the_rate_and_say_when_to_try_again(database_url, builder):
