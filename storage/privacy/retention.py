@@ -14,6 +14,7 @@ from storage.pipeline import seen
 from storage.pipeline.episodes import UNASSESSED
 from storage.pipeline.locks import lock_platform
 from storage.pipeline.user_reports import READY
+from storage.review.actions import STANDS
 from storage.review.appeals import WAITS
 from storage.review.incidents import OPENED, STANDING, merged_ids
 from upstander.core.review import CLOSED, Status
@@ -24,6 +25,7 @@ _LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
 _IS_EVIDENCE = exists().where(
     t.evidence.c.platform == t.posts.c.platform, t.evidence.c.post_id == t.posts.c.id
 )
+_DECIDED = select(t.decisions.c.incident_id).where(t.decisions.c.outcome.in_(CLOSED), STANDS)
 
 
 async def expire_context(connection: AsyncConnection, age: timedelta) -> bool:
@@ -62,29 +64,38 @@ async def _expire_posts(
 
 
 async def expire_decided(connection: AsyncConnection, age: timedelta) -> bool:
-    """Incidents that were confirmed or dismissed that long ago."""
-    return await _expire_incident(connection, age, t.incidents.c.status.in_(CLOSED))
+    """Incidents that were confirmed or dismissed that long ago, and low ones that reopened and lay idle."""
+    reopened = _idle_and_low(age) & ~_without(_DECIDED)
+    return await _expire_incident(connection, age, t.incidents.c.status.in_(CLOSED) | reopened)
 
 
 async def expire_low(connection: AsyncConnection, age: timedelta) -> bool:
-    """Low incidents that nobody has decided or added to for that long. No other that waits is deleted."""
-    noted = exists().where(t.notes.c.incident_id == t.incidents.c.id, t.notes.c.at >= func.now() - age)
+    """Low incidents that nobody has ever decided, or added to for that long."""
+    return await _expire_incident(connection, age, _idle_and_low(age) & _without(_DECIDED))
+
+
+def _idle_and_low(age: timedelta) -> ColumnElement[bool]:
+    """No other incident that waits is deleted."""
+    noted = select(t.notes.c.incident_id).where(t.notes.c.at >= func.now() - age)
     low = (t.incidents.c.severity == "low") & (t.incidents.c.status == Status.OPEN)
-    return await _expire_incident(
-        connection, age, low & (t.incidents.c.assessed_at < func.now() - age) & ~noted
-    )
+    return low & (t.incidents.c.assessed_at < func.now() - age) & _without(noted)
 
 
 async def _expire_incident(
     connection: AsyncConnection, age: timedelta, condition: ColumnElement[bool]
 ) -> bool:
     changed_at = func.coalesce(t.decisions.c.undone_at, t.decisions.c.at)
-    recent = exists().where(t.decisions.c.incident_id == t.incidents.c.id, changed_at >= func.now() - age)
+    recent = select(t.decisions.c.incident_id).where(changed_at >= func.now() - age)
+    appealed = (
+        select(t.decisions.c.incident_id)
+        .select_from(t.appeals.join(t.actions).join(t.decisions))
+        .where(WAITS | (t.appeals.c.decided_at >= func.now() - age))
+    )
     due = (
         select(t.incidents.c.id, t.episodes.c.platform)
         .join(t.episodes)
-        .where(t.incidents.c.opened_at < func.now() - age, condition, STANDING, ~UNASSESSED, ~recent)
-        .where(t.incidents.c.id.not_in(_under_appeal(age)))
+        .where(t.incidents.c.opened_at < func.now() - age, condition, STANDING, ~UNASSESSED)
+        .where(_without(recent), _without(appealed))
     )
     if (found := (await connection.execute(due.limit(1))).first()) is None:
         return False
@@ -119,18 +130,14 @@ async def _expire_incident(
     return True
 
 
-def _under_appeal(age: timedelta) -> Select[Any]:
-    """The ids of incidents with an appeal that waits or was heard since, and of those that they joined."""
-    ids = (
-        select(t.decisions.c.incident_id.label("id"))
-        .select_from(t.appeals.join(t.actions).join(t.decisions))
-        .where(WAITS | (t.appeals.c.decided_at >= func.now() - age))
-        .cte(recursive=True)
-    )
-    kept = select(t.episodes.c.merged_into).where(
-        t.episodes.c.id == ids.c.id, t.episodes.c.merged_into.is_not(None)
-    )
-    return select(ids.union(kept).c.id)
+def _without(incident_ids: Select[Any]) -> ColumnElement[bool]:
+    """Whether neither the incident nor any that was merged into it has one of these ids."""
+    merged = t.episodes.alias()
+    keepers = select(merged.c.merged_into.label("id")).where(merged.c.merged_into.is_not(None))
+    kept = keepers.where(merged.c.id.in_(incident_ids)).cte(recursive=True)
+    kept = kept.union(keepers.where(merged.c.id == kept.c.id))
+    own = incident_ids.where(incident_ids.selected_columns[0] == t.incidents.c.id)
+    return ~own.exists() & ~exists().where(kept.c.id == t.incidents.c.id)
 
 
 async def expire_candidates(connection: AsyncConnection, age: timedelta) -> bool:

@@ -87,6 +87,31 @@ def test_an_erasure_holds_after_every_other_trace_of_the_post_has_gone(console, 
     assert traces(console, "u-8841002", "private matter") == set()
 
 
+@pytest.mark.parametrize("merged", [False, True])
+def test_a_low_incident_that_was_ever_decided_is_kept_as_long_as_any_decision(console, merged):
+    for thread in ("kept", "decided", "undone"):
+        console.threaten(thread, victim=f"owner-{thread}", author=f"troll-{thread}")
+    console.deliver()
+    mod, warning = console.user(), {"type": "warn", "author_id": "troll-decided", "policy": "bullying"}
+    mod.decide(console.incident_in("decided"), actions=[warning])
+    mod.undo(mod.decide(console.incident_in("undone")))
+    for thread in ("kept", "decided")[not merged :]:
+        console.script.say("ana", thread=thread, distress=True)
+    console.deliver()
+    for thread in ("decided", "undone"):
+        mod.act(console.incident_in(thread), "severity-corrections", severity="low")
+    assert len(mod.found(status="open", severity="low")) == 2
+
+    def left():
+        low = "SELECT count(*) FROM incidents WHERE severity = 'low'"
+        return console.sql(f"{low} UNION ALL SELECT count(*) FROM actions")
+
+    wait(console, 31)
+    assert left() == [(1,), (1,)]
+    wait(console, 150)
+    assert left() == [(0,), (0,)]
+
+
 def test_the_database_stops_growing_once_steady_traffic_has_outlasted_the_retention(console):
     sizes, script = [], console.script
     counts = " UNION ALL ".join(f"SELECT '{name}', count(*) FROM {name}" for name in metadata.tables)
