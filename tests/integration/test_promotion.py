@@ -68,6 +68,53 @@ def test_examples_follow_decisions_corrections_undoing_and_erasure(console, admi
     assert stored(console) == kept
 
 
+def test_each_attack_takes_the_label_of_its_own_round(console, admin):
+    def attack(text):
+        console.script.say("troll", 0.99, threat=True, parent_id="t", text=text)
+        console.deliver()
+
+    def labels():
+        return {text: abusive for text, abusive, _ in stored(console) if abusive is not None}
+
+    console.script.say("ana", id="t")
+    attack("first")
+    case = console.incident_in("t")
+    admin.decide(case, "dismissed")
+    admin.decide(case)
+    attack("second")
+    assert (admin.incident(case)["status"], labels()) == ("open", {"first": True})
+    dismissal = admin.decide(case, "dismissed")
+    assert labels() == {"first": True, "second": False}
+    admin.undo(dismissal)
+    assert labels() == {"first": True}
+    admin.decide(case, "dismissed")
+    attack("third")
+    admin.decide(case)
+    assert labels() == {"first": True, "second": False, "third": True}
+
+
+def test_decisions_and_actions_still_teach_after_a_merge(console, admin):
+    for thread in "ab":
+        console.pile_on(thread, victim=f"owner-{thread}", text=f"insult {thread}")
+    removed = console.script.say("sly", thread="b", parent_id="b", text=SLUR)
+    console.deliver()
+    merged, removal = console.incident_in("b"), {"type": "remove", "post_id": removed, "policy": "hate"}
+    admin.decide(merged, actions=[removal])
+    console.sql(f"UPDATE decisions SET at = '{console.script.now}'")
+    for thread in "ab":
+        console.script.say("ana", thread=thread, distress=True)
+    console.script.say("b-troll0", 0.9, thread="b", parent_id="b", text="later")
+    console.deliver()
+    assert console.incident_in("b") != merged
+    admin.decide(console.incident_in("b"), "dismissed")
+    assert {example for example in stored(console) if example[1] is not None} == {
+        ("insult a", False, False),
+        ("insult b", True, False),
+        (SLUR, True, True),
+        ("later", False, False),
+    }
+
+
 def test_the_button_learns_from_corrections_and_says_when_there_was_nothing_to_learn(console, admin, compact):
     def learnt():
         admin.ok("POST", "/v1/models")
