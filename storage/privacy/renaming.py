@@ -1,8 +1,8 @@
 """Putting an erased person's alias in place of their id, wherever that is stored or is part of another id."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
-from sqlalchemy import func, select, update
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage import tables as t
@@ -27,6 +27,17 @@ async def rename_person(connection: AsyncConnection, incident_ids: list[str], ol
         .values(text="")
     )
     await run(update(t.actions).where(*theirs).values(author_id=new))
+
+
+async def rename_typed(
+    connection: AsyncConnection, platform: str, typed: Mapping[str, Mapping[str, str]]
+) -> None:
+    """`typed` has, for each incident, the names that moderators gave as ids, and what replaces each."""
+    for incident_id, names in typed.items():
+        for old, new in names.items():
+            await rename_person(connection, [incident_id], old, new)
+        watched = (t.watchlist.c.platform == platform, among(t.watchlist.c.author_id, names))
+        await connection.execute(delete(t.watchlist).where(*watched))
 
 
 async def rename_complaints(

@@ -7,7 +7,20 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from pydantic import BaseModel, Field
-from sqlalchemy import Column, ColumnElement, Row, Table, Text, func, literal, select, true, union, update
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Row,
+    Table,
+    Text,
+    exists,
+    func,
+    literal,
+    select,
+    true,
+    union,
+    update,
+)
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -16,14 +29,14 @@ from storage.database import among
 from storage.pipeline import dead_letters, outbox
 from storage.privacy import renaming, tombstones
 from storage.review import search
-from storage.review.incidents import HARMLESS, OPENED
+from storage.review.incidents import HARMLESS, OPENED, kept_id, merged_ids
 from storage.review.leases import RULED
 from storage.spelling import spelt
 from upstander.core.folding import fold
 from upstander.core.incident import Alert
-from upstander.core.redaction import Context, Redaction, is_distinct, words_left
+from upstander.core.redaction import ERASED, Context, Redaction, is_distinct, words_left
 from upstander.core.signals import Signal
-from upstander.core.traces import MAY_QUOTE
+from upstander.core.traces import MAY_QUOTE, NAME
 
 ALL_DOUBTFUL = "all"
 _SHOWN_CHARACTERS = 500
@@ -33,7 +46,7 @@ _LINKS = func.concat(t.posts.c.url, func.array_to_string(t.posts.c.media, " "), 
 
 class Excerpt(BaseModel):
     place: str = Field(
-        description="`post:`, `note:`, `decision:`, `appeal:`, `answer:` or `report:`, and its id."
+        description="`post:`, `note:`, `decision:`, `appeal:`, `answer:`, `report:` or `person:`, and its id."
     )
     text: str
 
@@ -54,6 +67,7 @@ class Sweep:
     left: dict[str, Excerpt] = field(default_factory=dict)
     mentions: dict[str, tuple[str, str]] = field(default_factory=dict)  # by post, its text before and after
     threads: dict[str, str] = field(default_factory=dict)  # by old id, the new
+    typed: dict[str, dict[str, str]] = field(default_factory=dict)  # by incident, likewise for typed names
     incidents: int = 0
     dead_letters: int = 0
 
@@ -62,6 +76,8 @@ class Sweep:
         if everywhere and is_distinct(self.author_id):
             near = near | await self._threads_named_after_them()
         ids = await self._find_incidents(near | await self._redact_posts(near, everywhere=everywhere))
+        await self._find_typed_names(ids)
+        ids = sorted({*ids, *self.typed})
         await self._settle_quotations(ids)
         await self._drop_links(near, everywhere=everywhere)
         await self._overtake_assessments(ids)
@@ -69,6 +85,7 @@ class Sweep:
         if self.erased_at is None:  # or else the id may be in use again, in posts that came afterwards
             await renaming.rename_person(self.connection, ids, self.author_id, self.redaction.alias)
             await renaming.rename_complaints(self.connection, self.platform, self.author_id, self.redaction)
+        await renaming.rename_typed(self.connection, self.platform, self.typed)
         posts, self.threads = await renaming.rename_ids(self.connection, self.platform, near, self.redaction)
         await self._redact_alerts(ids, posts)
         for incident_id in ids:
@@ -198,6 +215,34 @@ class Sweep:
         )
         return list(await self.connection.scalars(query.order_by(t.episodes.c.id)))
 
+    async def _find_typed_names(self, near: list[str]) -> None:
+        """A participant whom a moderator added by name has that name as their id, and no post."""
+        typed, here = t.corrections.c.author_id, t.posts.c.platform == self.platform
+        added = (
+            select(func.min(t.corrections.c.id), t.corrections.c.incident_id, typed)
+            .join(t.episodes, t.episodes.c.id == t.corrections.c.incident_id)
+            .where(t.episodes.c.platform == self.platform, self._suspect(typed))
+            .where(typed.not_in([self.author_id, self.redaction.alias]))
+            .where(*(~exists().where(here, who == typed) for who in t.posts.c["author_id", "target_id"]))
+            .group_by(t.corrections.c.incident_id, typed)
+        )
+        for number, incident_id, name in await self.connection.execute(added):
+            kept = await kept_id(self.connection, incident_id)
+            if (new := self._typed_name(f"person:{number}", name, near=kept in near)) != name:
+                for each in await self.connection.scalars(merged_ids(kept)):
+                    self.typed.setdefault(each, {})[name] = new
+
+    def _typed_name(self, place: str, name: str, *, near: bool) -> str:
+        """Their whole name is surely them in their own incidents, and elsewhere is at least doubtful."""
+        whole = self.redaction.traces.has(NAME, fold(name))
+        if whole and (near or not self.also.isdisjoint((place, ALL_DOUBTFUL))):
+            self.changed[place] = Excerpt(place=place, text=ERASED)
+            return self.redaction.alias
+        redacted = self._redact(place, name, Context(near))
+        if whole and redacted == name:
+            self.left[place] = Excerpt(place=place, text=name)
+        return self.redaction.alias if redacted == ERASED else redacted
+
     async def _settle_quotations(self, ids: list[str]) -> None:
         """A post that only repeats abuse must stay harmless, though the words that showed it are gone."""
         touched = self.own | self.mentions.keys()
@@ -284,7 +329,8 @@ class Sweep:
                 )
 
     def _alert(self, value: bytes, posts: dict[str, str]) -> bytes:
-        alert, people = Alert.model_validate_json(value).model_dump(), {}
+        alert = Alert.model_validate_json(value).model_dump()
+        people = dict(self.typed.get(alert["incident_id"], {}))
         if self.erased_at is None:
             people[self.author_id] = self.redaction.alias
         if decision := alert["decision"]:

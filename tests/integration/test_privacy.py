@@ -148,6 +148,43 @@ def test_erasure_reaches_actions_appeals_the_watchlist_and_links(team):
     assert traces(team, ID) == set()
 
 
+def test_erasure_reaches_a_name_that_a_moderator_typed(team):
+    admin = team.admin
+    admin.ok("POST", "/v1/subscriptions", name="chat", url="json://hooks.test/", paused=True)
+    team.script.say(ID, thread="diary", author_name=NAME)
+    team.pile_on("dance")
+    team.deliver()
+    case = team.incident_in("dance")
+    admin.act(case, "role-corrections", author_id=f"@{NAME}", by_name=True, role="victim")
+    admin.decide(case, actions=[{"type": "support", "author_id": NAME}])
+    admin.ok("PUT", "/v1/watchlist", platform="default", author_id=NAME)
+    assert traces(team, NAME) >= {"participants", "corrections", "actions", "passages", "deliveries"}
+
+    admin.ok("POST", "/v1/erasures", platform="default", author_id=ID)
+    assert traces(team, ID, NAME) == set()
+    team.deliver()
+    [(alias,)] = team.sql("SELECT alias FROM tombstones")
+    assert traces(team, ID, NAME) == set() and admin.person(alias)["totals"]["confirmed"] == {"victim": 1}
+
+
+def test_a_common_typed_name_is_doubtful_outside_their_incidents_and_a_real_id_is_left(team):
+    for thread in ("near", "far", "real"):
+        team.pile_on(thread, victim="will" if thread == "real" else f"owner-{thread}")
+    team.script.say(ID, thread="near", author_name="Will Young")
+    team.deliver()
+    for thread, typed in (("near", "Will"), ("far", "Will"), ("real", "will")):
+        team.mod.act(team.incident_in(thread), "role-corrections", author_id=typed, role="victim")
+    erase = partial(team.admin.ok, "POST", "/v1/erasures", platform="default", author_id=ID, names=["Will"])
+
+    def named():
+        return [who[:6] for (who,) in team.sql("SELECT author_id FROM corrections ORDER BY id")]
+
+    [left] = erase()["left"]
+    assert named() == ["erased", "Will", "will"]
+    erase(also=[left["place"]])
+    assert named() == ["erased", "erased", "will"]
+
+
 def test_an_assessment_begun_before_an_erasure_cannot_restore_the_name(console, builder):
     console.script.say(ID, distress=True, author_name=NAME)
 
