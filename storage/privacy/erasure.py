@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
-from sqlalchemy import delete, exists, select, update
+from sqlalchemy import ColumnElement, delete, exists, select, true, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage import tables as t
@@ -20,6 +20,7 @@ from upstander.core.redaction import Redaction
 from upstander.core.traces import Traces
 
 _LISTED = 200
+_SURVEYS = 3
 NOBODY_KNOWN = (
     "Nothing of theirs was stored. They are recorded as erased, in case their posts are still in Kafka. "
     "Check the id and the platform."
@@ -29,7 +30,7 @@ NOBODY_KNOWN = (
 class Counts(BaseModel):
     posts: int = Field(description="Their own.")
     mentions: int = Field(description="Other people's posts that named or quoted them.")
-    notes: int = Field(description="Notes and reasons that did.")
+    notes: int = Field(description="Notes, reasons and names typed by moderators that did.")
     threads: int = Field(description="Those whose id held theirs.")
     incidents: int
     dead_letters: int
@@ -78,16 +79,8 @@ async def _erase(
     also: Collection[str],
     actor: Actor | None,
 ) -> Erasure:
-    surveyed = await _own(connection, platform, author_id, names)
-    traces = Traces(platform)
-    traces.add(surveyed.names, texts=surveyed.texts)
-    searched = await survey(
-        connection, platform, author_id, surveyed.names, Redaction("", traces, surveyed.texts)
-    )
-
-    await lock_platform(connection, platform)  # from here, detection waits
+    own, searched = await _survey_and_lock(connection, platform, author_id, names)
     stone = await tombstones.add(connection, platform, author_id)
-    own = await _own(connection, platform, author_id, names)
     names, texts = own.names, own.texts
     here, either = t.posts.c.platform == platform, [author_id, stone.alias]
     theirs = here & (t.posts.c.author_id == author_id)
@@ -118,9 +111,7 @@ async def _erase(
         update(t.posts).where(here, t.posts.c.target_id == author_id).values(target_id=stone.alias)
     )
     redaction = Redaction(stone.alias, traces, texts)
-    sweep = Sweep(connection, platform, author_id, redaction, names, None, own.ids, set(also))
-    if (names, texts) == (surveyed.names, surveyed.texts):  # or else they have just written more
-        sweep.searched = searched
+    sweep = Sweep(connection, platform, author_id, redaction, names, None, own.ids, set(also), searched)
     await sweep.run(near, everywhere=True)
 
     counts = Counts(
@@ -146,6 +137,29 @@ class _Own:
     ids: set[str]
     names: set[str]
     texts: set[str]
+
+
+async def _survey_and_lock(
+    connection: AsyncConnection, platform: str, author_id: str, given: Collection[str]
+) -> tuple[_Own, ColumnElement[bool]]:
+    """What is theirs, and the posts that must be searched. Once this returns, detection waits.
+
+    If they wrote more during the survey, it lets the lock go and surveys again.
+    """
+    for _ in range(_SURVEYS):
+        surveyed, traces = await _own(connection, platform, author_id, given), Traces(platform)
+        traces.add(surveyed.names, texts=surveyed.texts)
+        searched = await survey(
+            connection, platform, author_id, surveyed.names, Redaction("", traces, surveyed.texts)
+        )
+        async with connection.begin_nested() as locking:
+            await lock_platform(connection, platform)
+            own = await _own(connection, platform, author_id, given)
+            if own.names <= surveyed.names and own.texts <= surveyed.texts:
+                return own, searched
+            await locking.rollback()
+    await lock_platform(connection, platform)
+    return await _own(connection, platform, author_id, given), true()
 
 
 async def _own(connection: AsyncConnection, platform: str, author_id: str, given: Collection[str]) -> _Own:

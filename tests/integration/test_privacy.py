@@ -1,5 +1,6 @@
 """Erasure, retention, and what is kept of edits."""
 
+import asyncio
 import json
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -8,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from storage.pipeline import dead_letters, episodes
+from storage.privacy import erasure
+from storage.privacy.sweep import survey
 from storage.tables import metadata
 from streams.agents.commit import commit
 from streams.agents.detect import Detect
@@ -183,6 +186,26 @@ def test_a_common_typed_name_is_doubtful_outside_their_incidents_and_a_real_id_i
     assert named() == ["erased", "Will", "will"]
     erase(also=[left["place"]])
     assert named() == ["erased", "erased", "will"]
+
+
+@pytest.mark.parametrize("written", [1, 3])
+def test_somebody_who_posts_during_the_search_is_searched_for_again_with_no_lock(team, monkeypatch, written):
+    say, surveys = team.script.say, []
+    say(ID, text="hello")
+    say("fan", thread="far", text=f"Zorblatt{'abc'[written - 1]} is here")
+    team.deliver()
+    team.sql("UPDATE posts SET context_since = now() - interval '1 hour'")
+
+    async def while_they_post(*arguments):
+        surveys.append(await survey(*arguments))
+        if len(surveys) <= written:
+            say(ID, author_name=f"Zorblatt{'abc'[len(surveys) - 1]}")
+            await asyncio.wait_for(asyncio.to_thread(team.deliver), 30)
+        return surveys[-1]
+
+    monkeypatch.setattr(erasure, "survey", while_they_post)
+    team.admin.ok("POST", "/v1/erasures", platform="default", author_id=ID)
+    assert (len(surveys), traces(team, ID, "zorblatt")) == (min(written + 1, 3), set())
 
 
 def test_an_assessment_begun_before_an_erasure_cannot_restore_the_name(console, builder):
