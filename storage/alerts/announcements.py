@@ -5,13 +5,13 @@ import secrets
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import Row, Text, bindparam, exists, func, select, update
+from sqlalchemy import Row, Text, bindparam, exists, func, select, union_all, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.alerts import deliveries
 from storage.pipeline import outbox
 from storage.review.incidents import gravest, head, involved, merged_ids
-from storage.tables import episodes, incidents
+from storage.tables import episodes, evidence, incidents, participants
 from upstander.core.incident import ALERT_ITEMS, SEVERITIES, Alert, AlertType, Incident, Role
 from upstander.core.review import AppealOutcome, Decision, Status
 
@@ -25,6 +25,15 @@ _NUMBERED = (
     .values(alert_revision=func.greatest(incidents.c.alert_revision + 1, incidents.c.revision))
     .returning(*incidents.c["alert_revision", "announced_severity"], *episodes.c["platform", "merged_into"])
     .returning(func.clock_timestamp().label("now"))
+)
+# The corrections that may change no role: of a flag, and of somebody whose part was unclear.
+_CORRECTED = union_all(
+    select(evidence.c.post_id, evidence.c.abusive).where(
+        evidence.c.incident_id == _THIS, evidence.c.abusive.is_not(None)
+    ),
+    select(func.coalesce(participants.c.author_id, participants.c.post_id), participants.c.unclear).where(
+        participants.c.incident_id == _THIS, participants.c.unclear, participants.c.correction.is_not(None)
+    ),
 )
 
 
@@ -67,7 +76,8 @@ async def announce_change(
         if not await connection.scalar(select(heard_of)):
             return
     incident = await _outline(connection, told)
-    if (gist := _gist(incident, told.attackers)) == told.announced and told.announced_severity:
+    gist = _gist(incident, told.attackers, [*map(tuple, await connection.execute(_CORRECTED, this))])
+    if gist == told.announced and told.announced_severity:
         return
 
     highest = max(incident.severity, told.announced_severity or "low", key=SEVERITIES.index)
@@ -143,8 +153,8 @@ async def _send(
     await deliveries.fan_out(connection, alert, row.platform, row.announced_severity)
 
 
-def _gist(incident: Incident, attackers: int) -> str:
-    """Changes when an alert is due: with what the incident is and who has a part, not with each post."""
+def _gist(incident: Incident, attackers: int, corrected: list[tuple[Any, ...]]) -> str:
+    """Changes when an alert is due: with what the incident is, who has a part and what was corrected."""
     parts = sorted(
         (p.author_id or "", p.role, p.at_risk)
         for p in incident.participants
@@ -152,4 +162,5 @@ def _gist(incident: Incident, attackers: int) -> str:
     )
     unlisted = [attackers] * (len(incident.participants) == ALERT_ITEMS)
     nature = (incident.severity, incident.kinds, incident.reasons, incident.harms, incident.outside_victim)
-    return hashlib.sha256(repr((nature, incident.thread_ids, parts, *unlisted)).encode()).hexdigest()
+    said = (nature, incident.thread_ids, parts, *unlisted, *sorted(corrected))
+    return hashlib.sha256(repr(said).encode()).hexdigest()

@@ -166,6 +166,19 @@ def test_retries_back_off_for_three_days_and_a_replay_keeps_the_id(console, subs
     assert [alert["event_id"] for alert in receiver.alerts] == [first["event_id"], second["event_id"]]
 
 
+def test_each_correction_of_a_flag_is_sent_at_once(console):
+    console.pile_on("t")
+    again = console.script.say("t-troll1", 0.9, parent_id="t")
+    missed = console.script.say("t-troll0", parent_id="t")
+    console.deliver()
+    for post, abusive, listed in ((again, False, False), (again, None, True), (missed, True, True)):
+        console.admin.act(console.incident_in("t"), "flag-corrections", post_id=post, abusive=abusive)
+        [alert] = console.deliver()
+        assert (alert.type, post in [p.id for p in alert.incident.posts]) == ("incident.updated", listed)
+    console.script.say("passer-by", parent_id="t")
+    assert console.deliver() == []
+
+
 def test_an_endpoint_that_hangs_delays_no_other(console, subscribe):
     hanging, healthy, release = subscribe(), subscribe(), threading.Event()
     hanging.answer = lambda: (release.wait(), (410, {}))[1]
