@@ -12,7 +12,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database import among
 from storage.paging import Page, Paging, fetch_page
-from storage.tables import deliveries, posts, subscriptions
+from storage.review.actions import IN_FORCE, UPHELD
+from storage.review.incidents import kept_id, merged_ids
+from storage.tables import actions, decisions, deliveries, posts, subscriptions
 from upstander.core.incident import Alert, Severity
 
 State = Literal["pending", "delivered", "failed"]
@@ -107,7 +109,34 @@ async def take(connection: AsyncConnection, subscription_id: int) -> PendingDeli
         return None
     begun = update(deliveries).where(deliveries.c.id == delivery_id).values(due_at=func.now() + SENDING_TIME)
     value = (await connection.execute(begun.returning(deliveries.c.value))).scalar_one()
-    return PendingDelivery(delivery_id, Alert.model_validate_json(value))
+    alert = Alert.model_validate_json(value)
+    return PendingDelivery(delivery_id, await _still_true(connection, subscription_id, delivery_id, alert))
+
+
+async def _still_true(
+    connection: AsyncConnection, subscription_id: int, delivery_id: int, alert: Alert
+) -> Alert:
+    """An alert that a later one has overtaken leaves out the actions that have since gone the other way."""
+    if not ((decision := alert.decision) and (decision.actions or decision.reversed)):
+        return alert
+    overtaken = exists().where(
+        deliveries.c.incident_id.in_(merged_ids(await kept_id(connection, alert.incident_id))),
+        deliveries.c.subscription_id == subscription_id,
+        deliveries.c.id > delivery_id,
+        func.jsonb_array_length(deliveries.c.attempts) > 0,
+    )
+    if not await connection.scalar(select(overtaken)):
+        return alert
+    listed = among(actions.c.id, [action.id for action in (*decision.actions, *decision.reversed)])
+    standing = set(
+        await connection.scalars(select(actions.c.id).join(decisions).where(listed, IN_FORCE, ~UPHELD))
+    )
+    undoes = alert.type == "incident.undone"
+    lists = {
+        "actions": [action for action in decision.actions if (action.id in standing) != undoes],
+        "reversed": [action for action in decision.reversed if (action.id in standing) == undoes],
+    }
+    return alert.model_copy(update={"decision": decision.model_copy(update=lists)})
 
 
 async def texts(connection: AsyncConnection, alert: Alert) -> dict[str, str]:

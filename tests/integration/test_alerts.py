@@ -4,6 +4,7 @@ import asyncio
 import json
 import socket
 import threading
+from functools import partial
 from ipaddress import ip_network
 from pathlib import Path
 
@@ -164,6 +165,45 @@ def test_retries_back_off_for_three_days_and_a_replay_keeps_the_id(console, subs
     assert console.admin.ok("POST", f"{receiver.path}/replay") == {"deliveries": 2}
     send_due(console)
     assert [alert["event_id"] for alert in receiver.alerts] == [first["event_id"], second["event_id"]]
+
+
+def test_a_replay_leaves_out_the_actions_that_have_since_gone_the_other_way(console, subscribe):
+    receiver, admin = subscribe(types=["incident.decided", "incident.undone"]), console.admin
+    console.pile_on("t")
+    console.deliver()
+    case = console.incident_in("t")
+
+    def warn(*people):
+        return admin.decide(
+            case, actions=[{"type": "warn", "author_id": p, "policy": "hate"} for p in people]
+        )
+
+    def sent():
+        """Whom the next alerts list, under `actions` and under `reversed`."""
+        before = len(receiver.alerts)
+        send_due(console)
+        return [
+            tuple(
+                [action["author_id"] for action in alert["decision"][name]]
+                for name in ("actions", "reversed")
+            )
+            for alert in receiver.alerts[before:]
+        ]
+
+    def overtaken_by(change):
+        console.sql("UPDATE deliveries SET state = 'failed' WHERE state = 'pending'")
+        change()
+        assert len(sent()) == 1
+        admin.ok("POST", f"{receiver.path}/replay")
+        return sent()
+
+    admin.undo(warn("t-troll0"))
+    assert sent() == [(["t-troll0"], [])] * 2  # in order, each is whole
+    assert overtaken_by(partial(admin.undo, warn("t-troll0"))) == [([], [])]
+    warn("t-troll1", "t-troll2")
+    spare = partial(admin.act, case, "role-corrections", author_id="t-troll1", role="defender")
+    assert overtaken_by(spare) == [(["t-troll2"], [])]
+    assert overtaken_by(partial(admin.undo, admin.decide(case, "dismissed"))) == [([], [])]
 
 
 def test_each_correction_of_a_flag_is_sent_at_once(console):
