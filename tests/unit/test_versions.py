@@ -1,7 +1,9 @@
 """A post's versions in any order, ids that are used twice, and dates that are not to be trusted."""
 
 from datetime import timedelta
+from itertools import permutations
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -58,6 +60,38 @@ def test_an_id_that_is_used_again_pins_nothing_on_the_first_author():
     script.say(None, 0.95, id="1", thread="c", threat=True)
     assert list(find_episodes(script.posts, refuse=refused.append)) == []
     assert refused == script.posts[1:]
+
+
+@pytest.mark.parametrize("field", ["thread", "parent_id", "both"])
+def test_one_authors_two_originals_in_two_threads_are_two_posts(field):
+    script = Script()
+    for place in "ab":
+        where = {"thread": None} | dict.fromkeys(
+            ("thread", "parent_id") if field == "both" else [field], place
+        )
+        script.say("troll", id="1", text=f"said in {place}", **where)
+    for first, second in permutations(script.posts):
+        (index := ThreadIndex({})).add([first, second, first])
+        assert index.refused == [second]
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        {"thread": "b", "text": "moved", "edited_at": START},
+        {"thread": "b", "text": "", "deleted": True},
+        {"thread": "b", "text": "hello"},
+        {"thread": "a", "text": "sent again"},
+        {"thread": "1", "text": "as its comments quote it"},
+    ],
+)
+def test_a_post_that_is_moved_or_sent_again_is_still_one_post(other):
+    script = Script()
+    script.say("ana", id="1", thread="a", text="hello")
+    script.say("ana", id="1", **other)
+    for order in permutations(script.posts):
+        (index := ThreadIndex({})).add(order)
+        assert index.refused == []
 
 
 def test_live_posts_count_by_their_arrival_and_history_by_its_dates(builder):

@@ -11,11 +11,21 @@ _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
 def is_another_post(stored: ScoredPost, later: ScoredPost) -> bool:
-    """Whether two posts only share an id. Joined, they would pin one person's words on another."""
-    if stored.author_id and later.author_id:
-        return stored.author_id != later.author_id
-    placed = source_of(stored, "thread_id") and source_of(later, "thread_id")
-    return bool(placed and stored.thread_id != later.thread_id and later.text not in ("", stored.text))
+    """Whether two posts only share an id. Joined, one would be lost, or pinned on the other's author."""
+    named = stored.author_id and later.author_id
+    if named and stored.author_id != later.author_id:
+        return True
+    if stored.thread_id == later.thread_id or later.text in ("", stored.text):
+        return False
+    if not named and source_of(stored, "thread_id") and source_of(later, "thread_id"):
+        return True
+    return any(_originals_differ(stored, later, name) for name in ("thread_id", "parent_id"))
+
+
+def _originals_differ(stored: ScoredPost, later: ScoredPost, name: str) -> bool:
+    """An edit may move a post. So may an export, which takes a post with comments to open its own thread."""
+    values = {getattr(post, name) for post in (stored, later) if source_of(post, name) == FROM_ORIGINAL}
+    return len(values - {stored.id}) > 1
 
 
 def joined(stored: ScoredPost, later: ScoredPost) -> ScoredPost:
