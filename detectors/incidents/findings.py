@@ -151,8 +151,10 @@ def _harm(
     on_groups = [post for target, some in taken.items() if sort_of(target) == Aim.GROUP for post in some]
     attacks = on_victims if victims else [post for some in taken.values() for post in some if cast.kinds]
     attackers = count_attackers(who[0] for who, role in cast.roles.items() if role in ATTACKERS)
-    # An episode from before there were kinds may have been opened by a threat that has since been cleared.
-    reasons = episode.reasons - (set() if any(post.threat for post in posts) else {Reason.THREAT})
+    # An episode from before there were kinds may have been opened by a threat that has since been cleared,
+    # or whose author has proved to be a victim or a defender.
+    blamed = (p for p, role in zip(posts, roles, strict=True) if role not in (Role.VICTIM, Role.DEFENDER))
+    reasons = episode.reasons - (set() if any(post.threat for post in blamed) else {Reason.THREAT})
     reasons |= set(_reasons(attacks, [taken[victim] for victim in victims], serial=serial))
     attacked = any(who in victims or any((p.score or 0) >= _SURE for p in taken[who]) for who in at_risk)
     harmful = attacks + on_groups * (Kind.HATE in kinds)

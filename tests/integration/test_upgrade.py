@@ -5,6 +5,7 @@ import json
 from dataclasses import asdict
 from functools import partial
 
+import pytest
 from alembic import command
 from sqlalchemy import MetaData
 
@@ -14,11 +15,13 @@ from storage.database import connect_once
 from storage.pipeline import outbox
 from storage.review import search
 from streams.delivery import chat
+from streams.jobs.housekeeping import enforce_retention
 from tests.support.console import Console
 from tests.support.deployment import sql
 from tests.support.feeds import START, Script
 from tests.support.pipeline import deliver, run, stored
 from upstander.core.incident import Alert
+from upstander.core.settings import Settings
 
 PEOPLE = {"ana": "victim", **{f"troll{n}": "assistant" if n else "harasser" for n in range(6)}}
 
@@ -231,3 +234,22 @@ def test_an_episode_that_0_3_1_had_not_yet_read_still_opens(database_url, builde
         ("incident.opened", "pile"),
         ("incident.opened", "lone"),
     }
+
+
+def test_flagged_posts_that_0_3_1_had_blanked_are_deleted_at_once(database_url):
+    rows = old_rows(old_posts())
+    write(database_url, "0004", rows)
+    sql(database_url, "DELETE FROM evidence WHERE post_id = 'lone'")
+    sql(database_url, "UPDATE posts SET text = '', context_since = NULL WHERE id IN ('lone', 'p0')")
+    run(database_url, partial(enforce_retention, settings=Settings()))
+    assert [row["id"] for row in sql(database_url, "SELECT id FROM posts WHERE text = ''")] == ["p0"]
+
+
+@pytest.mark.parametrize("role", ["victim", "defender"])
+def test_an_old_threat_stops_counting_when_its_author_is_cleared(database_url, builder, role):
+    write(database_url, "0004", old_rows(old_posts()))
+    with Console(database_url, builder) as console:
+        correct = partial(console.user().act, "lone", "role-corrections", author_id="troll0")
+        cleared = correct(role=role)
+        assert "threat" not in cleared["reasons"] and cleared["severity"] != "critical"
+        assert correct(role=None)["severity"] == "critical"

@@ -75,7 +75,7 @@ def upgrade() -> None:
         FROM episodes WHERE episodes.id = incidents.id AND severity IS NOT NULL"""
     )
     # Posts that have expired were only blanked. Workers will now delete them.
-    op.execute("UPDATE posts SET context_since = 'epoch' WHERE context_since IS NULL AND kept_since IS NULL")
+    op.execute("UPDATE posts SET kept_since = 'epoch' WHERE context_since IS NULL AND kept_since IS NULL")
     # The audit log knows which token made which. One whose maker is already gone is left as it is.
     op.execute(
         """UPDATE credentials SET parent_id = maker.id
