@@ -567,6 +567,7 @@ dead_letters = Table(
     Column("value", LargeBinary),
     Column("reason", Text, nullable=False),
     Column("stored_at", Moment, nullable=False, server_default=func.now()),
+    Column("history", Boolean, nullable=False, server_default="false"),  # or else it came live
     # With the time, because offsets start again when a topic is made anew.
     UniqueConstraint("topic", "partition", "offset", "sent_at", name="dead_letters_once"),
 )

@@ -30,9 +30,7 @@ async def add(connection: AsyncConnection, rejects: Collection[tuple[Record, str
     await lock(connection, "dead letters")  # an erasure sees these, or these see its tombstone
     anybody = await tombstones.any_stored(connection)
     rows = [
-        {name: getattr(record, name) for name in ("topic", "partition", "offset", "sent_at", "key", "value")}
-        | {"reason": reason}
-        | (await _without_erased(connection, record) if anybody else {})
+        vars(record) | {"reason": reason} | (await _without_erased(connection, record) if anybody else {})
         for record, reason in rejects
     ]
     await connection.execute(insert(dead_letters).on_conflict_do_nothing(), rows)
@@ -110,8 +108,8 @@ async def erase(
 
 
 async def _add_ours(connection: AsyncConnection, record: Record, reason: str) -> None:
-    values = {name: value for name, value in vars(record).items() if name != "history"}
-    await connection.execute(insert(dead_letters).values(**values, reason=reason).on_conflict_do_nothing())
+    letter = insert(dead_letters).values(**vars(record), reason=reason)
+    await connection.execute(letter.on_conflict_do_nothing())
 
 
 async def _without_erased(connection: AsyncConnection, record: Record) -> dict[str, Any]:

@@ -73,6 +73,22 @@ def test_races_false_dates_reused_ids_and_huge_posts_all_give_their_incidents(de
     assert deployment.settled()["incidents"] == len(incidents)
 
 
+def test_an_id_reused_in_another_thread_is_a_dead_letter_and_is_replayed_as_it_came(deployment):
+    def two(name):
+        post = {"id": name, "author_id": "ana", "created_at": "2001-01-01T00:00:00Z"}
+        return [post | {"thread_id": thread, "text": f"hello {thread}"} for thread in "ab"]
+
+    deployment.produce(encoded(two("live")))
+    deployment.ingest(two("history"))
+    deployment.start("worker")
+    assert deployment.settled()["dead_letters"] == 2
+    deployment.sql("DELETE FROM posts")
+    deployment.run("dead-letters", "replay", "--all")
+    assert deployment.settled()["dead_letters"] == 0
+    live = deployment.sql("SELECT id, arrived_at IS NOT NULL FROM posts")
+    assert dict(map(tuple, live)) == {"live": True, "history": False}
+
+
 def test_an_alert_that_kafka_refuses_is_parked_and_holds_up_nothing(deployment):
     def limit(size):
         setting = ConfigResource("topic", deployment.topic("alerts"), {"max.message.bytes": str(size)})

@@ -71,9 +71,9 @@ def replay(ids: Ids = None, everything: Everything = False) -> None:
                     warn(f"Dead letter {row.id} stays: {fault if row.value else row.reason}")
                     kept += 1
                     continue
-                for post in posts:  # dated by its first arrival, as if it had never failed
+                for post in posts:  # one with no date is dated by its first arrival
                     dated = post.model_copy(update={"created_at": post.created_at or row.sent_at})
-                    await (await send_post(cluster, producer, dated, history=True))
+                    await (await send_post(cluster, producer, dated, history=row.history))
                 await dead_letters.remove(connection, row.id)
                 sent += 1
         return sent, kept

@@ -20,6 +20,7 @@ def upgrade() -> None:
     added: dict[str, list[sa.Column[Any]]] = {
         "posts": [sa.Column("arrived_at", Moment), _numbers("sources")],
         "evidence": [sa.Column("arrived_at", Moment)],
+        "dead_letters": [sa.Column("history", sa.Boolean(), server_default="false", nullable=False)],
         "incidents": [sa.Column("first_attack", Moment), sa.Column("last_attack", Moment)],
         "tallies": [sa.Column("changed_at", Moment, server_default=sa.func.now(), nullable=False)],
         "tombstones": [_numbers("lengths")],
