@@ -114,7 +114,10 @@ services:
     <<: *upstander
     command: [serve, --host, 0.0.0.0, --port, "8000", --metrics-port, "9464"]
     ports: ["127.0.0.1:${UPSTANDER_PORT:-8000}:8000"]
-    healthcheck: *ready
+    healthcheck:
+      <<: *ready
+      # A backlog fails /readyz, and moderators need the console most then.
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/healthz')"]
 
   gpu-worker:
     <<: *worker

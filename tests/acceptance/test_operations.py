@@ -38,6 +38,7 @@ def test_compose_files_commands_as_plain_processes(deployment):
     """With loopback and free ports in place of the containers' own."""
     services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
     assert [name for name, service in services.items() if "ports" in service] == ["console"]
+    assert "/healthz" in services["console"]["healthcheck"]["test"][-1]  # a backlog fails /readyz
     console, worker, metrics = (str(free_port()) for _ in range(3))
     deployment.variables |= {"LOG_FORMAT": "json", "CONSOLE_URL": f"http://127.0.0.1:{console}"}
     deployment.run(*services["migrate"]["command"])
