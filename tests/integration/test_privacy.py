@@ -1,5 +1,6 @@
 """Erasure, retention, and what is kept of edits."""
 
+import asyncio
 import json
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -8,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from storage.pipeline import dead_letters, episodes
+from storage.privacy import erasure
+from storage.privacy.sweep import survey
 from storage.tables import metadata
 from streams.agents.commit import commit
 from streams.agents.detect import Detect
@@ -146,6 +149,63 @@ def test_erasure_reaches_actions_appeals_the_watchlist_and_links(team):
     say("late", thread="dance", media=[picture])
     team.deliver()
     assert traces(team, ID) == set()
+
+
+def test_erasure_reaches_a_name_that_a_moderator_typed(team):
+    admin = team.admin
+    admin.ok("POST", "/v1/subscriptions", name="chat", url="json://hooks.test/", paused=True)
+    team.script.say(ID, thread="diary", author_name=NAME)
+    team.pile_on("dance")
+    team.deliver()
+    case = team.incident_in("dance")
+    admin.act(case, "role-corrections", author_id=f"@{NAME}", by_name=True, role="victim")
+    admin.decide(case, actions=[{"type": "support", "author_id": NAME}])
+    admin.ok("PUT", "/v1/watchlist", platform="default", author_id=NAME)
+    assert traces(team, NAME) >= {"participants", "corrections", "actions", "passages", "deliveries"}
+
+    admin.ok("POST", "/v1/erasures", platform="default", author_id=ID)
+    assert traces(team, ID, NAME) == set()
+    team.deliver()
+    [(alias,)] = team.sql("SELECT alias FROM tombstones")
+    assert traces(team, ID, NAME) == set() and admin.person(alias)["totals"]["confirmed"] == {"victim": 1}
+
+
+def test_a_common_typed_name_is_doubtful_outside_their_incidents_and_a_real_id_is_left(team):
+    for thread in ("near", "far", "real"):
+        team.pile_on(thread, victim="will" if thread == "real" else f"owner-{thread}")
+    team.script.say(ID, thread="near", author_name="Will Young")
+    team.deliver()
+    for thread, typed in (("near", "Will"), ("far", "Will"), ("real", "will")):
+        team.mod.act(team.incident_in(thread), "role-corrections", author_id=typed, role="victim")
+    erase = partial(team.admin.ok, "POST", "/v1/erasures", platform="default", author_id=ID, names=["Will"])
+
+    def named():
+        return [who[:6] for (who,) in team.sql("SELECT author_id FROM corrections ORDER BY id")]
+
+    [left] = erase()["left"]
+    assert named() == ["erased", "Will", "will"]
+    erase(also=[left["place"]])
+    assert named() == ["erased", "erased", "will"]
+
+
+@pytest.mark.parametrize("written", [1, 3])
+def test_somebody_who_posts_during_the_search_is_searched_for_again_with_no_lock(team, monkeypatch, written):
+    say, surveys = team.script.say, []
+    say(ID, text="hello")
+    say("fan", thread="far", text=f"Zorblatt{'abc'[written - 1]} is here")
+    team.deliver()
+    team.sql("UPDATE posts SET context_since = now() - interval '1 hour'")
+
+    async def while_they_post(*arguments):
+        surveys.append(await survey(*arguments))
+        if len(surveys) <= written:
+            say(ID, author_name=f"Zorblatt{'abc'[len(surveys) - 1]}")
+            await asyncio.wait_for(asyncio.to_thread(team.deliver), 30)
+        return surveys[-1]
+
+    monkeypatch.setattr(erasure, "survey", while_they_post)
+    team.admin.ok("POST", "/v1/erasures", platform="default", author_id=ID)
+    assert (len(surveys), traces(team, ID, "zorblatt")) == (min(written + 1, 3), set())
 
 
 def test_an_assessment_begun_before_an_erasure_cannot_restore_the_name(console, builder):

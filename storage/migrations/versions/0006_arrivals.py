@@ -20,6 +20,7 @@ def upgrade() -> None:
     added: dict[str, list[sa.Column[Any]]] = {
         "posts": [sa.Column("arrived_at", Moment), _numbers("sources")],
         "evidence": [sa.Column("arrived_at", Moment)],
+        "dead_letters": [sa.Column("history", sa.Boolean(), server_default="false", nullable=False)],
         "incidents": [sa.Column("first_attack", Moment), sa.Column("last_attack", Moment)],
         "tallies": [sa.Column("changed_at", Moment, server_default=sa.func.now(), nullable=False)],
         "tombstones": [_numbers("lengths")],
@@ -75,7 +76,7 @@ def upgrade() -> None:
         FROM episodes WHERE episodes.id = incidents.id AND severity IS NOT NULL"""
     )
     # Posts that have expired were only blanked. Workers will now delete them.
-    op.execute("UPDATE posts SET context_since = 'epoch' WHERE context_since IS NULL AND kept_since IS NULL")
+    op.execute("UPDATE posts SET kept_since = 'epoch' WHERE context_since IS NULL AND kept_since IS NULL")
     # The audit log knows which token made which. One whose maker is already gone is left as it is.
     op.execute(
         """UPDATE credentials SET parent_id = maker.id
