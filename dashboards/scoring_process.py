@@ -5,7 +5,7 @@ import os
 import signal
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from logging.handlers import QueueHandler
 from multiprocessing.connection import Connection
 from types import SimpleNamespace
@@ -58,20 +58,10 @@ def judge(
         detector = detector.with_adapter(custom.adapter) if custom.adapter else detector
         communities = {post.platform: custom.community for post in posts}
         verdicts = detector.judge(posts, explain=explain, communities=communities)
-        verdicts = list(map(_without_partial_score, posts, verdicts))
         models = {verdict.model for verdict in verdicts if verdict.model}
         return verdicts, {model: tuple(detector.thresholds[model].tolist()) for model in models}
     except Exception as error:
         raise UpstanderError(f"Scoring failed: {without_text(error)}") from None
-
-
-def _without_partial_score(post: Post, verdict: Verdict) -> Verdict:
-    """Distress gives a partly unread text a verdict, but its low score does not clear the unread part."""
-    from detectors.text.preparation import read
-
-    if verdict.distress and not verdict.flagged and read(post.text, post.language).partly_unread:
-        return replace(verdict, score=None, flagged=None, hostility=None)
-    return verdict
 
 
 def _load(settings: Settings) -> "Detector":

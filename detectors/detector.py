@@ -208,6 +208,9 @@ def _standing(
     if not views or not (whole or distress or any(result.verdict.flagged for _, result in views)):
         return None, StageResult(Verdict(text.language), "")
     language, result = max(views, key=lambda view: _gravity(view[1].verdict))
+    if not (whole or result.verdict.flagged):  # the distress stands, but a low score would clear the rest
+        unknown = replace(result.verdict, score=None, flagged=None, hostility=None, harms=())
+        result = replace(result, verdict=unknown)
     if (result.verdict.language, result.verdict.distress) != (text.language, distress):
         result = replace(result, verdict=replace(result.verdict, language=text.language, distress=distress))
     return language, result

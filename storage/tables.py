@@ -412,7 +412,7 @@ actions = Table(
     Column("author_id", Text, index=True),
     Column("policy", Text),
     Column("statement", Text, nullable=False),
-    Column("withdrawn_at", Moment),  # when its subject was corrected to a victim or a defender
+    Column("withdrawn_at", Moment),  # when a correction cleared its subject
 )
 
 appeals = Table(

@@ -64,10 +64,10 @@ def sparing_victims(cast: Cast, authors: Sequence[Person], posts: Sequence[Score
     """
     victims, aims = cast.victims, dict(cast.aims)
     for i, aim in cast.aims.items():
-        if aim in victims and cast.roles[authors[i]] in (Role.VICTIM, Role.DEFENDER):
+        if cast.roles[authors[i]] in (Role.VICTIM, Role.DEFENDER):
             addressee = (posts[i].target_id, None)
-            if cast.roles.get(addressee) in ATTACKERS:
+            if cast.roles.get(addressee) in ATTACKERS and (aim in victims or sort_of(aim) == Aim.YOU):
                 aims[i] = addressee
-            else:
+            elif aim in victims:
                 del aims[i]
     return replace(cast, aims=aims)

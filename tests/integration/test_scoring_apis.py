@@ -247,7 +247,8 @@ def test_distress_does_not_clear_a_part_that_is_unread(clients, compact):
     foreign = "Ты полный идиот и тебя никто здесь не любит"
     mainly_english = f"{DISTRESS}, i cannot go on like this any more and i want to die. {foreign}"
     texts = [mainly_english, f"{DISTRESS}. {foreign}, уходи отсюда навсегда"]
-    assert [verdict.language == "en" for verdict in compact.score_texts(texts)] == [True, False]
+    verdicts = [(v.language == "en", v.score, v.distress) for v in compact.score_texts(texts)]
+    assert verdicts == [(True, None, True), (False, None, True)]
     for text in texts:
         assert clients.google_refusal(text).error_details[0]["errorType"].startswith("LANGUAGE")
         assert clients.scores(text, dropUnsupportedAttributes=True) == {}
