@@ -139,6 +139,8 @@ def test_mediacrawler_posts(saved):
     posts, _ = read(saved([common | row for row in rows]))
     assert [p.platform for p in posts] == ["douyin", "kuaishou", "bilibili", "tieba", "zhihu", "kuaishou"]
     assert {(p.text, p.author_id, p.created_at) for p in posts} == {("码头的水彩", "7", FIRST)}
+    zhihu = [common | rows[4] | {"title": "标题", "content_type": kind} for kind in ("answer", "article")]
+    assert [post.text for post in read(saved(zhihu))[0]] == ["码头的水彩", "标题\n码头的水彩"]
 
 
 def test_bluesky_edits_deletions_quotes_and_pictures(saved):
@@ -303,6 +305,13 @@ def test_whatsapp_on_each_system_and_in_each_language(saved, heading):
         ("Wren", "@Jory look: one\n\ntwo", FIRST + timedelta(hours=8)),
         ("+44 7700 900123", "<you idiot>", FIRST + timedelta(hours=8)),
     ]
+
+
+@pytest.mark.parametrize("name", ['Jory "JJ" Pike', "“JJ”", "Nan"])
+def test_whatsapp_senders_with_unusual_names(saved, name):
+    lines = ["Wren: hi", f"{name}: idiot", 'Wren changed the subject from "art" to "art: daily"']
+    posts, _ = read(saved("".join(f"{HEADINGS[0]}{line}\n" for line in lines), "chat.txt"))
+    assert [(post.author_id, post.text) for post in posts] == [("Wren", "hi"), (name, "idiot")]
 
 
 def test_whatsapp_dates_are_told_from_the_whole_chat(saved, tmp_path):

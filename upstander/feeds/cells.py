@@ -47,7 +47,8 @@ def intact(value: object) -> object:
 
 
 def is_nothing(value: object) -> bool:
-    return isinstance(value, str) and value.strip().lower() in _NOTHING
+    """Whether it is a program's word for a missing value. No program writes Nan, which is a name."""
+    return isinstance(value, str) and value.strip().lower() in _NOTHING and value.strip() != "Nan"
 
 
 def as_id(value: object) -> object:

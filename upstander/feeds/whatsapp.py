@@ -22,7 +22,8 @@ _HEADING = re.compile(
 )
 _MORNING = re.compile("(?i)^a[.m ]|上午|凌晨|清晨|早上|午前|오전|ص|vorm|ÖÖ")
 _AFTERNOON = re.compile("(?i)^p[.m ]|下午|中午|傍晚|晚上|午後|오후|م|nachm|ÖS")
-_SENDER = re.compile(r'([^\n:"“”„«]{1,100}):(?:\s|$)')  # a system line may quote a subject with a colon
+# A name may have a nickname in quotation marks. A colon inside them is in a system line's subject.
+_SENDER = re.compile(r'((?:[^\n:"“”„«]|["“„«][^\n:"“”„«»]{0,50}["“”»]){1,100}):(?:\s|$)')
 _DIRECTION = re.compile("[\u200e\u200f\u202a-\u202e\u2066-\u2069]")
 # What WhatsApp wrote, not the sender. iOS puts U+200E before it in any language. Android marks nothing.
 _OMITTED = "m[eéií]di|omitted|媒[体體]|[影图圖][音像片]|メディア|미디어|медиа"
