@@ -176,6 +176,26 @@ def test_mastodon_html_boosts_and_context(saved):
     assert (answer.thread_id, answer.target_id) == (None, reply["in_reply_to_account_id"])
 
 
+def test_alt_text_and_polls_are_read_with_the_text(saved):
+    record = {"text": "", "embed": {"images": [{"alt": "idiot"}]}}
+    bluesky = {"uri": "at://did:plc:bo/app.bsky.feed.post/1", "author": {}, "record": record}
+    mastodon = sample("mastodon-statuses.json")[0] | {
+        "content": "",
+        "media_attachments": [{"description": "idiot"}],
+    }
+    poll = {"question": "Wren is", "answers": [{"text": "ugly"}, {"text": "dim"}]}
+    telegram = sample("telegram-result.json")["messages"][2] | {"text": "", "poll": poll}
+    posts, _ = read(saved([bluesky, mastodon, telegram]))
+    assert [post.text for post in posts] == ["idiot", "idiot", "Wren is\nugly\ndim"]
+
+
+def test_a_mastodon_quote_answers_the_post_that_it_quotes(saved):
+    *_, first = sample("mastodon-statuses.json")
+    quote = first | {"id": "9", "account": {"id": "2"}, "quote": {"quoted_status": first}}
+    [post], _ = read(saved([quote]))
+    assert (post.parent_id, post.target_id) == (first["id"], first["account"]["id"])
+
+
 def test_reddit_stubs_deleted_authors_and_dumps(saved, tmp_path):
     listings = sample("reddit-api-thread.json")
     stub = {"count": 2, "name": "t1_a", "id": "a", "parent_id": "t3_1rlh4rb", "children": ["a", "b"]}

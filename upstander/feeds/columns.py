@@ -44,7 +44,8 @@ class Expression:
     def __init__(self, source: str) -> None:
         self._compiled = jmespath.compile(source)
         # The names that it may take from a row: those outside literals that follow no dot and call nothing.
-        self.names = frozenset(re.findall(r"(?<![.\w])[^\W\d]\w*+(?!\()", re.sub(r"'.*?'|`.*?`", "", source)))
+        without_literals = re.sub(r"'.*?'|`.*?`", "", source, flags=re.DOTALL)
+        self.names = frozenset(re.findall(r"(?<![.\w])[^\W\d]\w*+(?!\()", without_literals))
 
     def __call__(self, fields: Mapping[str, Any]) -> Any:
         try:
@@ -79,6 +80,10 @@ class _Functions(Functions):
     @signature(_ANY)
     def _func_lower(self, value: Any) -> Any:
         return value.lower() if isinstance(value, str) else value
+
+    @signature(_ANY)
+    def _func_without_html(self, value: Any) -> Any:
+        return cells.without_html(value) if isinstance(value, str) else value
 
     @signature(_SEVERAL)
     def _func_lines(self, *values: Any) -> str:

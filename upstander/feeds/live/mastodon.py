@@ -29,7 +29,15 @@ _ADVICE = (
     "Check the server's address and --stream, and that UPSTANDER_MASTODON_TOKEN is a user's token "
     "with the scopes read:statuses, read:notifications and, for a list, read:lists."
 )
-_ACCOUNTS = ("account.id", "account.acct", "in_reply_to_account_id", "mentions.id", "mentions.acct")
+_ACCOUNTS = (
+    "account.id",
+    "account.acct",
+    "in_reply_to_account_id",
+    "mentions.id",
+    "mentions.acct",
+    "quote.quoted_status.account.id",
+    "quote.quoted_status.account.acct",
+)
 
 
 @dataclass(frozen=True)
