@@ -68,25 +68,33 @@ class Selection:
         self._since, self._next_check, self._knows_all = time.monotonic(), 0.0, False
 
     async def posts(self, events: Sequence[Event]) -> list[Post]:
-        offered = [(post, event.accounts) for event in events for post in event.posts]
+        offered = [post for event in events for post in event.posts]
         if not self._limits:
-            return [post for post, _ in offered]
+            return offered
         if len(self._kept) > _REMEMBERED_POSTS:
             self._kept, self._since, self._knows_all = set(), time.monotonic(), False
-        if any(post.deleted for post, _ in offered):
+        if any(post.deleted for post in offered):
             await self._check_backlog()
-        unknown = {key for post, _ in offered for key in self._related(post)} - self._kept
+        unknown = {key for post in offered for key in self._related(post)} - self._kept
         self._kept |= await self._stored(unknown) if unknown else set()
-        kept = []
-        for post, accounts in offered:
-            if self._wants(post, accounts):
-                kept.append(post)
-                self._kept.add((post.platform, post.id))
-        return kept
+        return [post for event in events for post in self._chosen(event)]
 
     def wants_reject(self, event: Event) -> bool:
         """An unreadable message is kept, unless it is known to involve only other people."""
         return not (self._limits.accounts and event.accounts) or self._limits.names_any(event.accounts)
+
+    def _chosen(self, event: Event) -> list[Post]:
+        """One wanted part of a long post keeps them all. A comment keeps its empty opening post."""
+        threads = set()
+        for post in event.posts:
+            if self._wants(post, event.accounts):
+                self._kept.add((post.platform, post.id))
+                threads.add(post.thread_id)
+        return [
+            post
+            for post in event.posts
+            if (post.platform, post.id) in self._kept or (post.id in threads and not post.text)
+        ]
 
     def _wants(self, post: Post, accounts: Collection[str]) -> bool:
         if (post.platform, post.id) in self._kept:

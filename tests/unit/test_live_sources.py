@@ -16,6 +16,7 @@ from streams.live.backoff import Backoff
 from streams.live.selection import Limits, Selection
 from tests.support import live
 from tests.support.deployment import eventually
+from tests.support.filing import filed
 from tests.support.live import commit, status, uri
 from upstander.core.errors import UpstanderError
 from upstander.core.post import Post
@@ -158,10 +159,40 @@ def test_an_overlong_address_still_ties_a_post_to_its_replies_and_its_deletion()
     assert reply.target_id == "did:plc:ana"
 
 
-def test_the_start_of_an_overlong_text_is_read_and_the_whole_is_a_dead_letter():
-    [event] = from_jetstream(commit(1, "bo", "b", "idiot" + " " * 20_000 + "more")).events
-    assert event.posts[0].text.strip() == "idiot" and b"more" in event.reject.raw
-    assert "only the first 20,000" in event.reject.reason
+@pytest.mark.parametrize("before", [0, 19_495, 19_995, 90_000])
+def test_abuse_anywhere_in_an_overlong_text_stands_and_the_whole_is_a_dead_letter(before):
+    text = "a" * before + "you idiot" + "z" * (90_000 - before)
+    with live.Mastodon() as server, Run(mastodon(server)) as run:
+        run.until(lambda: "heard" in run.cursor)
+        server.publish(status(1, text))
+        run.texts(1)
+    for event in (*from_jetstream(commit(1, "bo", "b", text)).events, *(e for e in run.events if e.posts)):
+        [post] = filed(event.posts, lambda part: 0.9 if "you idiot" in part else 0.02).values()
+        assert post.flagged and text.encode() in event.reject.raw and "in parts" in event.reject.reason
+
+
+def test_blank_padding_hides_nothing():
+    [event] = from_jetstream(commit(1, "bo", "b", " " * 50_000 + "idiot")).events
+    assert [post.text.strip() for post in event.posts] == ["idiot"]
+
+
+def test_alt_text_is_read_live():
+    pictures = {"images": [{"alt": "you"}, {"alt": 7}, {"alt": ""}, None, {"alt": "idiot"}]}
+    gallery, video = {"items": pictures["images"]}, {"video": {}, "alt": "you\nidiot"}
+    embeds = [pictures, gallery, video, {"media": pictures}, pictures | {"media": {"decoy": 1}}]
+    posts = from_jetstream(*(commit(1, "bo", "b", "look", embed=embed) for embed in embeds)).posts
+    assert [post.text for post in posts] == ["look\nyou\nidiot"] * len(embeds)
+    attached = [{"description": each} for each in (None, 7, '<a b="you idiot">')]
+    with live.Mastodon() as server, Run(mastodon(server)) as run:
+        run.until(lambda: "heard" in run.cursor)
+        server.publish(status(1, "look", media_attachments=attached))
+        assert run.texts(1) == ['look\n<a b="you idiot">']
+
+
+def test_a_bluesky_reply_to_oneself_addresses_whom_it_mentions():
+    mention = [{"features": [{"did": "did:plc:cy"}]}]
+    [post] = from_jetstream(commit(1, "bo", "b", "idiot", parent=uri("bo", "a"), facets=mention)).posts
+    assert post.target_id == "did:plc:cy"
 
 
 def test_a_bluesky_post_with_only_a_video_a_card_or_a_broken_picture_has_media():
@@ -413,6 +444,26 @@ def test_protecting_keeps_what_involves_the_accounts_and_what_follows_from_it():
     ) == ["by", "to", "about", "reply", "late reply", "about", "old"]
     assert kept(ana, {"id": "quote", "text": "x"}, accounts={"ana"}) == ["quote"]
     assert kept(ana, {"id": "still in Kafka", "deleted": True}, backlog=math.inf) == ["still in Kafka"]
+
+
+def chosen(limits, posts):
+    async def nothing(*_):
+        return set()
+
+    return asyncio.run(Selection(limits, nothing, nothing).posts([Event(posts)]))
+
+
+def test_a_mention_in_one_part_of_an_overlong_text_keeps_every_part():
+    parts = from_jetstream(commit(1, "bo", "b", "idiot " + "z" * 40_000 + " @ana")).posts
+    assert len(parts) == 3 and chosen(Limits(accounts=frozenset({"ana"})), parts) == parts
+    assert chosen(Limits(accounts=frozenset({"cy"})), parts) == []
+
+
+def test_a_language_does_not_cost_a_comment_its_threads_owner():
+    opening = Post(id="t", thread_id="t", author_id="wren", text="")
+    comment = Post(id="c", thread_id="t", parent_id="t", text="这幅画真好看")
+    assert chosen(Limits(languages=frozenset({"zh"})), [opening, comment]) == [opening, comment]
+    assert chosen(Limits(languages=frozenset({"fr"})), [opening, comment]) == []
 
 
 def test_a_language_is_told_by_its_tag_or_by_the_text():

@@ -24,6 +24,7 @@ from upstander.feeds.shapes import OWN, QUESTIONS, Shape
 from upstander.feeds.times import TimeParser
 
 NO_TEXT = "no column is known to hold the text; name it with --map text=COLUMN"
+IN_PARTS = f"a text of over {MAX_TEXT_CHARACTERS:,} characters is read in parts, and only the gravest is kept"
 _IDS = ("id", "thread_id", "parent_id", "author_id", "target_id")
 _TEXTS = ("text", "answer")
 _TIMES = ("created_at", "edited_at", "answered_at")
@@ -78,11 +79,10 @@ class Mapper:
         if layout.shape is OWN and (unused := [name for name in names if name and name not in layout.used]):
             self._notice(f"Columns not used: {unused}. To use one, pass --map FIELD=COLUMN.")
 
-    def posts(self, row: Row, position: object = None, *, cut: bool = False) -> list[Post]:
+    def posts(self, row: Row, position: object = None) -> list[Post]:
         """A row's posts: none for a like or a system message.
 
         Identical rows that have no id are told apart by `position`, or else counted since `begin`.
-        With `cut`, a text that is too long is cut short instead of being refused.
         """
         if (layout := self._layout(tuple(row.fields))) is None or not layout.getters:
             raise UnreadablePostError(f"text: Field required ({no_text(names_in(row.fields))})")
@@ -104,8 +104,6 @@ class Mapper:
             self._notice(
                 "Some rows have an empty text. They are kept, but there is nothing in them to judge."
             )
-        if cut and isinstance(found.get("text"), str):
-            found["text"] = found["text"][:MAX_TEXT_CHARACTERS]
         found.setdefault("platform", self._reading.platform or shape.platform)
         if "id" not in found:
             found["id"] = self._made_id(found, position)
@@ -117,7 +115,7 @@ class Mapper:
             found.setdefault("thread_id", thread)
         if shape is not OWN:
             self._place(shape, found, view.get(FILE))
-        return [_post(found)]
+        return self._in_parts(found) if shape.lenient else [_post(found)]
 
     def opening(self, row: Row, post: Post) -> list[Post]:
         """The post that opens the thread of this row's `post`, if the row names its author. Once a file.
@@ -150,6 +148,13 @@ class Mapper:
         by_name = layout and (layout.shape.kind == "chat" or FILE in layout.shape.names)
         marks = {IN_TABLE: row.in_table, FILE: by_name and self._context.get(FILE)}
         return row.fields | {name: mark for name, mark in marks.items() if mark and name not in row.fields}
+
+    def _in_parts(self, fields: dict[str, Any]) -> list[Post]:
+        """The post, with a version for each part of a text that is too long. The gravest version stands."""
+        if not isinstance(text := fields.get("text"), str) or len(text) <= MAX_TEXT_CHARACTERS:
+            return [_post(fields)]
+        self._notice(f"In some rows, {IN_PARTS}.")
+        return [_post(fields | {"text": part}) for part in mending.fitting_parts(text)]
 
     def _review(self, layout: Layout, row: Row) -> None:
         """Point out, once, the columns that look like a field that no column gives."""

@@ -6,18 +6,26 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from upstander.core.post import MAX_ID_CHARACTERS, Id, Moment, UnreadablePostError
+from upstander.core.post import MAX_ID_CHARACTERS, MAX_TEXT_CHARACTERS, Id, Moment, UnreadablePostError
 from upstander.feeds.times import TimeParser
 
 _ID: TypeAdapter[str] = TypeAdapter(Id)
 _MOMENT: TypeAdapter[datetime] = TypeAdapter(Moment)
 _FIRST_YEAR = 2000
 _KEPT, _DIGEST = 150, 32  # characters of an id that does not fit
+_OVERLAP = 500  # so that a sentence on a boundary is whole in one part
 
 
 def without_nul(text: str) -> str:
     """Postgres stores no NUL. A zero-width space looks the same, and the models see through it."""
     return text.replace("\0", "\u200b")
+
+
+def fitting_parts(text: str) -> list[str]:
+    """A text that is too long for a post, as overlapping parts that fit. Blank parts are left out."""
+    starts = range(0, len(text) - _OVERLAP, MAX_TEXT_CHARACTERS - _OVERLAP)
+    parts = (text[start : start + MAX_TEXT_CHARACTERS] for start in starts)
+    return list(filter(str.strip, parts)) or [text[:_OVERLAP]]
 
 
 def fitting_name(name: str) -> str:

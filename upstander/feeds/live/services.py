@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
 from importlib.metadata import version
 from ipaddress import ip_address
 from typing import Any
@@ -13,13 +12,12 @@ from pydantic_core import from_json, to_json
 from yarl import URL
 
 from upstander.core.errors import UpstanderError
-from upstander.core.post import MAX_TEXT_CHARACTERS, Post, UnreadablePostError
+from upstander.core.post import Post, UnreadablePostError
 from upstander.feeds.live.source import Event, Reject, SourceUnavailableError
-from upstander.feeds.mapping import Mapper
+from upstander.feeds.mapping import IN_PARTS, Mapper
 from upstander.feeds.rows import Row
 
 MAX_EVENT_BYTES = 4 << 20
-_CUT = f"its text is too long, so only the first {MAX_TEXT_CHARACTERS:,} characters were read"
 _PASSING_STATUSES = (206, 408, 425, 429)  # Mastodon answers 206 while it rebuilds a home timeline
 
 
@@ -93,24 +91,16 @@ def json_object(raw: object) -> dict[str, Any]:
 
 
 def read_posts(mapper: Mapper, fields: dict[str, Any], raw: bytes | None = None) -> Event:
-    """A record's posts, or its reject. A text that is too long gives both: its start is read."""
+    """A record's post, or its reject. One that is read in parts gives both, since only one part is stored."""
+    posts: list[Post] = []
     try:
-        return Event(_posts(mapper, fields, cut=False))
+        posts = mapper.posts(Row("event", fields))
+        reason = IN_PARTS if len(posts) > 1 else None
     except UnreadablePostError as error:
-        reject = Reject(str(error), raw or to_json(fields))
-    with suppress(UnreadablePostError):
-        return Event(_posts(mapper, fields, cut=True), replace(reject, reason=_CUT))
-    return Event(reject=reject)
-
-
-def _posts(mapper: Mapper, fields: dict[str, Any], *, cut: bool) -> list[Post]:
-    """Anybody can write a record. One that raised here would come again at each start, and stop the feed."""
-    try:
-        return mapper.posts(Row("event", fields), cut=cut)
-    except UnreadablePostError:
-        raise
-    except Exception as error:
-        raise UnreadablePostError(f"it could not be read ({type(error).__name__})") from None
+        reason = str(error)
+    except Exception as error:  # anybody can write a record, and it would stop the feed again at each start
+        reason = f"it could not be read ({type(error).__name__})"
+    return Event(posts, Reject(reason, raw or to_json(fields)) if reason else None)
 
 
 def strings_at(value: object, path: str) -> list[str]:
