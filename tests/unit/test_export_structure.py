@@ -6,8 +6,10 @@ import pytest
 
 from dashboards.reporting.outcome import Outcome
 from tests.support.feeds import Script
+from tests.support.filing import filed
 from tests.unit.test_exports import EXPORTS, FIRST, sample
 from tests.unit.test_feeds import read
+from upstander.cli.reading import warn_of_missing_openings
 from upstander.core.read_options import ReadOptions
 from upstander.feeds.feed import Feed
 from upstander.feeds.hints import likely_columns
@@ -42,7 +44,7 @@ COMMENT = {"body": "no", "id": "9", "link_id": "8", "author": "jory"}
         ({"id": 9, "rootid": 9, "text": "no", "analysis_extra": "author_uid:7|mid:8"}, "7", ""),
         (REPOST | {"text": "no", "retweet": {"id": 8, "user_id": 7, "text": "art"}}, "7", "art"),
         (REPOST | {"正文": "no", "源微博id": "8", "源用户id": "7", "源微博正文": "art"}, "7", "art"),
-        (COMMENT | {"link_author": "wren", "link_title": "art"}, "wren", "art"),
+        (COMMENT | {"link_author": "wren"}, "wren", ""),
         (COMMENT | {"is_submitter": True}, "jory", ""),
         ({"_id": "9", "commenter": {}, "message": {"body": "no"}, "content_id": 8, "channel_id": 7}, "7", ""),
     ],
@@ -53,12 +55,47 @@ def test_a_row_that_names_its_threads_owner_brings_the_opening_post_once(saved, 
     assert [(post.text, post.thread_id) for post in rest] == [("no", "8")] * 2
 
 
+CUT = {"id": 8, "idstr": "8", "text_raw": "art", "isLongText": True, "user": WREN}
+WHOLE = {"id": 8, "user_id": 7, "微博正文": "art\nand more"}
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("excerpt_score", [0.1, 0.9])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [
+            COMMENT | {"link_id": "t3_8", "link_author": "wren", "link_title": "art"},
+            {"id": "8", "author": "wren", "title": "art", "selftext": "and more"},
+        ],
+        [{"idstr": "9", "text_raw": "no", "user": {}, "retweeted_status": CUT}, WHOLE],
+        [{"id": 9, "rootid": 9, "text": "no", "status": CUT}, WHOLE],
+    ],
+)
+def test_an_excerpt_is_read_and_never_replaces_the_whole_opening_post(saved, rows, excerpt_score, step):
+    opening, _, excerpt = read(saved(rows[0]))[0]
+    assert (opening.text, excerpt.text) == ("", "art")
+    assert (excerpt.thread_id, excerpt.author_id) == (opening.id, opening.author_id)
+    apart = [post for row in rows[::step] for post in read(saved(row))[0]]
+    for posts in (apart, read(saved(rows[::step]))[0]):
+        standing = filed(posts, lambda text: excerpt_score if text == "art" else 0.02)
+        assert standing[opening.id].text == "art\nand more"
+    files = [str(saved(row, f"{number}.json")) for number, row in enumerate(rows[::step])]
+    assert excerpt.id not in {post.id for post in Feed(files, print)}  # its words would count twice
+
+
+def test_what_a_row_holds_but_is_not_read_is_pointed_out(saved):
+    assert "only the start of a long post" in read(saved([CUT]))[1][0]
+    rows = [{"id": 1, "text": "art", "replies": []}, {"id": 2, "text": "art", "replies": [{"text": "no"}]}]
+    assert read(saved(rows[:1]))[1] == [] and "'replies' inside a row" in read(saved(rows))[1][0]
+
+
 def test_a_video_needs_an_owner_and_its_faults_cost_no_comment(saved):
     info = sample("yt-dlp.info.json")
     opening, *comments = read(EXPORTS / "yt-dlp.info.json")[0]
     assert (opening.author_name, opening.url) == ("wren_tolliver", info["webpage_url"])
-    odd, *same = read(saved(info | {"timestamp": "soon", "description": "a" * 30_000}))[0]
-    assert (len(odd.text), odd.created_at.date(), same) == (20_000, FIRST.date(), comments)
+    odd, rest, *same = read(saved(info | {"timestamp": "soon", "description": "a" * 30_000 + "z"}))[0]
+    assert (rest.id, rest.text[-1], odd.created_at.date(), same) == (odd.id, "z", FIRST.date(), comments)
     others = info | {"comments": info["comments"][1:3], "channel_id": None, "uploader_id": None}
     assert read(saved(others))[0] == comments[1:3]
     assert len(read(EXPORTS / "yt-dlp.info.json", map={"author_id": "author"})[0]) == len(comments)
@@ -130,3 +167,22 @@ def test_an_opening_post_is_missed_only_if_nothing_says_whom_the_comments_answer
     script.crowd(2, thread="chat")
     script.outrage("whole")
     assert Outcome(script.posts, []).unopened == [("default", "absent")]
+
+
+def test_the_reader_misses_the_same_opening_posts_as_a_scan(saved, capsys):
+    comments = [
+        {"id": "1", "thread_id": "absent", "parent_id": "absent"},
+        {"id": "2", "thread_id": "absent", "parent_id": "absent"},
+        {"id": "3", "parent_id": "absent too"},
+        {"id": "4", "thread_id": "addressed", "parent_id": "addressed", "target_id": "wren"},
+        {"id": "5", "thread_id": "chat"},
+        {"id": "6", "thread_id": "chat", "parent_id": "gone"},
+        {"id": "7", "thread_id": "late", "parent_id": "late"},
+    ]
+    rows = [row | {"text": "no"} for row in comments], [{"id": "late", "text": ""}]
+    feed = Feed([str(saved(each, f"{number}.json")) for number, each in enumerate(rows)], print)
+    unopened = Outcome(filed(feed, lambda _: 0.02).values(), []).unopened
+    assert feed.openings.missing() == (*unopened[0], len(unopened)) == ("default", "absent", 2)
+    warn_of_missing_openings(feed)
+    said = capsys.readouterr().err
+    assert "missing from 2 threads" in said and '"id": "absent"' in said

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import json
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -76,3 +77,17 @@ def conclude(feed: Feed, done: str) -> None:
         kept = f"They are saved in {feed.rejects}." if feed.rejects else "To save them, pass --rejects FILE."
         raise UpstanderError(f"{summary} {kept}")
     warn(summary)
+
+
+def warn_of_missing_openings(feed: Feed) -> None:
+    """Say if the posts that were sent answer an opening post that was not among them."""
+    if not (missing := feed.openings.missing()):
+        return
+    platform, first_id, count = missing
+    row = {"platform": platform, "id": first_id, "author_id": "ITS AUTHOR'S ID", "text": "ITS TEXT"}
+    threads = "1 thread" if count == 1 else f"{count:,} threads"
+    warn(
+        f"The opening post is missing from {threads}, so the victim may be named wrongly. "
+        "Unless it was sent before, send the file of posts too, such as MediaCrawler's contents file, "
+        f"or a file with a line like this for each: {json.dumps(row, ensure_ascii=False)}"
+    )

@@ -12,6 +12,7 @@ from upstander.core.post import Post, UnreadablePostError
 from upstander.core.read_options import ReadOptions
 from upstander.feeds.files import STANDARD_INPUT, read_rows
 from upstander.feeds.mapping import Mapper
+from upstander.feeds.openings import Openings, is_excerpt
 from upstander.feeds.rows import BadRow, Row
 
 _NAMED_REJECTS = 100
@@ -69,7 +70,7 @@ class Feed(RejectLog):
         super().__init__(warn, rejects)
         self._names, self._reading = list(names), reading or ReadOptions()
         self._mapper = Mapper(self._reading, warn)
-        self.accepted = 0
+        self.accepted, self.openings = 0, Openings()
         for name in self._names:  # before any is read, so that a typo does not leave half a job done
             if name != STANDARD_INPUT and (not Path(name).exists() or Path(name).is_dir()):
                 raise UpstanderError(f"{name} is not a file")
@@ -81,6 +82,7 @@ class Feed(RejectLog):
         for name in self._names:
             rows = read_rows(name, self._reading, self._mapper, self._warn)
             title = "standard input" if name == STANDARD_INPUT else name
+            has_an_end = name != STANDARD_INPUT and Path(name).is_file()  # a pipe may never close
             for row in rows:
                 try:
                     posts = posts_with_opening(row, self._mapper)
@@ -88,7 +90,13 @@ class Feed(RejectLog):
                     self.refuse(f"{title}, {row.place}", str(error), as_line(row, self._mapper), title)
                 else:
                     self.accepted += 1
-                    yield from posts
+                    for post in posts:
+                        if has_an_end and is_excerpt(post):
+                            self.openings.hold(post)
+                        else:
+                            self.openings.add(post)
+                            yield post
+        yield from self.openings.needed_excerpts()
 
 
 def posts_of(row: Row | BadRow, mapper: Mapper, position: object = None) -> list[Post]:

@@ -18,6 +18,7 @@ from upstander.feeds import cells, mending
 from upstander.feeds.columns import column_key
 from upstander.feeds.hints import as_options, likely_columns, names_in
 from upstander.feeds.layouts import FILE, Layout, layout_of
+from upstander.feeds.openings import excerpt_id
 from upstander.feeds.repeats import Repeats
 from upstander.feeds.rows import IN_TABLE, Row
 from upstander.feeds.shapes import OWN, QUESTIONS, Shape
@@ -25,6 +26,7 @@ from upstander.feeds.times import TimeParser
 
 NO_TEXT = "no column is known to hold the text; name it with --map text=COLUMN"
 IN_PARTS = f"a text of over {MAX_TEXT_CHARACTERS:,} characters is read in parts, and only the gravest is kept"
+_REPLIES = ("comments", "replies", "children")
 _IDS = ("id", "thread_id", "parent_id", "author_id", "target_id")
 _TEXTS = ("text", "answer")
 _TIMES = ("created_at", "edited_at", "answered_at")
@@ -94,6 +96,10 @@ class Mapper:
             self._notice(f"Rows of {shape.name} that are not somebody's post are passed over.")
             return []
         self._review(layout, row)
+        if not shape.nested and (inner := _list_of_replies(row)):
+            self._notice(
+                f"The list {inner!r} inside a row is not read. Give each of its posts a row of its own."
+            )
         found = self._fields(layout, view, row.in_table)
         default_thread = found.pop("default_thread", None)
         if attachments := found.pop("attachments", None):
@@ -120,7 +126,8 @@ class Mapper:
     def opening(self, row: Row, post: Post) -> list[Post]:
         """The post that opens the thread of this row's `post`, if the row names its author. Once a file.
 
-        It has no text if the row gives none. A fault in it never costs the row.
+        It has no text unless the row gives all of it. An excerpt, such as a title, is a post of its own:
+        under the opening post's id it could replace the whole text. A fault in either never costs the row.
         """
         layout = self._layout(tuple(row.fields))
         if post.thread_id == post.id and layout and layout.shape is not OWN:
@@ -134,12 +141,17 @@ class Mapper:
         with suppress(UnreadablePostError):
             view = layout.opening.view(row.fields, self._context)
             found = self._fields(layout.opening, view, row.in_table)
-            text = str(found.get("text", ""))[:MAX_TEXT_CHARACTERS]
+            text = str(found.pop("text", ""))
             if "author_id" in found and (text or had_text is None):
                 placed = {"id": post.thread_id, "thread_id": post.thread_id, "platform": post.platform}
-                opening = _post({"created_at": post.created_at} | found | placed | {"text": text})
+                fields = {"created_at": post.created_at} | found | placed | {"text": text}
+                posts = []
+                if fields.pop("is_excerpt", False) and text:
+                    posts.append(_post(fields | {"text": ""}))
+                    fields["id"] = excerpt_id(post.thread_id)
+                posts += self._in_parts(fields)
                 self._openings[key] = bool(text)
-                return [opening]
+                return posts
         return []
 
     def saved(self, row: Row) -> dict[str, Any]:
@@ -261,6 +273,13 @@ class Mapper:
             and self._maybe_rounded.setdefault(post_id, content) != content
         ):
             raise UnreadablePostError(f"id {cells.ROUNDED}")
+
+
+def _list_of_replies(row: Row) -> str | None:
+    for name in _REPLIES:
+        if isinstance(items := row.fields.get(name), list) and items and isinstance(items[0], dict):
+            return name
+    return None
 
 
 def _digest(position: object, found: Mapping[str, Any]) -> bytes:
