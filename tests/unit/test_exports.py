@@ -139,6 +139,8 @@ def test_mediacrawler_posts(saved):
     posts, _ = read(saved([common | row for row in rows]))
     assert [p.platform for p in posts] == ["douyin", "kuaishou", "bilibili", "tieba", "zhihu", "kuaishou"]
     assert {(p.text, p.author_id, p.created_at) for p in posts} == {("码头的水彩", "7", FIRST)}
+    zhihu = [common | rows[4] | {"title": "标题", "content_type": kind} for kind in ("answer", "article")]
+    assert [post.text for post in read(saved(zhihu))[0]] == ["码头的水彩", "标题\n码头的水彩"]
 
 
 def test_bluesky_edits_deletions_quotes_and_pictures(saved):
@@ -172,6 +174,26 @@ def test_mastodon_html_boosts_and_context(saved):
     assert (original.id, original.text.split()) == (first["id"], ["art", "a", "<b>", "&", "c", "d"])
     assert (answer.text, answer.media, answer.url) == ("", ("https://social.example/1.png",), reply["url"])
     assert (answer.thread_id, answer.target_id) == (None, reply["in_reply_to_account_id"])
+
+
+def test_alt_text_and_polls_are_read_with_the_text(saved):
+    record = {"text": "", "embed": {"images": [{"alt": "idiot"}]}}
+    bluesky = {"uri": "at://did:plc:bo/app.bsky.feed.post/1", "author": {}, "record": record}
+    mastodon = sample("mastodon-statuses.json")[0] | {
+        "content": "",
+        "media_attachments": [{"description": "idiot"}],
+    }
+    poll = {"question": "Wren is", "answers": [{"text": "ugly"}, {"text": "dim"}]}
+    telegram = sample("telegram-result.json")["messages"][2] | {"text": "", "poll": poll}
+    posts, _ = read(saved([bluesky, mastodon, telegram]))
+    assert [post.text for post in posts] == ["idiot", "idiot", "Wren is\nugly\ndim"]
+
+
+def test_a_mastodon_quote_answers_the_post_that_it_quotes(saved):
+    *_, first = sample("mastodon-statuses.json")
+    quote = first | {"id": "9", "account": {"id": "2"}, "quote": {"quoted_status": first}}
+    [post], _ = read(saved([quote]))
+    assert (post.parent_id, post.target_id) == (first["id"], first["account"]["id"])
 
 
 def test_reddit_stubs_deleted_authors_and_dumps(saved, tmp_path):
@@ -303,6 +325,13 @@ def test_whatsapp_on_each_system_and_in_each_language(saved, heading):
         ("Wren", "@Jory look: one\n\ntwo", FIRST + timedelta(hours=8)),
         ("+44 7700 900123", "<you idiot>", FIRST + timedelta(hours=8)),
     ]
+
+
+@pytest.mark.parametrize("name", ['Jory "JJ" Pike', "“JJ”", "Nan"])
+def test_whatsapp_senders_with_unusual_names(saved, name):
+    lines = ["Wren: hi", f"{name}: idiot", 'Wren changed the subject from "art" to "art: daily"']
+    posts, _ = read(saved("".join(f"{HEADINGS[0]}{line}\n" for line in lines), "chat.txt"))
+    assert [(post.author_id, post.text) for post in posts] == [("Wren", "hi"), (name, "idiot")]
 
 
 def test_whatsapp_dates_are_told_from_the_whole_chat(saved, tmp_path):
