@@ -11,7 +11,7 @@ from detectors.incidents.filing import ThreadIndex
 from detectors.scan import find_episodes, scan
 from streams.kafka.progress import Progress
 from tests.support.feeds import START, Script, verdict
-from upstander.core.post import Post, with_verdict
+from upstander.core.post import Post, Verdict, with_verdict
 
 WHOLE = {"thread_id": "t", "parent_id": "root", "author_id": "a", "author_name": "A", "target_id": "v"}
 WHOLE["created_at"] = START
@@ -40,6 +40,15 @@ def test_what_is_stored_is_the_same_for_any_order(orders):
     for filed, order in zip(results, orders, strict=True):
         ThreadIndex(filed).add(order)
     assert results[0] == results[1]
+
+
+@pytest.mark.parametrize(("score", "flagged"), [(0.02, None), (0.9, True)])
+def test_a_harmless_part_of_a_long_post_does_not_clear_an_unread_one(score, flagged):
+    parts = {"read": verdict(score), "unread": Verdict("ru")}
+    for order in permutations(parts):
+        filed = {}
+        ThreadIndex(filed).add([with_verdict(Post(id="1", text=text), parts[text], START) for text in order])
+        assert filed["1"].flagged is flagged
 
 
 @given(st.permutations(range(3)))

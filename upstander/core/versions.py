@@ -74,6 +74,9 @@ def gravity(post: ScoredPost) -> int:
 
 
 def _standing(post: ScoredPost) -> tuple[object, ...]:
-    """The latest version stands, except that no edit or deletion takes back an attack or distress."""
+    """The latest version stands, except that no edit or deletion takes back an attack or distress.
+
+    The parts of a long post have one date. If one of them is unread, the others cannot clear the post.
+    """
     said = source_of(post, "text") > 0, post.score is None and not source_of(post, "text")
-    return gravity(post), said, post.edited_at or _NEVER, post.score or 0.0
+    return gravity(post), said, post.edited_at or _NEVER, post.score is None, post.score or 0.0
