@@ -3,12 +3,14 @@
 import json
 
 import pytest
+from typer.testing import CliRunner
 
 from dashboards.reporting.outcome import Outcome
 from tests.support.feeds import Script
 from tests.support.filing import filed
 from tests.unit.test_exports import EXPORTS, FIRST, sample
 from tests.unit.test_feeds import read
+from upstander.cli.main import app
 from upstander.cli.reading import warn_of_missing_openings
 from upstander.core.read_options import ReadOptions
 from upstander.feeds.feed import Feed
@@ -186,3 +188,19 @@ def test_the_reader_misses_the_same_opening_posts_as_a_scan(saved, capsys):
     warn_of_missing_openings(feed)
     said = capsys.readouterr().err
     assert "missing from 2 threads" in said and '"id": "absent"' in said
+
+
+def test_ingest_warns_of_a_missing_opening_post(saved, monkeypatch):
+    async def send(cluster, posts, count, history):
+        count(len(list(posts)))
+
+    monkeypatch.setattr("streams.kafka.ingest.ingest", send)
+    monkeypatch.setattr("streams.kafka.cluster.Cluster", lambda settings: None)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    monkeypatch.setattr("logging.basicConfig", lambda **_: None)
+    comments = str(saved([COMMENT | {"link_id": "t3_8"}]))
+    posts = str(saved([{"id": "8", "author": "wren", "title": "art", "selftext": ""}], "posts.json"))
+    alone, both = (CliRunner().invoke(app, ["ingest", *files]) for files in ([comments], [comments, posts]))
+    assert (alone.exit_code, both.exit_code) == (0, 0)
+    assert "opening post is missing from 1 thread," in alone.stderr and '"id": "t3_8"' in alone.stderr
+    assert "opening post" not in both.stderr

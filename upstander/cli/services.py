@@ -11,7 +11,7 @@ import typer
 
 from upstander.cli.follow import follow_files
 from upstander.cli.output import describe, warn
-from upstander.cli.reading import Files, Rejects, conclude, reads_files
+from upstander.cli.reading import Files, Rejects, conclude, reads_files, warn_of_missing_openings
 from upstander.core.errors import UpstanderError
 from upstander.core.read_options import ReadOptions
 from upstander.core.settings import load_settings
@@ -103,6 +103,7 @@ def ingest(
         if not (follow and isinstance(error, KeyboardInterrupt)):
             warn(f"Posts sent before it stopped: {sent:,}. Sending them again changes nothing.")
             raise
+    warn_of_missing_openings(feed)
     conclude(feed, f"Posts sent: {sent:,}.")
 
 
