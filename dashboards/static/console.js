@@ -11,12 +11,13 @@ const actions = { ...deciding.actions, ...policy.actions, ...review.actions };
 const submissions = { ...deciding.submissions, ...policy.submissions, ...review.submissions };
 const TYPING = "input:not([type=checkbox], [type=radio]), textarea, select";
 const COMPOSING = 229; // the key code of any key that an input method has taken
-let busy = false;
+let busy = null; // the change that is under way: its form, and a promise of its end
 
 // One change at a time, so that a double press does not act twice.
 async function attempt(task, form) {
   if (busy) return;
-  busy = true;
+  let end;
+  busy = { form, ended: new Promise((resolve) => (end = resolve)) };
   try {
     await task();
   } catch (error) {
@@ -26,7 +27,8 @@ async function attempt(task, form) {
     if (place) Object.assign(place, { textContent: error.message, hidden: false });
     else toast(error.message, { failed: true });
   } finally {
-    busy = false;
+    busy = null;
+    end();
   }
 }
 
@@ -105,11 +107,12 @@ document.addEventListener("click", (event) => {
   else attempt(() => actions[element.dataset.do](element));
 });
 
-document.addEventListener("submit", (event) => {
+document.addEventListener("submit", async (event) => {
   const { target: form, submitter } = event;
   const handle = form.dataset.api ? send : submissions[form.dataset.submits];
   if (!handle) return;
   event.preventDefault();
+  if (busy?.form && busy.form !== form) await busy.ended; // another form's Save is no double press
   attempt(() => handle(form, submitter), form);
 });
 
