@@ -8,7 +8,7 @@ from contextlib import aclosing, asynccontextmanager
 from typing import Any, TypeVar
 
 import asyncpg
-from sqlalchemy import ColumnElement, any_, event, func, literal, select
+from sqlalchemy import ColumnElement, Text, any_, bindparam, event, func, literal, select
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
@@ -34,6 +34,7 @@ _MOST_TIMEOUTS = 3
 _PREPARED_STATEMENTS = 500
 # A frozen worker must not hold its locks for ever. A pooler would refuse this as a start-up parameter.
 _LIMIT = "SET LOCAL idle_in_transaction_session_timeout = '120s'"
+_LOCK = select(func.pg_advisory_xact_lock(func.hashtextextended(bindparam("name", type_=Text), 0)))
 
 
 class TooSlowError(UpstanderError):
@@ -41,9 +42,12 @@ class TooSlowError(UpstanderError):
 
 
 class Database:
-    def __init__(self, address: str, on_wait: Callable[[], None] = lambda: None) -> None:
+    def __init__(
+        self, address: str, on_wait: Callable[[], None] = lambda: None, *, ping: bool = True
+    ) -> None:
+        """A `ping` before each transaction costs three round trips. Work that is retried needs none."""
         self._on_wait, self._address = on_wait, Address.parse(address)
-        self._engine = create_async_engine("postgresql+asyncpg://", pool_pre_ping=True, hide_parameters=True)
+        self._engine = create_async_engine("postgresql+asyncpg://", pool_pre_ping=ping, hide_parameters=True)
         event.listen(self._engine.sync_engine, "do_connect", self._connect)
 
     def _connect(self, dialect: Any, *_: object) -> Any:
@@ -110,9 +114,7 @@ async def connect_once(address: str, *, snapshot: bool = False) -> AsyncIterator
 
 async def lock(connection: AsyncConnection, name: str) -> None:
     """Wait until no other transaction, in any worker, holds this name. It is held until ours ends."""
-    await connection.execute(
-        select(func.pg_advisory_xact_lock(func.hashtextextended(f"upstander {name}", 0)))
-    )
+    await connection.execute(_LOCK, {"name": f"upstander {name}"})
 
 
 def among(column: ColumnElement[T], values: Iterable[T]) -> ColumnElement[bool]:

@@ -46,7 +46,7 @@ def run_worker(
 ) -> NoReturn:
     """With a `listener`, it answers liveness and readiness checks there."""
     watchdog = Watchdog(settings.stall_seconds)
-    cluster, database = Cluster(settings), Database(settings.database_address(), watchdog.excuse)
+    cluster, database = Cluster(settings), Database(settings.database_address(), watchdog.excuse, ping=False)
     loop = asyncio.new_event_loop()
     asyncio.set_event_loop(loop)
     loop.run_until_complete(_check(cluster, database))
@@ -55,18 +55,15 @@ def run_worker(
     expired: asyncio.Queue[tuple[str, int, range]] = asyncio.Queue()
     app = new_app(cluster, settings, on_expiry=lambda *loss: expired.put_nowait(loss))
 
-    def on_commit() -> None:
-        for event in committed.values():
-            event.set()
-
+    requested, announced = committed[outbox.ROLE_REQUESTS].set, committed[outbox.ALERTS].set
     tuning = Tuning(detector)
     detect = watchdog.timed(
-        DETECT, Detect(database, tuning, Messages(settings.topics), on_commit, watchdog.excuse)
+        DETECT, Detect(database, tuning, Messages(settings.topics), requested, watchdog.excuse)
     )
     add_agent(
         app, DETECT, cluster.sources(), detect, settings.batch_size, settings.batch_seconds, _DETECT_DEPTH
     )
-    roles = watchdog.timed("roles", Roles(database, builder, on_commit, quiet_alerts=settings.quiet_alerts))
+    roles = watchdog.timed("roles", Roles(database, builder, announced, quiet_alerts=settings.quiet_alerts))
     add_agent(
         app,
         "roles",

@@ -29,6 +29,11 @@ ALERT_SECONDS = Histogram(
     "From Kafka's timestamp on the post that opened an incident to its alert on the topic",
     (0.5, 1, 2, 5, 10, 30, 60, 300, 1800, math.inf),
 )
+_NEW = insert(measurements)
+_OBSERVE = _NEW.on_conflict_do_update(
+    index_elements=measurements.primary_key,
+    set_={name: measurements.c[name] + _NEW.excluded[name] for name in ("observations", "total")},
+)
 
 
 async def observe(connection: AsyncConnection, histogram: Histogram, values: Iterable[float]) -> None:
@@ -37,14 +42,10 @@ async def observe(connection: AsyncConnection, histogram: Histogram, values: Ite
     for value in values:
         buckets[histogram.bounds[bisect_left(histogram.bounds, value)]].append(max(value, 0))
     if rows := [
-        {"bound": bound, "observations": len(seen), "total": sum(seen)}
+        {"name": histogram.name, "bound": bound, "observations": len(seen), "total": sum(seen)}
         for bound, seen in sorted(buckets.items())
     ]:
-        statement = insert(measurements).values(name=histogram.name)
-        added = {name: measurements.c[name] + statement.excluded[name] for name in ("observations", "total")}
-        await connection.execute(
-            statement.on_conflict_do_update(index_elements=measurements.primary_key, set_=added), rows
-        )
+        await connection.execute(_OBSERVE, rows)
 
 
 async def read(connection: AsyncConnection, histogram: Histogram) -> tuple[list[int], float]:

@@ -3,29 +3,30 @@
 from collections.abc import Mapping
 from datetime import timedelta
 
-from sqlalchemy import delete, exists, func, or_, select, update
+from sqlalchemy import delete, exists, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from storage.bulk import as_rows, records
 from storage.tables import attempts
 
 Spans = Mapping[str, tuple[int, int]]  # for each subject, the first and last of its offsets
 MOST_ALONE = 2
 LIFE = timedelta(days=1)
+_GIVEN = records(attempts, ("subject", "first", "last"))
+_SAME = attempts.c.subject == _GIVEN.c.subject
+# One statement does not see its own rows. They need only outlast the worker, so Postgres need not wait for
+# its disk.
+_BEGIN = select(
+    exists().where(_SAME, attempts.c.first <= _GIVEN.c.last, attempts.c.last >= _GIVEN.c.first),
+    func.set_config("synchronous_commit", "off", True),
+).add_cte(insert(attempts).from_select(_GIVEN.c.keys(), select(*_GIVEN.c)).on_conflict_do_nothing().cte())
+_FINISH = delete(attempts).where(_SAME, attempts.c.last <= _GIVEN.c.last)
 
 
 async def begin(connection: AsyncConnection, spans: Spans) -> bool:
     """Says whether some of this work was begun before, and never finished."""
-    overlaps = (
-        (attempts.c.subject == subject) & (attempts.c.first <= last) & (attempts.c.last >= first)
-        for subject, (first, last) in spans.items()
-    )
-    # It need only outlast the worker, so Postgres need not wait for its disk.
-    found = select(exists().where(or_(*overlaps)), func.set_config("synchronous_commit", "off", True))
-    unfinished = bool(await connection.scalar(found))
-    rows = [{"subject": subject, "first": first, "last": last} for subject, (first, last) in spans.items()]
-    await connection.execute(insert(attempts).on_conflict_do_nothing(), rows)
-    return unfinished
+    return bool(await connection.scalar(_BEGIN, _rows(spans)))
 
 
 async def begin_alone(connection: AsyncConnection, subject: str, offset: int = 0) -> int:
@@ -45,10 +46,11 @@ async def take_back(connection: AsyncConnection, subject: str) -> None:
 
 async def finish(connection: AsyncConnection, spans: Spans) -> None:
     """A partition is handled in order, so everything before these spans is finished too."""
-    done = (
-        (attempts.c.subject == subject) & (attempts.c.last <= last) for subject, (_, last) in spans.items()
-    )
-    await connection.execute(delete(attempts).where(or_(*done)))
+    await connection.execute(_FINISH, _rows(spans))
+
+
+def _rows(spans: Spans) -> dict[str, str]:
+    return as_rows({"subject": name, "first": first, "last": last} for name, (first, last) in spans.items())
 
 
 async def expire(connection: AsyncConnection, age: timedelta) -> bool:

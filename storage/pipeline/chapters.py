@@ -22,6 +22,14 @@ _WHOLE = (
     .order_by(posts.c.arrival)
     .limit(CHAPTER_POSTS + 1)
 )
+_SENT_LATELY = (
+    select(posts.c.thread_id, posts.c.target_id, stored.MOMENT.label("moment"))
+    .where(posts.c.platform == bindparam("platform"))
+    .where(posts.c.target_id == any_(bindparam("targets", type_=ARRAY(Text))))
+    .where(stored.MOMENT.between(bindparam("since"), bindparam("until")))
+    .order_by(stored.MOMENT.desc(), posts.c.arrival.desc())
+    .limit(SIDE_POSTS)
+)
 
 
 @dataclass(frozen=True)
@@ -113,13 +121,9 @@ async def load(connection: AsyncConnection, episode: Episode, place: Outline, *,
 async def _threads(connection: AsyncConnection, episode: Episode) -> set[str]:
     if not episode.targets:
         return episode.threads
-    latest = await connection.execute(
-        select(posts.c.thread_id, posts.c.target_id, stored.MOMENT.label("moment"))
-        .where(posts.c.platform == episode.platform, among(posts.c.target_id, episode.targets))
-        .where(stored.MOMENT.between(*episode.aftermath()))
-        .order_by(stored.MOMENT.desc(), posts.c.arrival.desc())
-        .limit(SIDE_POSTS)
-    )
+    since, until = episode.aftermath()
+    asked = {"platform": episode.platform, "targets": list(episode.targets), "since": since, "until": until}
+    latest = await connection.execute(_SENT_LATELY, asked)
     return episode.threads_read(reversed(latest.all()))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import delete, func, select, text
+from sqlalchemy import bindparam, delete, func, select, text
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -16,7 +16,16 @@ from upstander.core.incident import Alert
 ROLE_REQUESTS, ALERTS = "flagged", "alerts"
 # An assessment reads a whole chapter, so a longer incident waits longer and its new posts share the pass.
 _WAIT_PER_POST, _LONGEST_WAIT = timedelta(milliseconds=2), timedelta(seconds=1)
-_BATCH = {ROLE_REQUESTS: 200, ALERTS: 50}
+BATCH = {ROLE_REQUESTS: 200, ALERTS: 50}
+_FIRST_DUE = (
+    select(outbox.c.id)
+    .where(outbox.c.channel == bindparam("channel"), outbox.c.due_at <= func.now())
+    .order_by(outbox.c.id)
+    .limit(bindparam("most"))
+    .with_for_update(skip_locked=True)
+)
+_TAKE = delete(outbox).where(outbox.c.id.in_(_FIRST_DUE)).returning(outbox)
+_ADD = insert(outbox)
 
 
 @dataclass(frozen=True)
@@ -61,10 +70,8 @@ async def request_roles(connection: AsyncConnection, episode_ids: Collection[str
 
 
 async def announce(connection: AsyncConnection, alert: Alert, caused_at: datetime | None) -> None:
-    value = alert.encoded()
-    await connection.execute(
-        insert(outbox).values(channel=ALERTS, key=alert.incident_id, value=value, caused_at=caused_at)
-    )
+    message = {"channel": ALERTS, "key": alert.incident_id, "value": alert.encoded(), "caused_at": caused_at}
+    await connection.execute(_ADD, message)
 
 
 async def lock_channel(connection: AsyncConnection, channel: str) -> None:
@@ -75,9 +82,7 @@ async def lock_channel(connection: AsyncConnection, channel: str) -> None:
 async def take(connection: AsyncConnection, channel: str) -> Sequence[Message]:
     """Remove the oldest due messages. Commit only once they are published: a rollback puts them back."""
     await lock_channel(connection, channel)
-    due = select(outbox.c.id).where(outbox.c.channel == channel, outbox.c.due_at <= func.now())
-    first = due.order_by(outbox.c.id).limit(_BATCH[channel]).with_for_update(skip_locked=True)
-    rows = await connection.execute(delete(outbox).where(outbox.c.id.in_(first)).returning(outbox))
+    rows = await connection.execute(_TAKE, {"channel": channel, "most": BATCH[channel]})
     return sorted((Message(**row._asdict()) for row in rows), key=lambda message: message.id)
 
 

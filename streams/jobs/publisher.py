@@ -19,7 +19,8 @@ from upstander.core.incident import Alert
 from upstander.core.settings import Settings
 
 log = logging.getLogger(__name__)
-_IDLE_SECONDS, _RETRY_SECONDS = 0.2, 2.0
+_IDLE_SECONDS, _RETRY_SECONDS = 0.15, 2.0
+_GATHERING_SECONDS = 0.05  # so that under load, messages share a transaction
 
 
 async def publish_for_ever(
@@ -35,7 +36,8 @@ async def publish_for_ever(
                 publish = _Publisher(cluster, producer, settings, channel).publish
                 while True:
                     committed.clear()
-                    if not await database.run_with_retry(publish):
+                    if await database.run_with_retry(publish) < outbox.BATCH[channel]:
+                        await asyncio.sleep(_GATHERING_SECONDS)
                         with suppress(TimeoutError):
                             await asyncio.wait_for(committed.wait(), _IDLE_SECONDS)
         except KafkaUnavailableError as error:
