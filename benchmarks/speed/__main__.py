@@ -136,10 +136,17 @@ def main(
         _show(["", "Seconds"], list(start_times().items()))
     if "accuracy" in parts:
         _show(
-            ["", "F1, plain fp32", "F1, tuned", "Flags that differ", "Most that a batch moves a score"],
+            [
+                "",
+                "Plain fp32",
+                "Default",
+                "All sent on",
+                "Flags unlike fp32's",
+                "Most that a batch moves a score",
+            ],
             [
                 (name, *(f"{v:.4f}" for v in vars(accuracy(run.rows(name))).values()))
-                for name in (WORST, ENGLISH)
+                for name in (f"threads/{WORST}", f"threads/{ENGLISH}")
             ],
         )
 
