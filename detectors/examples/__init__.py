@@ -34,6 +34,7 @@ def written(language: str, split: Literal["train", "dev"]) -> Iterator[Row]:
         for text in path.read_text("utf-8").splitlines()
     ]
     rows += [row | {"kind": "post"} for row in _bundled(Path(language, "posts.jsonl"))]
+    rows += [row | {"kind": "veiled"} for row in _bundled(Path(language, "veiled.jsonl"))]
     rows += [row | {"kind": "in_thread"} for row in written_threads(language, learnt=True)]
     for row in rows:
         if row["text"] and (zlib.crc32(row["text"].encode()) % _DEV_SHARE == 0) == (split == "dev"):

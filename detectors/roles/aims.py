@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from detectors.models.outputs import Floats, Indices
-from detectors.roles.conversation import HABITS, NOBODY, Conversation, Features, at, sum_of_earlier, total
+from detectors.roles.conversation import HABITS, NOBODY, Conversation, at, sum_of_earlier, total
+from detectors.roles.table import Features, Table
 from upstander.core.signals import AIMS, Signal
 
 _TONE = (Signal.HOSTILE, Signal.ABUSE, Signal.DEFEND, Signal.PROTEST, Signal.CHEER)
@@ -18,7 +19,7 @@ _SPEAKERS_IN_CHAT, _SPEAKERS_IN_COMMENTS, _MOST_ADDRESSED = 7, 2, 2
 _NEARBY = (-3, -2, -1, 1, 2)  # posts before and after
 
 
-def post_features(talk: Conversation) -> Features:
+def post_features(talk: Conversation) -> Table:
     """A row for each notable post."""
     everything, ones = np.arange(len(talk.posts)), np.ones(len(talk.posts))
     earlier, own_earlier = sum_of_earlier(talk.thread, ones), sum_of_earlier(talk.author, ones)
@@ -54,7 +55,7 @@ def post_features(talk: Conversation) -> Features:
     heat = sum_of_earlier(talk.thread, hostile) + 1
     for signal in AIMS:
         features[f"thread_{signal.name}"] = sum_of_earlier(talk.thread, hostile * talk[signal]) / heat
-    return {name: values[talk.notable] for name, values in features.items()}
+    return Table.of(features).take(talk.notable)
 
 
 def _is_notable(talk: Conversation) -> Floats:
@@ -152,9 +153,8 @@ def find_pairs(talk: Conversation) -> Pairs:
     return Pairs(post, target, links)
 
 
-def pair_features(talk: Conversation, pairs: Pairs, posts: Features) -> Features:
-    rows = np.searchsorted(talk.notable, pairs.post)
-    return {name: values[rows] for name, values in posts.items()} | pairs.links
+def pair_features(talk: Conversation, pairs: Pairs, posts: Table) -> Table:
+    return posts.take(np.searchsorted(talk.notable, pairs.post)).beside(pairs.links)
 
 
 def whole_thread_features(talk: Conversation, pairs: Pairs, shares: Floats) -> Features:

@@ -16,7 +16,7 @@ from upstander.core.signals import Signal
 
 Threshold = Callable[[str], float]
 Abused = dict[int, dict[int, float]]  # for each author, whom they abused and the chance of that
-_LIKELY = 0.5
+_LIKELY, _SURE = 0.5, 0.7
 _POSSIBLE = 0.2  # from this chance of a part that they are not given, somebody is "unclear"
 _MANY_VICTIMS = 3
 _BOTH = 1.3  # two kinds whose chances add up to this are probably both there
@@ -96,7 +96,7 @@ def _kinds(found: CascadeScores, threshold: Threshold) -> set[Kind]:
     bullying, quarrel = chances[Kind.BULLYING], chances[Kind.QUARREL]
     # Where these are rival readings of one exchange, the costlier mistake is to call bullying a quarrel,
     # which alerts nobody.
-    if Kind.QUARREL in kinds and bullying + quarrel < _BOTH and bullying >= quarrel / 2:
+    if Kind.QUARREL in kinds and bullying + quarrel < _BOTH and bullying >= max(quarrel / 2, _POSSIBLE):
         return kinds - {Kind.QUARREL} | {Kind.BULLYING}
     return kinds
 
@@ -140,12 +140,16 @@ def _parts(
 
 
 def _blameless(found: CascadeScores) -> NDArray[np.bool_]:
-    """Those who have no hostile or cheering post, may harm themselves, or may well be the victim."""
+    """Those who may harm themselves, may well be the victim, or have no hostile or cheering post.
+
+    A veiled attack is not hostile when it is read alone, so the cascade may overrule the last if it is sure.
+    """
     talk = found.attacks.talk
     hostile = np.array([bool(post.hostility or post.flagged) for post in talk.posts])
     shown = talk.by_author(hostile | (talk[Signal.CHEER] >= _POSSIBLE))
     at_risk = talk.by_author(np.array([post.distress for post in talk.posts]))
-    return np.asarray((shown == 0) | (at_risk > 0) | (found.victim >= found.attacking / 2))
+    unproven = (shown == 0) & (found.attacking < _SURE)
+    return np.asarray(unproven | (at_risk > 0) | (found.victim >= found.attacking / 2))
 
 
 def _aims(attacks: Attacks) -> dict[int, int]:

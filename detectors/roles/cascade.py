@@ -4,15 +4,16 @@ It only asks. In serving a fitted model answers each question, and in training t
 so both see the same features.
 """
 
-from collections.abc import Generator
-from dataclasses import dataclass
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from detectors.models.outputs import Floats, Indices
 from detectors.roles import aims, conduct
 from detectors.roles.conduct import Attacks
-from detectors.roles.conversation import Conversation, Features
+from detectors.roles.conversation import Conversation
+from detectors.roles.table import Table
 from upstander.core.policy import Kind
 from upstander.core.signals import Signal
 
@@ -23,7 +24,7 @@ _WHOLE = np.zeros(1, np.intp)
 @dataclass(frozen=True)
 class Question:
     name: str
-    features: Features
+    table: Table
     subjects: Indices  # the post, or else the target, that each row is about
     targets: Indices | None = None  # for a question about pairs
 
@@ -50,10 +51,9 @@ def screen(talk: Conversation) -> Asking:
     abusive = talk[Signal.ABUSE].copy()
     abusive[talk.notable] = yield Question("abuse", posts, talk.notable)
     pairs = aims.find_pairs(talk)
-    shares = pairs.shares(
-        (yield Question("aim", aims.pair_features(talk, pairs, posts), pairs.post, pairs.target))
-    )
-    attacks = Attacks(talk, pairs, shares, abusive)
+    table = aims.pair_features(talk, pairs, posts)
+    shares = pairs.shares((yield Question("aim", table, pairs.post, pairs.target)))
+    attacks = Attacks(talk, pairs, table, shares, abusive)
     opens = yield Question("incident", conduct.opening_features(attacks), _WHOLE)
     return float(opens[0]), attacks
 
@@ -61,32 +61,28 @@ def screen(talk: Conversation) -> Asking:
 def examine(guessed: Attacks) -> Generator[Question, Floats, CascadeScores]:
     """With the whole conversation in view: the aims again, the victims, the kinds, and then the roles."""
     talk, pairs = guessed.talk, guessed.pairs
-    features = aims.pair_features(talk, pairs, aims.post_features(talk))
-    features |= aims.whole_thread_features(talk, pairs, guessed.shares)
-    shares = pairs.shares((yield Question("final_aim", features, pairs.post, pairs.target)))
-    attacks = Attacks(talk, pairs, shares, guessed.abusive)
-    whole, style = conduct.overview(attacks), conduct.style_features(attacks)
+    table = guessed.table.beside(aims.whole_thread_features(talk, pairs, guessed.shares))
+    shares = pairs.shares((yield Question("final_aim", table, pairs.post, pairs.target)))
+    attacks = replace(guessed, shares=shares)
+    whole = {f"whole_{name}": value for name, value in conduct.overview(attacks).items()}
+    style = conduct.style_features(attacks)
 
-    def about(name: str, features: Features, who: Indices) -> Generator[Question, Floats, Floats]:
-        rows = {name: values[who] for name, values in features.items()}
-        rows |= {f"whole_{name}": np.full(len(who), value) for name, value in whole.items()}
-        chances = np.zeros(talk.targets)
-        chances[who] = yield Question(name, rows, who)
+    def about(names: Sequence[str], table: Table, who: Indices) -> Generator[Question, Floats, Floats]:
+        """A row of chances for each question."""
+        table, chances = table.take(who).with_constants(whole), np.zeros((len(names), talk.targets))
+        for name, row in zip(names, chances, strict=True):
+            row[who] = yield Question(name, table, who)
         return chances
 
-    features, possible = conduct.victim_features(attacks, style), conduct.possible_victims(attacks)
-    victim = yield from about("victim", features, possible)
-    provoked = yield from about("provoked", features, possible)
+    table, possible = Table.of(conduct.victim_features(attacks, style)), conduct.possible_victims(attacks)
+    victim, provoked = yield from about(("victim", "provoked"), table, possible)
 
-    whole |= {"victim": victim.max(), "any_victim": 1 - (1 - victim).prod()}
-    features, kinds = conduct.opening_features(attacks), {}
-    for kind in KINDS:
-        kinds[kind] = float((yield from about(kind, features, _WHOLE))[0])
+    whole |= {"whole_victim": victim.max(), "whole_any_victim": 1 - (1 - victim).prod()}
+    of_kinds = yield from about(KINDS, conduct.opening_features(attacks), _WHOLE)
+    kinds = dict(zip(KINDS, of_kinds[:, 0].tolist(), strict=True))
 
     # The paper's cascade: attacking or defending, and then which sort of attacker.
-    whole["bullying"] = kinds[Kind.BULLYING]
-    features, authors = conduct.role_features(attacks, style, victim), np.unique(talk.author)
-    attacking = yield from about("attacking", features, authors)
-    defending = yield from about("defending", features, authors)
-    leading = yield from about("leading", features, authors)
+    whole["whole_bullying"] = kinds[Kind.BULLYING]
+    table, authors = Table.of(conduct.role_features(attacks, style, victim)), np.unique(talk.author)
+    attacking, defending, leading = yield from about(("attacking", "defending", "leading"), table, authors)
     return CascadeScores(attacks, kinds, victim, provoked, attacking, defending, leading)

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from upstander.core.policy import ABUSE
 from upstander.core.post import ScoredPost
-from upstander.core.signals import CERTAIN, Signal, Signals, with_abuse
+from upstander.core.signals import CERTAIN, STANCES, Signal, Signals, with_abuse
 
-_NOTABLE_HOSTILITY, _NOTABLE_ABUSE = 0.3, 0.12
+# What people say back shows what a veiled attack meant, so a clear stance is notable too.
+_NOTABLE = {Signal.HOSTILE: 0.3, Signal.ABUSE: 0.12, **dict.fromkeys(STANCES, 0.4)}
 _USUAL_AIMS = {Signal.AT_ADDRESSEE: 0.7, Signal.AT_PRIVATE: 0.1, Signal.AT_FIGURE: 0.1, Signal.AT_GROUP: 0.1}
 
 
@@ -15,7 +16,8 @@ def signals_of(post: ScoredPost) -> Signals:
     if post.signals:
         return post.signals
     score = max(post.score or 0.0, 0.6 * bool(post.flagged))
-    known = {Signal.ABUSE: score, Signal.HOSTILE: score, **_USUAL_AIMS}
+    hostile = 1 - (1 - score) ** 2 if post.flagged else score  # what may be abuse is surely at least a jab
+    known = {Signal.ABUSE: score, Signal.HOSTILE: hostile, **_USUAL_AIMS}
     known |= dict.fromkeys((Signal.SEVERE_THREAT, Signal.SEVERE, Signal.THREAT), score * post.threat)
     return tuple(round(CERTAIN * known.get(signal, 0.0)) for signal in Signal)
 
@@ -34,4 +36,5 @@ def is_notable(post: ScoredPost) -> bool:
     """Whether a post might help to open an incident. The others are only context."""
     if post.flagged or post.distress or post.hostility:
         return True
-    return chance(post, Signal.HOSTILE) >= _NOTABLE_HOSTILITY or chance(post, Signal.ABUSE) >= _NOTABLE_ABUSE
+    signals = signals_of(post)
+    return any(signals[signal] >= least * CERTAIN for signal, least in _NOTABLE.items())

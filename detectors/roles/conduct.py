@@ -1,21 +1,14 @@
 """What the cascade knows when it asks about a whole conversation, a possible victim or a person's role."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 import numpy as np
 
 from detectors.models.outputs import Floats, Indices
 from detectors.roles.aims import Pairs, sum_where
-from detectors.roles.conversation import (
-    ANONYMOUS,
-    HABITS,
-    NOBODY,
-    Conversation,
-    Features,
-    at,
-    highest,
-    total,
-)
+from detectors.roles.conversation import ANONYMOUS, HABITS, NOBODY, Conversation, at, highest, total
+from detectors.roles.table import Features, Table
 from upstander.core.policy import Aim, Harm
 from upstander.core.signals import STANCES, Signal
 
@@ -31,16 +24,21 @@ class Attacks:
 
     talk: Conversation
     pairs: Pairs
+    table: Table  # what is known of each pair from earlier posts
     shares: Floats  # the chance of the aim alone
     abusive: Floats  # of each post, read in its context
 
-    @property
+    @cached_property
     def author(self) -> Indices:
         return self.talk.author[self.pairs.post]
 
-    @property
+    @cached_property
     def abuse(self) -> Floats:
         return np.asarray(self.shares * self.abusive[self.pairs.post])
+
+    @cached_property
+    def received(self) -> Features:
+        return _abuse_received(self)
 
     def of(self, signal: Signal) -> Floats:
         return np.asarray(self.shares * self.talk[signal][self.pairs.post])
@@ -62,7 +60,7 @@ class Attacks:
         return sum_where(self.author, self.pairs.target, values, self.pairs.target, self.author)
 
 
-def abuse_received(attacks: Attacks) -> Features:
+def _abuse_received(attacks: Attacks) -> Features:
     """What each target took. None of these can fall as posts are added."""
     abuse, hostile = attacks.abuse, attacks.of(Signal.HOSTILE)
     hateful = abuse * attacks.talk[Signal.IDENTITY][attacks.pairs.post]
@@ -80,10 +78,26 @@ def abuse_received(attacks: Attacks) -> Features:
         "abuse_sure": attacks.taken(abuse**2),
         "abuse_enough": _enough(attacks, abuse, attacks.of(Signal.SEVERE)),
         "threat": attacks.worst(attacks.of(Signal.SEVERE_THREAT))[0],
-        "exposure": attacks.worst(attacks.of(Signal.EXPOSURE))[0],
-        "from_one": attacks.worst(attacks.sent(abuse))[0],
-        "traded": attacks.worst(np.minimum(attacks.sent(abuse), attacks.returned(abuse)))[0],
+        **{f"worst_{harm}": attacks.worst(attacks.of(Signal[harm.name]))[0] for harm in Harm},
+        "from_one": attacks.worst(sent := attacks.sent(abuse))[0],
+        "traded": attacks.worst(np.minimum(sent, attacks.returned(abuse)))[0],
+        **_reactions(attacks, features["abuse_0"], features["abuse"]),
     }
+
+
+def _reactions(attacks: Attacks, worst: Floats, taken: Floats) -> Features:
+    """How each target and the others answered, weighed by the abuse that there was to answer."""
+    talk, notable = attacks.talk, attacks.talk.notable
+    size, calm = talk.targets, 1 - attacks.abusive[notable]
+    features = {}
+    for signal in (Signal.PROTEST, Signal.DISTRESS):
+        own = highest(talk.author[notable], talk[signal][notable] * calm, size)[0]
+        features |= {f"own_{signal.name}": own * worst, f"own_{signal.name}_all": own * taken}
+    for signal in STANCES:
+        said = talk[signal][notable]
+        features[f"any_{signal.name}"] = worst * said.max(initial=0)
+        features[f"all_{signal.name}"] = taken * said.sum()
+    return features
 
 
 def _enough(attacks: Attacks, abuse: Floats, severe: Floats) -> Floats:
@@ -93,16 +107,20 @@ def _enough(attacks: Attacks, abuse: Floats, severe: Floats) -> Floats:
     return np.asarray(1 - none * (1 + attacks.taken((abuse - severe).clip(0) / (1 - abuse))))
 
 
-def opening_features(attacks: Attacks) -> Features:
+def opening_features(attacks: Attacks) -> Table:
     """One row: the heaviest burdens on each sort of target."""
-    taken = abuse_received(attacks)
+    taken = attacks.received
     table, sorts = np.array([*taken.values()]), attacks.talk.sort_of(attacks.talk.every_target)
-    features = {"all_abuse": attacks.abuse.sum(keepdims=True)}
-    for number, sort in enumerate(SORTS):
-        heaviest = table[:, sorts == number].max(1, keepdims=True)
-        features |= {f"{sort}_{name}": value for name, value in zip(taken, heaviest, strict=True)}
+    heaviest = (table[:, sorts == number].max(1) for number in range(len(SORTS)))
     worst = np.sort(np.append(attacks.abusive[attacks.talk.notable], np.zeros(_RANKS)))[::-1]
-    return features | {f"worst_{rank}": worst[[rank]] for rank in range(_RANKS)}
+    row = np.concatenate([[attacks.abuse.sum()], *heaviest, worst[:_RANKS]], dtype=np.float32)
+    return Table(_opening_names(tuple(taken)), row[None])
+
+
+@cache
+def _opening_names(burdens: tuple[str, ...]) -> tuple[str, ...]:
+    each = (f"{sort}_{name}" for sort in SORTS for name in burdens)
+    return ("all_abuse", *each, *(f"worst_{rank}" for rank in range(_RANKS)))
 
 
 def overview(attacks: Attacks) -> dict[str, float]:
@@ -171,13 +189,12 @@ def possible_victims(attacks: Attacks) -> Indices:
 def victim_features(attacks: Attacks, known: Features) -> Features:
     """A row for each target. `known` holds their style."""
     talk, abuse, post = attacks.talk, attacks.abuse, attacks.pairs.post
-    taken = abuse_received(attacks)
+    taken = attacks.received
     first_taken = len(talk.posts) - attacks.worst(np.where(abuse > 0.2, len(talk.posts) - post, 0.0))[0]
     unprompted = talk[Signal.HOSTILE] * (np.arange(len(talk.posts)) < first_taken[talk.author])
     return {
         **taken,
         **known,
-        **{f"worst_{harm}": attacks.worst(attacks.of(Signal[harm.name]))[0] for harm in Harm},
         "sort": talk.sort_of(talk.every_target),
         "abuse_share": taken["abuse"] / (abuse.sum() + 0.2),
         "hostility_against_most": taken["hostility"] / (taken["hostility"].max() + 0.2),

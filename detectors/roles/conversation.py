@@ -15,7 +15,6 @@ from upstander.core.policy import Aim
 from upstander.core.post import ScoredPost
 from upstander.core.signals import CERTAIN, Signal
 
-Features = dict[str, NDArray[Any]]  # columns of one length
 NOBODY = -1
 ANONYMOUS = "\0"  # no id can contain it
 OUTSIDE = (Aim.YOU, Aim.PRIVATE, Aim.FIGURE, Aim.GROUP)

@@ -27,10 +27,6 @@ def trees_file(folder: Path, question: str) -> Path:
     return folder / f"{question}.ubj"
 
 
-def table(question: Question) -> Floats:
-    return np.array([*question.features.values()], np.float32).T
-
-
 def calibrated(log_odds: Floats, calibration: Calibration) -> Floats:
     return np.asarray(expit(log_odds.astype(float) * calibration.scale + calibration.shift))
 
@@ -39,7 +35,7 @@ def calibrated(log_odds: Floats, calibration: Calibration) -> Floats:
 class CascadeModel:
     description: CascadeDescription
     trees: dict[str, xgboost.Booster]
-    features: dict[str, list[str]]
+    features: dict[str, tuple[str, ...]]
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -51,7 +47,7 @@ class CascadeModel:
             except xgboost.core.XGBoostError as error:
                 raise UpstanderError(f"{trees_file(folder, name)} is missing or damaged") from error
         return cls(
-            description, trees, {name: (t.attr("features") or "").split() for name, t in trees.items()}
+            description, trees, {name: tuple((t.attr("features") or "").split()) for name, t in trees.items()}
         )
 
     def threshold(self, question: str) -> float:
@@ -67,11 +63,12 @@ class CascadeModel:
                 return result
 
     def _chances(self, question: Question) -> Floats:
-        if self.features.get(question.name) != list(question.features):
+        if self.features.get(question.name) != question.table.names:
             raise UpstanderError(
                 f"{self.description.version} was trained on other features; run `upstander train roles` again"
             )
         if not len(question.subjects):
             return np.zeros(0)
-        log_odds = self.trees[question.name].inplace_predict(table(question), predict_type="margin")
+        trees, rows = self.trees[question.name], question.table.rows
+        log_odds = trees.inplace_predict(rows, predict_type="margin", validate_features=False)
         return calibrated(log_odds, self.description.questions[question.name])

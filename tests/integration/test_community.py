@@ -1,5 +1,7 @@
 """A platform's own sensitivity, kinds and terms."""
 
+from itertools import product
+
 import pytest
 
 from tests.support.feeds import INSULTS
@@ -151,8 +153,7 @@ def test_settings_are_changed_in_part_by_admins_and_audited_without_their_terms(
 
 def test_each_sensitivity_opens_as_many_as_it_promised(console):
     def a_week(platform):
-        attacks = [(3, 0.95, "addressee"), (2, 0.42, "addressee"), (3, 0.85, "figure"), (2, 0.95, "figure")]
-        for n, (size, score, aim) in enumerate([*attacks, (2, 0.42, "figure")]):
+        for n, (size, score, aim) in enumerate(product((2, 3), (0.42, 0.6, 0.95), ("addressee", "figure"))):
             name = f"{platform}-{n}"
             console.script.say(f"{name}-host", thread=name, id=name, platform=platform, text="my video")
             console.script.crowd(size, score, thread=name, parent_id=name, platform=platform, aim=aim)

@@ -87,7 +87,7 @@ def test_adapter_teaches_a_compact_model_and_refuses_another_encoder(workshop, t
     ).stat().st_size / 20
 
     sources = [
-        Source(file="written", passes=5, disguised=0.1),
+        Source(file="written", rows=5000, passes=4, disguised=0.1),
         Source(file="plain.train.jsonl", labels="teacher"),
     ]
     student = recipe(
@@ -96,7 +96,7 @@ def test_adapter_teaches_a_compact_model_and_refuses_another_encoder(workshop, t
     with pytest.raises(UpstanderError, match="--teacher"):
         train_classifier(student, workshop, tmp_path / "compact", None, PLAIN)
     train_classifier(student, workshop, tmp_path / "compact", tmp_path / "base", PLAIN)
-    taught = [row for row in bundled.written("en", "train") if row["label"] is not None]
+    taught = [row for row in bundled.written("en", "train") if row["label"] is not None][::5]
     logits = PlainModel.load(tmp_path / "compact", CPU).logits([row["text"].lower() for row in taught])[:, 0]
     assert np.mean((logits > 0) == [row["label"] for row in taught]) > 0.7
 

@@ -16,6 +16,7 @@ from detectors.models.catalogue import BUNDLED
 from detectors.research.threads import threads_of
 from detectors.research.training.roles import Sample, fit
 from detectors.roles import cascade
+from detectors.roles.assignment import assign_roles
 from detectors.roles.conversation import Conversation, highest, sum_of_earlier
 from detectors.roles.model import CascadeModel
 from detectors.roles.names import Names
@@ -202,6 +203,31 @@ def test_a_threat_to_the_victim_is_critical_even_from_somebody_who_seemed_to_def
     assert incident.severity == "critical" and roles(incident)["dee"] != "defender"
 
 
+def test_a_protest_and_a_defence_each_add_to_the_chance_of_an_incident(builder):
+    def chance(answer, remark):
+        script = Script()
+        script.say("ana", id="t")
+        attack = script.say("ben", 0.7, parent_id="t")
+        script.say("ana", parent_id=attack, stance=answer)
+        script.say("cai", parent_id=attack, stance=remark)
+        return builder.model.answer(cascade.screen(Conversation(script.posts)))[0]
+
+    assert chance(None, None) < chance("protest", None) < chance("protest", "defend")
+
+
+@pytest.mark.parametrize(("chance", "named"), [(0.6, False), (0.9, True)])
+def test_somebody_with_no_hostile_post_is_unclear_unless_the_cascade_is_sure(builder, chance, named):
+    script = Script()
+    script.say("ana", id="t")
+    script.crowd(4, 0.9, parent_id="t")
+    script.say("eve", 0.1, parent_id="t")
+    attacks = builder.model.answer(cascade.screen(Conversation(script.posts)))[1]
+    found = builder.model.answer(cascade.examine(attacks))
+    found.attacking[eve := attacks.talk.people.index("eve")] = chance
+    part = assign_roles(found, builder.model.threshold, opens=True).parts[eve]
+    assert (part.role in ATTACKERS, part.unclear) == (named, not named)
+
+
 def test_names_are_found_misspelt_and_hidden_from_the_models():
     script = Script()
     script.say("1", author_name="Mirabel")
@@ -215,6 +241,7 @@ def test_each_author_has_one_role_whatever_they_are_called(builder, posts):
     def renamed(name):
         return name and name[::-1] + "2"
 
+    posts = list({post.id: post for post in posts}.values())  # versions that disagree are settled by name
     others = [
         replace(post, author_id=renamed(post.author_id), target_id=renamed(post.target_id)) for post in posts
     ]

@@ -81,7 +81,7 @@ def build_examples(recipe: Recipe, data: Path, teacher: Teacher | None) -> list[
 def _sample(source: Source, recipe: Recipe, data: Path, random: Random) -> list[Row]:
     language = recipe.language
     if source.file == WRITTEN:
-        rows = list(bundled.written(language, "train"))
+        rows = [row for row in bundled.written(language, "train") if source.kind in (None, row["kind"])]
     else:
         rows = corpora.read_matching(data, source.file, source.reading or recipe.reading)
         rows = corpora.in_language(rows, language)

@@ -34,7 +34,8 @@ from detectors.research.training.calibration import calibration_of
 from detectors.roles import cascade
 from detectors.roles.cascade import Question
 from detectors.roles.conversation import Conversation
-from detectors.roles.model import CascadeDescription, calibrated, table, trees_file
+from detectors.roles.model import CascadeDescription, calibrated, trees_file
+from detectors.roles.table import Table
 from detectors.text.preparation import SCORED_LANGUAGES
 from upstander.core.errors import UpstanderError
 from upstander.core.policy import Aim
@@ -142,11 +143,11 @@ def fit(samples: Sequence[Sample], out: Path) -> CascadeDescription:
                 for q, s, t in zip(questions, samples, talks, strict=True)
             ]
         )
-        rows = np.concatenate([*map(table, questions)])
+        rows = np.concatenate([question.table.rows for question in questions])
         trees, calibrations[name], chances = _fit(
             questions[0], rows, truth, np.repeat(folds, sizes), np.repeat(unseen, sizes)
         )
-        trees.set_attr(features=" ".join(questions[0].features))
+        trees.set_attr(features=" ".join(questions[0].table.names))
         trees_file(out, name).write_bytes(stored := trees.save_raw("ubj"))
         digest.update(stored)
         replies = np.split(chances, np.cumsum(sizes)[:-1])
@@ -164,7 +165,7 @@ def _questions(talk: Conversation) -> Generator[Question, Floats, None]:
     """Every question, whether or not the thread would open, and then one with no name."""
     _, attacks = yield from cascade.screen(talk)
     yield from cascade.examine(attacks)
-    yield Question("", {}, np.zeros(0, np.intp))
+    yield Question("", Table.of({}), np.zeros(0, np.intp))
 
 
 def _fit(
@@ -176,7 +177,7 @@ def _fit(
     rising, falling = _DIRECTIONS.get(name, (_NONE, _NONE))
     settings["monotone_constraints"] = tuple(
         bool(re.fullmatch(rising, feature)) - bool(re.fullmatch(falling, feature))
-        for feature in question.features
+        for feature in question.table.names
     )
 
     def learn(chosen: Any) -> xgboost.Booster:
