@@ -35,6 +35,7 @@ _WARM_UP = [
     "you are a f*cking idiot lol",
     "ni shi shabi",
     "quelle belle journée",
+    "오늘 날씨가 좋네요",
     "@暴躁老哥 好",
 ]
 _REMEMBERED = 100_000  # texts in each language

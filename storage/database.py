@@ -31,7 +31,7 @@ _PASSING_STATES = ("08", "40", "53", "57", "58", "25006", "25P03")
 _CANCELLED, _LOCK_TIMEOUT, _DISK_FULL = "57014", "55P03", "53100"
 _LONGEST_PAUSE = 3.0
 _MOST_TIMEOUTS = 3
-_PREPARED_STATEMENTS = 500
+_CONNECTIONS, _PREPARED_STATEMENTS = 15, 500
 # A frozen worker must not hold its locks for ever. A pooler would refuse this as a start-up parameter.
 _LIMIT = "SET LOCAL idle_in_transaction_session_timeout = '120s'"
 _LOCK = select(func.pg_advisory_xact_lock(func.hashtextextended(bindparam("name", type_=Text), 0)))
@@ -47,7 +47,14 @@ class Database:
     ) -> None:
         """A `ping` before each transaction costs three round trips. Work that is retried needs none."""
         self._on_wait, self._address = on_wait, Address.parse(address)
-        self._engine = create_async_engine("postgresql+asyncpg://", pool_pre_ping=ping, hide_parameters=True)
+        self._engine = create_async_engine(
+            "postgresql+asyncpg://",
+            pool_pre_ping=ping,
+            hide_parameters=True,
+            pool_size=_CONNECTIONS,
+            max_overflow=0,  # an overflow connection is closed after each use, with its prepared statements
+            pool_use_lifo=True,
+        )
         event.listen(self._engine.sync_engine, "do_connect", self._connect)
 
     def _connect(self, dialect: Any, *_: object) -> Any:
