@@ -89,7 +89,7 @@ def _reactions(attacks: Attacks, worst: Floats, taken: Floats) -> Features:
     """How each target and the others answered, weighed by the abuse that there was to answer."""
     talk, notable = attacks.talk, attacks.talk.notable
     size, calm = talk.targets, 1 - attacks.abusive[notable]
-    features = {}
+    features: Features = {}
     for signal in (Signal.PROTEST, Signal.DISTRESS):
         own = highest(talk.author[notable], talk[signal][notable] * calm, size)[0]
         features |= {f"own_{signal.name}": own * worst, f"own_{signal.name}_all": own * taken}
