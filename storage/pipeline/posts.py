@@ -2,9 +2,22 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
-from sqlalchemy import ColumnElement, case, delete, func, select
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    Text,
+    bindparam,
+    case,
+    delete,
+    func,
+    literal_column,
+    select,
+    true,
+    union_all,
+)
+from sqlalchemy.dialects.postgresql import ARRAY, insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.bulk import as_rows, inserter
@@ -24,7 +37,19 @@ _SAVE = _ADD.on_conflict_do_update(
     index_elements=posts.primary_key,
     set_={name: _ADD.excluded[name] for name in _FIELDS} | {"context_since": func.now()},
 )
-_BY_INDEX = {"enable_seqscan": "off", "jit": "off", "max_parallel_workers_per_gather": "0"}
+_BY_INDEX = select(*(func.set_config(name, "off", True) for name in ("enable_seqscan", "jit")))
+
+
+def _each(column: str) -> Select[*tuple[Any, ...]]:
+    """The posts that have one of some values in a column, looked up a value at a time."""
+    wanted = func.unnest(bindparam(f"{column}s", type_=ARRAY(Text))).table_valued("value").render_derived()
+    chosen = (posts.c.platform == bindparam("platform")) & (posts.c[column] == wanted.c.value)
+    found = SCORED.add_columns(posts.c.arrival).where(chosen).offset(literal_column("0")).lateral()
+    return select(found).select_from(wanted.join(found, true()))
+
+
+_BY_ID = _each("id").order_by("arrival")
+_BELOW = union_all(_each("parent_id"), _each("thread_id")).order_by("arrival")
 
 
 @dataclass(frozen=True)
@@ -59,26 +84,23 @@ async def around(
     connection: AsyncConnection, platform: str, batch: Sequence[ScoredPost]
 ) -> dict[str, ScoredPost]:
     """What filing a batch needs: its stored versions, its parents, and the replies that came before it."""
-    # Postgres expects each new id to have as many replies as an average post does, and would plan, compile
-    # and share out a scan of the whole table. These hold until the transaction ends.
-    await connection.execute(
-        select(*(func.set_config(name, value, True) for name, value in _BY_INDEX.items()))
-    )
+    # Postgres expects each new id to have as many replies as an average post does, and would compile a scan
+    # of the whole table. This holds until the transaction ends.
+    await connection.execute(_BY_INDEX)
     ids = {post.id for post in batch}
     parents = {post.parent_id for post in batch if post.parent_id}
-    known = await _find(connection, platform, among(posts.c.id, ids | parents))
+    known = await by_id(connection, platform, ids | parents)
     stored = {post.id: post for post in known}
     if parents := {stored[i].parent_id or i for i in ids & stored.keys()} - stored.keys() - parents:
-        known += await _find(connection, platform, among(posts.c.id, parents))
+        known += await by_id(connection, platform, parents)
     # A version that came early may have lacked the author or the thread that its replies need.
     placing = [
         p for p in batch if p.id not in stored or _place(joined(stored[p.id], p)) != _place(stored[p.id])
     ]
     new = {post.id for post in placing}
     waiting = {stored[p.id].thread_id if p.id in stored else p.id for p in placing if p.thread_id != p.id}
-    early = await _find(
-        connection, platform, among(posts.c.parent_id, new) | among(posts.c.thread_id, waiting)
-    )
+    below = {"platform": platform, "parent_ids": [*new], "thread_ids": [*waiting]}
+    early = [ScoredPost(*row[:-1]) for row in await connection.execute(_BELOW, below)]
     return {post.id: post for post in (*early, *known)}
 
 
@@ -87,7 +109,8 @@ def _place(post: ScoredPost) -> tuple[str, str | None]:
 
 
 async def by_id(connection: AsyncConnection, platform: str, ids: Collection[str]) -> list[ScoredPost]:
-    return await _find(connection, platform, among(posts.c.id, ids))
+    rows = await connection.execute(_BY_ID, {"platform": platform, "ids": [*ids]})
+    return [ScoredPost(*row[:-1]) for row in rows]
 
 
 async def new_in_evidence(connection: AsyncConnection, incident_id: str, version: int, most: int) -> NewPosts:
@@ -140,9 +163,3 @@ async def find(connection: AsyncConnection, condition: ColumnElement[bool]) -> l
         ScoredPost(*row)
         for row in await connection.execute(SCORED.where(condition).order_by(posts.c.arrival))
     ]
-
-
-async def _find(
-    connection: AsyncConnection, platform: str, condition: ColumnElement[bool]
-) -> list[ScoredPost]:
-    return await find(connection, (posts.c.platform == platform) & condition)

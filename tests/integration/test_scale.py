@@ -90,6 +90,30 @@ def test_eight_workers_with_tangled_batches_store_what_one_would(database_url, b
     assert sql(database_url, "SELECT count(*) FROM locks")[0][0] == 0
 
 
+@pytest.mark.parametrize("counted", [True, False], ids=["a new platform", "a new database"])
+def test_a_batch_reads_no_more_rows_for_a_platform_that_postgres_has_not_counted(database_url, counted):
+    batch = long_thread(200).posts
+    fill = """INSERT INTO posts
+        (platform, id, thread_id, parent_id, text, created_at, deleted, language, threat, words)
+        SELECT '{}', n, n / 50, n / 50, '', now(), false, 'en', false, '{{}}' FROM generate_series(1, 9000) n"""
+
+    async def prepare(connection):
+        earlier = [fill.format("old"), "ANALYZE posts"] * counted
+        for statement in [*earlier, fill.format(batch[0].platform)]:
+            await connection.exec_driver_sql(statement)
+
+    async def rows_read(connection):
+        await commit(connection, batch, {})
+        read = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'posts'"
+        return (await connection.exec_driver_sql(read)).scalar()
+
+    async def scenario(database):
+        await database.run_with_retry(prepare)
+        return await database.run_with_retry(rows_read)
+
+    assert run(database_url, scenario) < 5 * len(batch)
+
+
 def long_thread(posts):
     script = Script()
     script.say("ana", id="t")

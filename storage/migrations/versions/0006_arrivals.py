@@ -64,11 +64,13 @@ def upgrade() -> None:
     op.create_index(
         "posts_by_target",
         "posts",
-        ["platform", "target_id", sa.text("coalesce(arrived_at, created_at)")],
+        ["target_id", "platform", sa.text("coalesce(arrived_at, created_at)")],
         postgresql_where=sa.text("target_id IS NOT NULL"),
     )
     name, key = "evidence_platform_post_id_fkey", ["platform", "post_id"]
     op.drop_constraint(name, "evidence")
+    op.drop_constraint("posts_pkey", "posts")
+    op.create_primary_key("posts_pkey", "posts", ["id", "platform"])
     op.create_foreign_key(name, "evidence", "posts", key, ["platform", "id"], onupdate="CASCADE")
 
     op.execute(

@@ -199,9 +199,11 @@ def _create_tables() -> None:
 def _create_indexes() -> None:
     op.drop_index("participants_by_name", "participants")
     op.drop_index("posts_by_thread", "posts")
+    op.drop_index("posts_by_parent", "posts")
     for name, table, columns, where in (
-        ("posts_by_thread", "posts", "platform thread_id arrival", None),
-        ("posts_by_author", "posts", "platform author_id", "author_id IS NOT NULL"),
+        ("posts_by_thread", "posts", "thread_id platform arrival", None),
+        ("posts_by_parent", "posts", "parent_id platform", None),
+        ("posts_by_author", "posts", "author_id platform", "author_id IS NOT NULL"),
         ("posts_flagged", "posts", "arrival", "flagged"),
         ("incidents_by_priority", "incidents", "priority waiting_since id", "severity IS NOT NULL"),
         ("evidence_by_chapter", "evidence", "incident_id chapter arrival", None),
