@@ -112,11 +112,7 @@ def evaluate(
     require_folder(data)
     from detectors.research.evaluation.results import write_results
 
-    print(
-        write_results(
-            settings, data, cases or data / "../cases/behaviour.jsonl", out, only or [], reading, split
-        )
-    )
+    print(write_results(settings, data, cases, out, only or [], reading, split))
 
 
 def require_folder(data: Path) -> None:

@@ -29,13 +29,14 @@ PARTS: dict[str, Callable[[Bench], Section]] = {
     "hatecheck": detection.hatecheck,
 }
 _TEST_ONLY = ("ordinary", "behaviour", "hatecheck")
+_USUAL_CASES = "../cases/behaviour.jsonl"
 RESULTS_FILE, PLOT_FILE = "evaluation.md", "curves.png"
 
 
 def write_results(
     settings: Settings,
     data: Path,
-    cases: Path,
+    cases: Path | None,
     out: Path,
     only: Sequence[str],
     reading: ReadOptions,
@@ -45,9 +46,10 @@ def write_results(
         raise UpstanderError(
             f"There is no part called {', '.join(sorted(unknown))}. The parts: {', '.join(PARTS)}"
         )
-    names = [
-        name for name in PARTS if name in (only or PARTS.keys() - (() if split == "test" else _TEST_ONLY))
-    ]
+    usual = PARTS.keys() - (() if split == "test" else _TEST_ONLY)
+    if cases is None and not (cases := data / _USUAL_CASES).is_file():
+        usual.discard("behaviour")
+    names = [name for name in PARTS if name in (only or usual)]
     if "behaviour" in names and not cases.is_file():
         raise UpstanderError(
             f"There are no behaviour probes at {cases}. Pass --cases, or choose parts with --only."
