@@ -27,6 +27,7 @@ from storage.tables import evidence, participants, posts, user_reports
 from upstander.core.assessment import Corrections, Reading, as_one
 from upstander.core.incident import Participant, Person
 
+_WHO = ("author_id", "post_id", "author_name")
 _PART = ("role", "confidence", "unclear", "provoked", "at_risk")
 _ADD_PEOPLE = inserter(participants, participants.c.keys())
 _SAID = ("flagged", "distress", "score")  # if any of these changes, the post counts as new
@@ -40,11 +41,13 @@ def _upsert_evidence() -> Any:
         bindparam(f"the_{name}", type_=evidence.c[name].type)
         for name in ("incident_id", "platform", "version")
     ]
-    source = (
-        select(*own, *given.c, *posts.c[_COPIED])
+    post = (
+        select(*posts.c[_COPIED])
         .where(posts.c.platform == own[1], posts.c.id == given.c.post_id)
-        .with_for_update(read=True, key_share=True, of=posts)
+        .with_for_update(read=True, key_share=True)
+        .lateral()
     )  # one that expires just now is left out
+    source = select(*own, *given.c, *post.c).select_from(given.join(post, true()))
     statement = insert(evidence).from_select(
         ["incident_id", "platform", "version", *_ASSESSED, *_COPIED], source
     )
@@ -70,16 +73,16 @@ class Contents:
     first: bool  # it has no rows yet
 
     async def write_participants(self, corrections: Corrections) -> bool:
-        """Says whether somebody is newly at risk."""
+        """Write only what differs. Says whether somebody is newly at risk."""
         parts: dict[Person, dict[int, tuple[int, Participant]]] = defaultdict(dict)
         for number, reading in self.readings.items():
             for place, part in enumerate(reading.participants):
                 parts[part.author_id, part.post_id][number] = place, part
-        known = set()
-        for row in () if self.first else await self._take_participants(parts.keys()):
+        known, stored = set(), [] if self.first else await self._stored_participants(parts.keys())
+        for row in stored:
             who = (row.author_id, row.post_id)
             known |= {who} if row.at_risk else set()
-            named = {"author_id": row.author_id, "post_id": row.post_id, "author_name": row.author_name}
+            named = {name: getattr(row, name) for name in _WHO}
             own = row.parts or {"0": [row.position, *(getattr(row, name) for name in _PART)]}
             for number, (place, *values) in own.items() if self.replaced is not None else ():
                 if int(number) not in (self.replaced or ()):
@@ -91,11 +94,19 @@ class Contents:
             self._participant(dict(sorted(some.items())), corrections.roles.get(who))
             for who, some in parts.items()
         ]
-        await self.connection.execute(_ADD_PEOPLE, as_rows(rows))
+        before = {row.position: row._asdict() for row in stored}
+        same = {row["position"] for row in rows if before.get(row["position"]) == row}
+        if gone := before.keys() - same:
+            mine = participants.c.incident_id == self.incident_id
+            await self.connection.execute(
+                delete(participants).where(mine, among(participants.c.position, gone))
+            )
+        if fresh := [row for row in rows if row["position"] not in same]:
+            await self.connection.execute(_ADD_PEOPLE, as_rows(fresh))
         return any(row["at_risk"] and (row["author_id"], row["post_id"]) not in known for row in rows)
 
-    async def _take_participants(self, people: Collection[Person]) -> Any:
-        """Delete and return the rows of these people, and of everybody in the replaced chapters."""
+    async def _stored_participants(self, people: Collection[Person]) -> Any:
+        """The rows of these people, and of everybody in the replaced chapters."""
         chosen: ColumnElement[bool] = true()
         if self.replaced is not None:
             chosen = (
@@ -104,16 +115,17 @@ class Contents:
                 | among(participants.c.author_id, (author for author, _ in people if author))
                 | among(participants.c.post_id, (post for _, post in people if post))
             )
-        wanted = participants.c["author_id", "author_name", "post_id", "position", "parts", *_PART]
-        mine = delete(participants).where(participants.c.incident_id == self.incident_id, chosen)
-        return await self.connection.execute(mine.returning(*wanted))
+        mine = select(participants).where(participants.c.incident_id == self.incident_id, chosen)
+        return (await self.connection.execute(mine)).all()
 
     def _participant(
         self, parts: dict[int, tuple[int, Participant]], correction: str | None
     ) -> dict[str, Any]:
         one, first = as_one([part for _, part in parts.values()]), min(parts)
-        each = {n: [place, *(getattr(part, name) for name in _PART)] for n, (place, part) in parts.items()}
-        return vars(one) | {
+        each = {
+            str(n): [place, *(getattr(part, name) for name in _PART)] for n, (place, part) in parts.items()
+        }
+        return {name: getattr(one, name) for name in (*_WHO, *_PART)} | {
             "incident_id": self.incident_id,
             "position": first * CHAPTER_PLACES + parts[first][0],
             "correction": correction,
