@@ -17,7 +17,7 @@ from detectors.text.words import split
 
 Trick = Callable[[str, Random], str]
 _CUE_RATE, _OTHER_RATE = 0.6, 0.08
-_STAND_INS: dict[str, dict[str, list[str]]] = {
+STAND_INS: dict[str, dict[str, list[str]]] = {
     name: {entry[0]: entry[1:].split("/") for entry in entries.split()}
     for name, entries in tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8")).items()
 }
@@ -75,12 +75,12 @@ def _commonness() -> Counter[str]:
 def _stand_in(table: str) -> Trick:
     """A character as people redraw it, or else a homophone."""
     return lambda c, random: (
-        random.choice(_STAND_INS[table][c]) if c in _STAND_INS[table] else _homophone(c, random)
+        random.choice(STAND_INS[table][c]) if c in STAND_INS[table] else _homophone(c, random)
     )
 
 
 def _any_stand_in(character: str, random: Random) -> str:
-    drawn = [form for table in _STAND_INS.values() for form in table.get(character, ())]
+    drawn = [form for table in STAND_INS.values() for form in table.get(character, ())]
     sound = lazy_pinyin(character)[0]
     return random.choice([*drawn, *drawn, sound, sound[0], _near_homophone(character, random)])
 

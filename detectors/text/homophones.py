@@ -1,4 +1,4 @@
-"""Restoring Chinese words that were written in homophones, pinyin or initials.
+"""Restoring Chinese words that were written in homophones, pinyin, initials or split characters.
 
 A stretch that sounds like a word becomes that word only if the sentence then reads as likelier Chinese. So
 你这个沙壁 is restored to 你这个傻逼, and 没脸见人 is left alone, though 见人 sounds like 贱人.
@@ -14,16 +14,19 @@ from itertools import compress, count, pairwise, product
 import wordfreq
 from pypinyin import lazy_pinyin
 
+from detectors.text.disguise import STAND_INS
 from detectors.text.patterns import pattern
 from detectors.text.vocabulary import HIDDEN
 
 _LONGEST = 4  # characters in a word
 # Costs are negative logarithms of chances, to base 10.
 _UNKNOWN, _LATIN, _MOST_FOR_HIDDEN = 7.0, 6.0, 4.5
-_SAME_SOUND, _NEAR_SOUND, _SPELT, _INITIAL = 1.8, 2.8, 0.5, 1.5
+_SAME_SOUND, _NEAR_SOUND, _SPELT, _INITIAL, _JOINED = 1.8, 2.8, 0.5, 1.5, 4.0
 _CONFUSED = str.maketrans("lrfptkq", "nnhbdgj")
 _PIECE = pattern(r"(?:[zcs]h|[b-df-hj-np-tw-z])?[aeiouv]{1,3}+(?:ng(?![aeou])|n(?![aeiouv]))?|.")
 _RUN = pattern(r"[\p{Han}a-z]{2,}+")
+_WHOLE = {parts: character for character, forms in STAND_INS["split"].items() for parts in forms}
+_SPLIT = re.compile("|".join(sorted(_WHOLE, key=len, reverse=True)))
 
 
 def restore_homophones(text: str) -> str:
@@ -33,14 +36,23 @@ def restore_homophones(text: str) -> str:
 
 def _restored(run: str) -> str:
     pieces = _PIECE.findall(run)
+    joined, joins = _SPLIT.subn(lambda parts: _WHOLE[parts[0]], run)
+    if not (joins or any(_guesses(pieces))):
+        return run
+    readings = [_likeliest(pieces, 0.0)]
+    if joins:
+        readings.append(_likeliest(_PIECE.findall(joined), joins * _JOINED))
+    return min(readings)[1]
+
+
+def _likeliest(pieces: list[str], spent: float) -> tuple[float, str]:
+    """The cheapest reading's cost, on top of what is `spent`, and its text."""
     guesses = defaultdict(list)
     for start, word, cost in _guesses(pieces):
         guesses[start + len(word)].append((start, word, cost))
-    if not guesses:
-        return run
 
     # The cheapest way to read each beginning of the run, and the word that ends it.
-    costs, best = _costs(), [(0.0, 0, "")]
+    costs, best = _costs(), [(spent, 0, "")]
     for end in range(1, len(pieces) + 1):
         last = pieces[end - 1]
         ways = [(end - 1, last, _LATIN if last.isascii() else costs.get(last, _UNKNOWN)), *guesses[end]]
@@ -52,7 +64,7 @@ def _restored(run: str) -> str:
     while end:
         _, end, word = best[end]
         words.append(word)
-    return "".join(reversed(words))
+    return best[-1][0], "".join(reversed(words))
 
 
 def _guesses(pieces: list[str]) -> Iterator[tuple[int, str, float]]:

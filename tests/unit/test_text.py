@@ -325,6 +325,8 @@ def test_reading_takes_time_in_proportion_to_length(seed):
         ("你这个沙壁", "你这个傻逼"),
         ("真是nao残", "真是脑残"),
         ("傻b一个", "傻逼一个"),
+        ("这个人氵查真不要月佥", "这个人渣真不要脸"),
+        ("男女未婚", None),
         ("没脸见人", None),
         ("转发by他", None),
     ],
