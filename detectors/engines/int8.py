@@ -35,6 +35,8 @@ def quantise(graph: bytes, samples: Rows) -> bytes | None:
     for node in list(model.graph.node):
         if is_product(node):
             rewriter.multiply(node.input[0], numpy_helper.to_array(weights[node.input[1]]), node.output[0])
+        elif node.op_type == "Gather" and node.input[0] in weights:
+            rewriter.look_up(numpy_helper.to_array(weights[node.input[0]]), node.input[1], node.output[0])
         else:
             rewriter.nodes.append(node)
     used = {name for node in rewriter.nodes for name in node.input}
@@ -71,6 +73,13 @@ class _Rewriter:
         operands = (np.round(weights / scales).astype(np.int8), np.float32(1), scales, np.uint8(zero))
         product = self._add("MatMulIntegerToFloat", rounded, *operands, domain=_CONTRIBUTED)
         self.nodes.append(helper.make_node("Mul", [product, token_scales], [output]))
+
+    def look_up(self, table: Floats, places: str, output: str) -> None:
+        """Embeddings would otherwise be half of the graph's memory."""
+        scales = np.abs(table).max(1, keepdims=True).clip(_TINY) / 127
+        rows = self._add("Gather", np.round(table / scales).astype(np.int8), places)
+        values = self._add("DequantizeLinear", rows, np.float32(1))
+        self.nodes.append(helper.make_node("Mul", [values, self._add("Gather", scales, places)], [output]))
 
     def _round(self, value: str) -> tuple[str, str, int, Floats]:
         seen = self._observed[value]

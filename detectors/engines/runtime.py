@@ -4,7 +4,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import psutil
 
@@ -20,18 +20,23 @@ INPUTS = ("tokens", "mask")
 # A layer's activations then stay in the processor's cache.
 BATCH_TOKENS, COMPACT_BATCH_TOKENS = 384, 1024
 _ERRORS_ONLY = 3
+Session: TypeAlias = onnxruntime.InferenceSession
+
+
+def session_of(graph: Path | bytes) -> Session:
+    """It runs on its caller's thread."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False  # it keeps a plan for every shape that it has seen
+    options.log_severity_level = _ERRORS_ONLY
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
 class OnnxEngine:
     """Each batch has one thread, which wastes less than sharing every product between them."""
 
     def __init__(self, graph: Path | bytes, batch_tokens: int = BATCH_TOKENS) -> None:
-        self._batch_tokens = batch_tokens
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False  # it keeps a plan for every shape that it has seen
-        options.log_severity_level = _ERRORS_ONLY
-        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._session, self._batch_tokens = session_of(graph), batch_tokens
 
     def __call__(self, rows: Rows) -> Floats:
         return in_batches(self._batch, rows, self._batch_tokens, _threads().map)

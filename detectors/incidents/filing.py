@@ -86,7 +86,7 @@ class ThreadIndex:
         if post.thread_id != post.parent_id:
             return post
         if parent := self._posts.get(post.thread_id):
-            return replace(post, thread_id=parent.thread_id)
+            return post if parent.thread_id == post.thread_id else replace(post, thread_id=parent.thread_id)
         return replace(post, thread_id=self._last_thread(post.thread_id)) if look_ahead else post
 
     def _last_thread(self, name: str) -> str:

@@ -18,6 +18,7 @@ from upstander.core.policy import Kind
 from upstander.core.signals import Signal
 
 KINDS = (Kind.BULLYING, Kind.QUARREL, Kind.HATE, Kind.OUTRAGE)
+_CONCEIVABLE = 0.03  # most of a crowd are less likely than this to be attackers
 _WHOLE = np.zeros(1, np.intp)
 
 
@@ -84,5 +85,6 @@ def examine(guessed: Attacks) -> Generator[Question, Floats, CascadeScores]:
     # The paper's cascade: attacking or defending, and then which sort of attacker.
     whole["whole_bullying"] = kinds[Kind.BULLYING]
     table, authors = Table.of(conduct.role_features(attacks, style, victim)), np.unique(talk.author)
-    attacking, defending, leading = yield from about(("attacking", "defending", "leading"), table, authors)
+    attacking, defending = yield from about(("attacking", "defending"), table, authors)
+    [leading] = yield from about(("leading",), table, np.flatnonzero(attacking >= _CONCEIVABLE))
     return CascadeScores(attacks, kinds, victim, provoked, attacking, defending, leading)

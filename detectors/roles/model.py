@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import Literal, Self, TypeVar
 
 import numpy as np
-import xgboost
 from scipy.special import expit
 
+from detectors.engines.runtime import Session, session_of
 from detectors.models.description import Calibration, Strict, read_description
 from detectors.models.outputs import Floats
 from detectors.roles.cascade import Question
 from upstander.core.errors import UpstanderError
 
 T = TypeVar("T")
+ROWS, FEATURES = "rows", "features"  # a graph's input, and the property that names its columns
 
 
 class CascadeDescription(Strict):
@@ -24,7 +25,7 @@ class CascadeDescription(Strict):
 
 
 def trees_file(folder: Path, question: str) -> Path:
-    return folder / f"{question}.ubj"
+    return folder / f"{question}.onnx"
 
 
 def calibrated(log_odds: Floats, calibration: Calibration) -> Floats:
@@ -34,7 +35,7 @@ def calibrated(log_odds: Floats, calibration: Calibration) -> Floats:
 @dataclass(frozen=True)
 class CascadeModel:
     description: CascadeDescription
-    trees: dict[str, xgboost.Booster]
+    trees: dict[str, Session]
     features: dict[str, tuple[str, ...]]
 
     @classmethod
@@ -43,12 +44,11 @@ class CascadeModel:
         trees = {}
         for name in description.questions:
             try:
-                trees[name] = xgboost.Booster({"nthread": 1}, model_file=trees_file(folder, name))
-            except xgboost.core.XGBoostError as error:
+                trees[name] = session_of(trees_file(folder, name))
+            except Exception as error:  # ONNX Runtime's errors have no common class
                 raise UpstanderError(f"{trees_file(folder, name)} is missing or damaged") from error
-        return cls(
-            description, trees, {name: tuple((t.attr("features") or "").split()) for name, t in trees.items()}
-        )
+        named = {name: t.get_modelmeta().custom_metadata_map.get(FEATURES, "") for name, t in trees.items()}
+        return cls(description, trees, {name: tuple(names.split()) for name, names in named.items()})
 
     def threshold(self, question: str) -> float:
         return self.description.questions[question].threshold
@@ -69,6 +69,5 @@ class CascadeModel:
             )
         if not len(question.subjects):
             return np.zeros(0)
-        trees, rows = self.trees[question.name], question.table.rows
-        log_odds = trees.inplace_predict(rows, predict_type="margin", validate_features=False)
+        log_odds = self.trees[question.name].run(None, {ROWS: question.table.rows})[0][:, 0]
         return calibrated(log_odds, self.description.questions[question.name])

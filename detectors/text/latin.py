@@ -77,7 +77,7 @@ def frequency_advantage(language: str, word: str) -> float:
     if len(word) == 1 and word != "i":
         return 0.1  # as likely a letter of a spaced-out word
     english = english_frequency(word)
-    return _frequencies().get(word, {}).get(language, min(_UNLISTED, english + 0.1)) - english
+    return _frequencies().get(language, {}).get(word, min(_UNLISTED, english + 0.1)) - english
 
 
 @lru_cache(maxsize=100_000)
@@ -85,7 +85,7 @@ def english_frequency(word: str) -> float:
     """A word's Zipf frequency in English, allowing for slang, laughter, stretching and missing spaces."""
     if word in SLANG["en"] or word in SLANG["zh"] or word in CHAT or _LAUGHTER.fullmatch(word):
         return max(zipf(word), 5.5)
-    if word in _frequencies() and not pattern(r"(.)\1\1").search(word):
+    if _languages_with(word) and not pattern(r"(.)\1\1").search(word):
         return max(zipf(word), _UNKNOWN)
     return max(min(map(zipf, separate(restore(plain(word))).split()), default=0), _UNKNOWN)
 
@@ -97,7 +97,7 @@ def is_unknown(word: str) -> bool:
 
 @lru_cache(maxsize=100_000)
 def _clear_leads(word: str) -> tuple[tuple[str, float], ...]:
-    leads = ((language, frequency_advantage(language, word)) for language in _frequencies().get(word, ()))
+    leads = ((language, frequency_advantage(language, word)) for language in _languages_with(word))
     return tuple((language, lead) for language, lead in leads if lead >= _CLEAR_LEAD)
 
 
@@ -144,9 +144,13 @@ def _without_english(stretch: range, words: list[str], leads: list[float]) -> li
     return foreign
 
 
+def _languages_with(word: str) -> list[str]:
+    return [language for language, words in _frequencies().items() if word in words]
+
+
 @cache
 def _frequencies() -> dict[str, dict[str, float]]:
-    """Common words' Zipf frequencies in each other language, with their accents and without."""
+    """For each other language, its common words' Zipf frequencies, with their accents and without."""
     table: dict[str, dict[str, float]] = defaultdict(dict)
     files = wordfreq.available_languages("small")
     for name in _LISTED:
@@ -155,10 +159,10 @@ def _frequencies() -> dict[str, dict[str, float]]:
         for band, words in enumerate(wordfreq.read_cBpack(files[name])[: round((9 - _RAREST_LISTED) * 100)]):
             frequency = 9 - band / 100
             for word in words:
-                table[word].setdefault(language, frequency)
+                table[language].setdefault(word, frequency)
                 if not word.isascii() and len(word) > 3:
-                    table[anyascii(word)].setdefault(language, frequency)
+                    table[language].setdefault(anyascii(word), frequency)
     for language, words in ROMANISED.items():
         for word in words:
-            table[word][language] = _ROMANISED
+            table[language][word] = _ROMANISED
     return dict(table)

@@ -126,7 +126,7 @@ def test_arguments_beat_variables_and_a_misspelt_variable_is_named(monkeypatch, 
 def test_the_front_door_loads_torch_only_for_the_detector_and_serving_needs_no_extra():
     program = """
 import sys
-sys.modules.update(dict.fromkeys(["sklearn", "gensim", "matplotlib"]))
+sys.modules.update(dict.fromkeys(["sklearn", "gensim", "matplotlib", "xgboost"]))
 from upstander import Post, Settings, Verdict
 assert "torch" not in sys.modules
 from upstander import Detector

@@ -24,7 +24,7 @@ from upstander.core.example import Example
 from upstander.core.read_options import ReadOptions
 
 DEFAULT_INSTALL = (
-    "import sys; sys.modules.update(dict.fromkeys(['gensim', 'matplotlib', 'sklearn']));"
+    "import sys; sys.modules.update(dict.fromkeys(['gensim', 'matplotlib', 'sklearn', 'xgboost']));"
     "from upstander.cli.main import main; main()"
 )
 

@@ -6,15 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import xgboost
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
 from detectors import examples as bundled
+from detectors.engines.runtime import session_of
 from detectors.incidents.builder import IncidentBuilder
 from detectors.models.catalogue import BUNDLED
 from detectors.research.threads import threads_of
 from detectors.research.training.roles import Sample, fit
+from detectors.research.training.trees import as_onnx
 from detectors.roles import cascade
 from detectors.roles.assignment import assign_roles
 from detectors.roles.conversation import Conversation, highest, sum_of_earlier
@@ -290,6 +293,18 @@ def test_sums_and_ranks_by_group_equal_the_plain_loops(items):
     assert highest(groups, values, 4, 2).T.tolist() == ranked
 
 
+@pytest.mark.parametrize("least_weight", [1, 10**6], ids=["branches", "lone leaves"])
+def test_the_stored_trees_answer_as_xgboost_does(least_weight):
+    random = np.random.default_rng(0)
+    rows = random.integers(0, 5, (600, 4)).astype(np.float32)  # so that many values equal a split
+    truth = rows[:, 0] + rows[:, 1] > 5
+    rows[random.random(rows.shape) < 0.2] = np.nan
+    settings = {"objective": "binary:logistic", "min_child_weight": least_weight}
+    trees = xgboost.train(settings, xgboost.DMatrix(rows, truth), 20)
+    [given] = session_of(as_onnx(trees, "abcd")).run(None, {"rows": rows})
+    assert given[:, 0] == pytest.approx(trees.inplace_predict(rows, predict_type="margin"), abs=1e-4)
+
+
 def test_a_cascade_trains_and_its_folder_serves(compact, tmp_path):
     rows = bundled.written_threads("en", learnt=False)[:1500]
     threads = threads_of("written", rows, compact.score([*map(Post.model_validate, rows)], "Scoring"))
@@ -299,8 +314,8 @@ def test_a_cascade_trains_and_its_folder_serves(compact, tmp_path):
     right = [bool(list(scan(t.posts, trained))) == bool(t.kinds) for t in threads]
     assert np.mean(right) > 0.7
 
-    (tmp_path / "roles/victim.ubj").write_bytes(b"{")
-    with pytest.raises(UpstanderError, match=r"victim\.ubj is missing or damaged"):
+    (tmp_path / "roles/victim.onnx").write_bytes(b"{")
+    with pytest.raises(UpstanderError, match=r"victim\.onnx is missing or damaged"):
         CascadeModel.load(tmp_path / "roles")
 
 

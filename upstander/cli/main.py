@@ -3,6 +3,7 @@
 import errno
 import gc
 import io
+import os
 import sys
 
 import typer
@@ -22,9 +23,11 @@ from upstander.cli import (
 from upstander.cli.output import warn
 from upstander.core.errors import UpstanderError
 
+# We look up only single characters, and its dictionary of phrases takes 50 MB.
+os.environ.setdefault("PYPINYIN_NO_PHRASES", "1")
 # Python would otherwise search for cycles many times in each batch, and all through importing.
 _YOUNG_OBJECTS = 50_000
-_RESEARCH_LIBRARIES = ("gensim", "matplotlib", "sklearn")
+_RESEARCH_LIBRARIES = ("gensim", "matplotlib", "sklearn", "xgboost")
 
 app = typer.Typer(
     help="A streaming cyberbullying monitor. Settings come from UPSTANDER_* variables or upstander.toml.",

@@ -55,7 +55,7 @@ class Settings(BaseSettings):
     follow_timeout_seconds: float = Field(60, gt=0, le=120)
 
     batch_size: int = Field(500, ge=1, le=500)
-    batch_seconds: float = Field(0.25, gt=0, le=30)
+    batch_seconds: float = Field(0.1, gt=0, le=30)
     stall_seconds: float = Field(600, gt=0)
     ready_seconds: float = Field(120, gt=0)
     log_format: Literal["text", "json"] = "text"

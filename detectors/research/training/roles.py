@@ -31,6 +31,7 @@ from detectors.research.threads import (
 )
 from detectors.research.training.answers import answers
 from detectors.research.training.calibration import calibration_of
+from detectors.research.training.trees import as_onnx
 from detectors.roles import cascade
 from detectors.roles.cascade import Question
 from detectors.roles.conversation import Conversation
@@ -147,8 +148,7 @@ def fit(samples: Sequence[Sample], out: Path) -> CascadeDescription:
         trees, calibrations[name], chances = _fit(
             questions[0], rows, truth, np.repeat(folds, sizes), np.repeat(unseen, sizes)
         )
-        trees.set_attr(features=" ".join(questions[0].table.names))
-        trees_file(out, name).write_bytes(stored := trees.save_raw("ubj"))
+        trees_file(out, name).write_bytes(stored := as_onnx(trees, questions[0].table.names))
         digest.update(stored)
         replies = np.split(chances, np.cumsum(sizes)[:-1])
         questions = [each.send(reply) for each, reply in zip(asking, replies, strict=True)]
