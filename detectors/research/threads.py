@@ -10,11 +10,12 @@ from random import Random
 from detectors.research.corpora import Row
 from detectors.roles.conversation import ANONYMOUS, person_of
 from upstander.core.incident import Role
-from upstander.core.policy import ABUSE, JAB, SEVERE, Aim, Kind, Stance
+from upstander.core.policy import ABUSE, JAB, SEVERE, Aim, Harm, Kind, Stance
 from upstander.core.post import ScoredPost
 
 WRITTEN = ("written", "contrast")  # the corpora that a model wrote
 _PILE_ONS = 60
+_ENOUGH = 3  # clear attacks, for hate or outrage
 PRIVATE = Aim.PRIVATE.value  # among a thread's victims, somebody outside it
 
 
@@ -107,6 +108,30 @@ def beginnings(thread: LabelledThread) -> list[LabelledThread]:
     return [
         LabelledThread(thread.corpus, some[:n], thread.posts[:n]) for n, some in cuts.items() if n < len(rows)
     ]
+
+
+def bare_attacks(thread: LabelledThread) -> list[LabelledThread]:
+    """Hate or outrage with only its opening post and a few of its attacks, which corpora seldom hold.
+
+    Without these, the cascade expects the arguments that usually come with them.
+    """
+
+    def kind_of(row: Row) -> Kind | None:
+        if row["hostility"] != ABUSE or row.get("aim") not in (Aim.FIGURE, Aim.GROUP):
+            return None
+        hateful = row["aim"] == Aim.GROUP and Harm.IDENTITY in (row.get("harms") or ())
+        return Kind.HATE if hateful else Kind.OUTRAGE
+
+    first, found = thread.posts[0], []
+    for kind in sorted(thread.kinds) if thread.rows[0]["hostility"] < ABUSE else ():
+        attacks = [i for i, row in enumerate(thread.rows) if kind_of(row) == kind]
+        for count in (_ENOUGH - 1, _ENOUGH, _ENOUGH + 1 + len(attacks) % 4):
+            if len(kept := attacks[-count:]) == count:
+                labels = {"kinds": [kind] * (count >= _ENOUGH), "victims": [], "provoked": []}
+                rows = [thread.rows[i] | labels | {"role": None} for i in (0, *kept)]
+                posts = [first, *(replace(thread.posts[i], parent_id=first.id) for i in kept)]
+                found.append(LabelledThread(thread.corpus, rows, posts))
+    return found
 
 
 def unthreaded(thread: LabelledThread) -> list[LabelledThread]:

@@ -23,6 +23,7 @@ from detectors.research.threads import (
     LabelledThread,
     as_pile_ons,
     as_short_threads,
+    bare_attacks,
     beginnings,
     threads_of,
     unthreaded,
@@ -127,7 +128,7 @@ def samples_of(data: Path, detector: Detector) -> list[Sample]:
 
 def fit(samples: Sequence[Sample], out: Path) -> CascadeDescription:
     """Each question is fitted on earlier answers from trees that never saw the thread, as in serving."""
-    for variants in (unthreaded, without_owner, beginnings):
+    for variants in (unthreaded, without_owner, beginnings, bare_attacks):
         samples = [*samples, *(Sample(other) for s in samples if s.fitted for other in variants(s.thread))]
     talks = [Conversation(sample.thread.posts) for sample in samples]
     asking = [_questions(talk) for talk in talks]
