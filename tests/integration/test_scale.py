@@ -95,7 +95,8 @@ def test_a_batch_reads_no_more_rows_for_a_platform_that_postgres_has_not_counted
     batch = long_thread(200).posts
     fill = """INSERT INTO posts
         (platform, id, thread_id, parent_id, text, created_at, deleted, language, threat, words)
-        SELECT '{}', n, n / 50, n / 50, '', now(), false, 'en', false, '{{}}' FROM generate_series(1, 9000) n"""
+        SELECT '{}', n, n / 50, n / 50, '', now(), false, 'en', false, '{{}}'
+        FROM generate_series(1, 9000) n"""
 
     async def prepare(connection):
         earlier = [fill.format("old"), "ANALYZE posts"] * counted
