@@ -47,8 +47,9 @@ def write_results(
             f"There is no part called {', '.join(sorted(unknown))}. The parts: {', '.join(PARTS)}"
         )
     usual = PARTS.keys() - (() if split == "test" else _TEST_ONLY)
-    if cases is None and not (cases := data / _USUAL_CASES).is_file():
-        usual.discard("behaviour")
+    if cases is None:
+        cases = data / _USUAL_CASES
+        usual -= set() if cases.is_file() else {"behaviour"}
     names = [name for name in PARTS if name in (only or usual)]
     if "behaviour" in names and not cases.is_file():
         raise UpstanderError(

@@ -23,7 +23,7 @@ def as_onnx(booster: xgboost.Booster, features: Sequence[str]) -> bytes:
     start = booster.inplace_predict(missing, predict_type="margin")[0] - sum(
         tree["split_conditions"][leaf] for tree, leaf in zip(trees, reached, strict=True)
     )
-    nodes: dict[str, list[Any]] = defaultdict(list)
+    nodes: dict[str, Any] = defaultdict(list)
     leaves: list[float] = []
 
     def add(tree: Any, node: int, share: float) -> tuple[int, bool]:
