@@ -8,6 +8,7 @@ from upstander.core.signals import CERTAIN, STANCES, Signal, Signals, with_abuse
 
 # What people say back shows what a veiled attack meant, so a clear stance is notable too.
 _NOTABLE = {Signal.HOSTILE: 0.3, Signal.ABUSE: 0.12, **dict.fromkeys(STANCES, 0.4)}
+_FAINT = 0.03
 _USUAL_AIMS = {Signal.AT_ADDRESSEE: 0.7, Signal.AT_PRIVATE: 0.1, Signal.AT_FIGURE: 0.1, Signal.AT_GROUP: 0.1}
 
 
@@ -19,7 +20,8 @@ def signals_of(post: ScoredPost) -> Signals:
     hostile = 1 - (1 - score) ** 2 if post.flagged else score  # what may be abuse is surely at least a jab
     known = {Signal.ABUSE: score, Signal.HOSTILE: hostile, **_USUAL_AIMS}
     known |= dict.fromkeys((Signal.SEVERE_THREAT, Signal.SEVERE, Signal.THREAT), score * post.threat)
-    return tuple(round(CERTAIN * known.get(signal, 0.0)) for signal in Signal)
+    # The cascade has never seen an attack with no chance at all of each harm.
+    return tuple(round(CERTAIN * max(known.get(signal, 0.0), _FAINT * score)) for signal in Signal)
 
 
 def chance(post: ScoredPost, signal: Signal) -> float:

@@ -87,6 +87,16 @@ def test_an_open_incident_stays_one_and_posts_stored_without_signals_are_read(bu
     assert builder.build(replace(episode, opened=True), calm).id == episode.id
 
 
+@pytest.mark.parametrize("score", [0.6, 0.9])
+def test_two_insults_stored_without_signals_open_an_incident_and_one_does_not(builder, score):
+    script = Script()
+    for _ in range(2):
+        script.say("ben", score, target_id="ana")
+    [(episode, posts)] = find_episodes(script.posts)
+    old = [replace(post, signals=(), hostility=None) for post in posts]
+    assert (builder.build(episode, old[:1]), builder.build(episode, old).kinds) == (None, ["bullying"])
+
+
 def test_attacks_on_one_inbox_are_one_episode_until_it_falls_quiet():
     script = Script()
     script.say(None, 0.9, thread="q1", target_id="ana")
