@@ -84,8 +84,7 @@ async def around(
     connection: AsyncConnection, platform: str, batch: Sequence[ScoredPost]
 ) -> dict[str, ScoredPost]:
     """What filing a batch needs: its stored versions, its parents, and the replies that came before it."""
-    # Postgres expects each new id to have as many replies as an average post does, and would compile a scan
-    # of the whole table. This holds until the transaction ends.
+    # A plan that was made for a small table is kept while it grows. This holds until the transaction ends.
     await connection.execute(_BY_INDEX)
     ids = {post.id for post in batch}
     parents = {post.parent_id for post in batch if post.parent_id}

@@ -90,18 +90,22 @@ def test_eight_workers_with_tangled_batches_store_what_one_would(database_url, b
     assert sql(database_url, "SELECT count(*) FROM locks")[0][0] == 0
 
 
-@pytest.mark.parametrize("counted", [True, False], ids=["a new platform", "a new database"])
-def test_a_batch_reads_no_more_rows_for_a_platform_that_postgres_has_not_counted(database_url, counted):
+@pytest.mark.parametrize(
+    "history",
+    [[("default", 50)], [("old", 50), None, ("default", 50)], [("default", 10**6), None]],
+    ids=["a new database", "a new platform", "one long thread"],
+)
+def test_a_batch_reads_few_rows_whatever_postgres_has_counted(database_url, history):
+    """Each step of a history is a platform with the length of its threads, or None for a count."""
     batch = long_thread(200).posts
     fill = """INSERT INTO posts
         (platform, id, thread_id, parent_id, text, created_at, deleted, language, threat, words)
-        SELECT '{}', n, n / 50, n / 50, '', now(), false, 'en', false, '{{}}'
+        SELECT '{0}', n, n / {1}, n / {1}, '', now(), false, 'en', false, '{{}}'
         FROM generate_series(1, 9000) n"""
 
     async def prepare(connection):
-        earlier = [fill.format("old"), "ANALYZE posts"] * counted
-        for statement in [*earlier, fill.format(batch[0].platform)]:
-            await connection.exec_driver_sql(statement)
+        for step in history:
+            await connection.exec_driver_sql(fill.format(*step) if step else "ANALYZE posts")
 
     async def rows_read(connection):
         await commit(connection, batch, {})

@@ -218,6 +218,11 @@ def _create_indexes() -> None:
         ("shadow_threads_by_post", "shadow_threads", "platform post_id", None),
     ):
         op.create_index(name, table, columns.split(), postgresql_where=sa.text(where) if where else None)
+    # Most ids that a batch looks up have no replies. Where a few threads hold most posts, Postgres would
+    # expect each id to match them all, and would read the whole table for it.
+    for column in ("thread_id", "parent_id"):
+        op.execute(f"ALTER TABLE posts ALTER {column} SET (n_distinct = -0.1)")
+    op.execute("ANALYZE posts")
 
 
 def _index_names() -> None:
