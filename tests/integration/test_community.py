@@ -153,9 +153,8 @@ def test_settings_are_changed_in_part_by_admins_and_audited_without_their_terms(
 
 def test_each_sensitivity_opens_as_many_as_it_promised(console):
     def a_week(platform):
-        for n, (size, score, aim) in enumerate(
-            product((1, 2, 3), (0.42, 0.6, 0.95), ("addressee", "figure"))
-        ):
+        aims = ("addressee", "private", "figure", "group")
+        for n, (size, score, aim) in enumerate(product((2, 3), (0.42, 0.6, 0.95), aims)):
             name = f"{platform}-{n}"
             console.script.say(f"{name}-host", thread=name, id=name, platform=platform, text="my video")
             console.script.crowd(size, score, thread=name, parent_id=name, platform=platform, aim=aim)
