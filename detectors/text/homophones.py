@@ -7,7 +7,7 @@ A stretch that sounds like a word becomes that word only if the sentence then re
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import compress, count, pairwise, product
 
@@ -18,6 +18,7 @@ from detectors.text.disguise import STAND_INS
 from detectors.text.patterns import pattern
 from detectors.text.vocabulary import HIDDEN
 
+Guess = tuple[int, str, float]
 _LONGEST = 4  # characters in a word
 # Costs are negative logarithms of chances, to base 10.
 _UNKNOWN, _LATIN, _MOST_FOR_HIDDEN = 7.0, 6.0, 4.5
@@ -35,20 +36,19 @@ def restore_homophones(text: str) -> str:
 
 
 def _restored(run: str) -> str:
-    pieces = _PIECE.findall(run)
     joined, joins = _SPLIT.subn(lambda parts: _WHOLE[parts[0]], run)
-    if not (joins or any(_guesses(pieces))):
-        return run
-    readings = [_likeliest(pieces, 0.0)]
-    if joins:
-        readings.append(_likeliest(_PIECE.findall(joined), joins * _JOINED))
-    return min(readings)[1]
+    pieces = _PIECE.findall(run)
+    guesses = [*_guesses(pieces)]
+    if not joins:
+        return _likeliest(pieces, guesses, 0.0)[1] if guesses else run
+    whole = _PIECE.findall(joined)
+    return min(_likeliest(pieces, guesses, 0.0), _likeliest(whole, _guesses(whole), joins * _JOINED))[1]
 
 
-def _likeliest(pieces: list[str], spent: float) -> tuple[float, str]:
+def _likeliest(pieces: list[str], found: Iterable[Guess], spent: float) -> tuple[float, str]:
     """The cheapest reading's cost, on top of what is `spent`, and its text."""
     guesses = defaultdict(list)
-    for start, word, cost in _guesses(pieces):
+    for start, word, cost in found:
         guesses[start + len(word)].append((start, word, cost))
 
     # The cheapest way to read each beginning of the run, and the word that ends it.
@@ -67,7 +67,7 @@ def _likeliest(pieces: list[str], spent: float) -> tuple[float, str]:
     return best[-1][0], "".join(reversed(words))
 
 
-def _guesses(pieces: list[str]) -> Iterator[tuple[int, str, float]]:
+def _guesses(pieces: list[str]) -> Iterator[Guess]:
     """Each place where a hidden word may begin, with the word and the cost of reading it there."""
     sounds, words = [*map(_blurred, pieces)], _by_sound()
     for start in compress(count(), map(words.__contains__, pairwise(sounds))):

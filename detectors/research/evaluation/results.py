@@ -49,7 +49,8 @@ def write_results(
     usual = PARTS.keys() - (() if split == "test" else _TEST_ONLY)
     if cases is None:
         cases = data / _USUAL_CASES
-        usual -= set() if cases.is_file() else {"behaviour"}
+        if not cases.is_file():
+            usual.discard("behaviour")
     names = [name for name in PARTS if name in (only or usual)]
     if "behaviour" in names and not cases.is_file():
         raise UpstanderError(
