@@ -4,8 +4,8 @@ import numpy as np
 
 from detectors.models.outputs import OUTPUTS, Floats
 
-# In log-odds. Sound int8 is off by 0.05 to 0.1 on average; int8 whose sums overflow, by far more.
-MEAN_ERROR, WORST_ERROR = 0.2, 1.5
+# In log-odds. Sound int8 is off by 0.05 to 0.13 on average; int8 whose sums overflow, by far more.
+MEAN_ERROR, WORST_ERROR = 0.2, 1.0
 
 
 def agrees(fast: Floats, plain: Floats) -> bool:

@@ -75,11 +75,9 @@ class _Rewriter:
         self.nodes.append(helper.make_node("Mul", [product, token_scales], [output]))
 
     def look_up(self, table: Floats, places: str, output: str) -> None:
-        """Embeddings would otherwise be half of the graph's memory."""
-        scales = np.abs(table).max(1, keepdims=True).clip(_TINY) / 127
-        rows = self._add("Gather", np.round(table / scales).astype(np.int8), places)
-        values = self._add("DequantizeLinear", rows, np.float32(1))
-        self.nodes.append(helper.make_node("Mul", [values, self._add("Gather", scales, places)], [output]))
+        """Half precision halves the embeddings' memory. In int8 they would be the largest error."""
+        rows = self._add("Gather", table.astype(np.float16), places)
+        self.nodes.append(helper.make_node("Cast", [rows], [output], to=onnx.TensorProto.FLOAT))
 
     def _round(self, value: str) -> tuple[str, str, int, Floats]:
         seen = self._observed[value]
