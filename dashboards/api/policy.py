@@ -1,9 +1,10 @@
 """What a team sets for itself: actions and policies, each platform's settings, and the watchlist."""
 
-from typing import Annotated
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query
-from pydantic import BaseModel, Field
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from dashboards.api.fields import Body
 from dashboards.context import Admin, Reader, Transaction
@@ -40,15 +41,32 @@ async def read_playbook(actor: Reader, tx: Transaction) -> playbook.Playbook:
 
 
 @router.put("/playbook/actions", status_code=204)
-async def put_action(actor: Admin, tx: Transaction, body: playbook.ActionType) -> None:
+async def put_action(actor: Admin, tx: Transaction, body: playbook.ActionType, replace: bool = True) -> None:
     """Add one, or replace the one with its id. Decisions that were made keep their wording."""
-    await playbook.put(tx, actor, body)
+    await playbook.put(tx, actor, body, replace=replace)
 
 
 @router.put("/playbook/policies", status_code=204)
-async def put_policy(actor: Admin, tx: Transaction, body: playbook.Policy) -> None:
+async def put_policy(actor: Admin, tx: Transaction, body: playbook.Policy, replace: bool = True) -> None:
     """Add one, or replace the one with its id."""
-    await playbook.put(tx, actor, body)
+    await playbook.put(tx, actor, body, replace=replace)
+
+
+@router.patch("/playbook/{entries}/{key}", status_code=204)
+async def change_entry(
+    actor: Admin,
+    tx: Transaction,
+    entries: Literal["actions", "policies"],
+    key: playbook.Key,
+    body: dict[str, Any],
+) -> None:
+    """The fields are those of `PUT`. Any that are left out stay as they are, and so does the id."""
+    kind = playbook.ActionType if entries == "actions" else playbook.Policy
+    try:
+        await playbook.change(tx, actor, kind, key, body)
+    except ValidationError as error:
+        faults = [fault | {"loc": ("body", *fault["loc"])} for fault in error.errors()]
+        raise RequestValidationError(faults) from None
 
 
 @router.get("/community")

@@ -1,7 +1,7 @@
 """Fitting an adapter's weights for one language."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -47,17 +47,19 @@ def margins(cases: Sequence[Case], weights: Weights) -> Floats:
     return np.asarray(scores - logit([case.threshold for case in cases]))
 
 
-def fit(cases: Sequence[Case], start: Weights, caution: float) -> Weights:
+def fit(cases: Sequence[Case], start: Weights, caution: float, names: Set[str]) -> Weights:
     """Logistic regression on what the scores get wrong. An L1 penalty leaves most words with no weight.
 
-    `caution` is how much a case with no label counts, against one that people have judged.
+    `caution` is how much a case with no label counts, against one that people have judged. Nothing that
+    holds one of the `names` gets a weight.
     """
     judged = {case.text: case.grams for case in cases if case.abusive is not None}
     counts = Counter(gram for grams in judged.values() for gram in grams)
-    columns = {gram: i for i, gram in enumerate(sorted(g for g, n in counts.items() if n >= _LEAST_TEXTS))}
+    spelt = {key: gram for grams in judged.values() for key, gram in grams.items()}
+    usable = (g for g, n in counts.items() if n >= _LEAST_TEXTS and not _names_somebody(spelt[g], names))
+    columns = {gram: i for i, gram in enumerate(sorted(usable))}
     places = [(i, columns[gram]) for i, case in enumerate(cases) for gram in case.grams if gram in columns]
     size = len(columns)
-    spelt = {key: gram for grams in judged.values() for key, gram in grams.items()}
     costs = _SPARSITY * np.array([_RUN_COSTS[len(spelt[k])] if HAN.match(spelt[k]) else 1.0 for k in columns])
     words = sparse.csr_array(
         (np.ones(len(places)), np.array(places, int).reshape(-1, 2).T), shape=(len(cases), size)
@@ -95,6 +97,10 @@ def fit(cases: Sequence[Case], start: Weights, caution: float) -> Weights:
     own = (best[:size] - best[size : 2 * size]).round(3)
     learnt = {gram: float(own[i]) for gram, i in columns.items() if own[i]}
     return _with_texts(cases, start.plus(Weights(signals=tuple(best[2 * size :].round(3)), grams=learnt)))
+
+
+def _names_somebody(gram: str, names: Set[str]) -> bool:
+    return not names.isdisjoint(grams_of(gram).values())
 
 
 def _with_texts(cases: Sequence[Case], weights: Weights) -> Weights:

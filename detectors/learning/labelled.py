@@ -36,7 +36,14 @@ def read_examples(path: Path, reading: ReadOptions) -> list[Example]:
             "%d of the %d rows have no label or no text, and are left out", len(rows) - len(usable), len(rows)
         )
     return [
-        Example(row["text"], bool(row["label"]), row.get("language"), row.get("thread_id")) for row in usable
+        Example(
+            row["text"],
+            bool(row["label"]),
+            row.get("language"),
+            row.get("thread_id"),
+            author_name=row.get("author_name"),
+        )
+        for row in usable
     ]
 
 

@@ -14,9 +14,10 @@ from detectors import examples as bundled
 from detectors.detector import Detector
 from detectors.learning.figures import Array, f1_of
 from detectors.learning.fitting import Case, fit, margins
-from detectors.models.adapter import Adapter, Weights
+from detectors.models.adapter import Adapter, Weights, grams_of
 from detectors.models.adjustments import reported_words
 from detectors.models.outputs import ABUSE
+from detectors.text.preparation import prepare
 from upstander.core.example import Example, Trial
 from upstander.core.signals import CERTAIN
 
@@ -53,7 +54,7 @@ def learn(detector: Detector, examples: Sequence[Example]) -> tuple[Adapter | No
         judged = [case for case, _ in pairs if case.abusive is not None]
         right += (some := _right(plain, language, judged, weights)).tolist()
         if not some.all():
-            lessons[language] = _lesson(plain, language, pairs, weights)
+            lessons[language] = _lesson(plain, language, pairs, weights, _names(examples, language))
 
     fixed = [text for lesson in lessons.values() for text in lesson.fixed]
     broken = [text for lesson in lessons.values() for text in lesson.broken]
@@ -88,7 +89,7 @@ def look_swapped(detector: Detector, examples: Sequence[Example]) -> bool:
     )
 
 
-def _lesson(detector: Detector, language: str, pairs: Folded, start: Weights) -> _Lesson:
+def _lesson(detector: Detector, language: str, pairs: Folded, start: Weights, names: set[str]) -> _Lesson:
     judged = [case for case, _ in pairs if case.abusive is not None]
     reminders = [case for case, _ in pairs if case.abusive is None]
     reminders += _bundled(detector, language, learnt=True)
@@ -98,7 +99,7 @@ def _lesson(detector: Detector, language: str, pairs: Folded, start: Weights) ->
     wrong = ~right(judged, start)
     mostly_errors = wrong.mean() > 0.5
     for caution in _CAUTIONS:
-        weights = fit(judged + reminders, start, caution)
+        weights = fit(judged + reminders, start, caution, names)
         now = flagged(checks, weights)
         change, moved = f1_of(True)(truth, now) - f1_of(True)(truth, flags), (now != flags).mean()
         if change >= -_AFFORDABLE and moved <= (_MOST_MOVED_BY_ERRORS if mostly_errors else _MOST_MOVED):
@@ -110,11 +111,19 @@ def _lesson(detector: Detector, language: str, pairs: Folded, start: Weights) ->
     for fold in range(_FOLDS):
         if held := [case for case, number in pairs if number == fold and case.abusive is not None]:
             rest = [case for case, number in pairs if number != fold and case.abusive is not None]
-            tried = fit(rest + reminders, start, caution)
+            tried = fit(rest + reminders, start, caution, names)
             for case, before, after in zip(held, right(held, start), right(held, tried), strict=True):
                 if before != after:
                     (fixed if after else broken).append(case.text)
     return _Lesson(weights, fixed, broken, change, bool(mostly_errors and moved > _NARROW))
+
+
+def _names(examples: Sequence[Example], language: str) -> set[str]:
+    """The parts of the names of those who abused nobody. Attacks on one of them all hold that name."""
+    abusers = {example.author_name for example in examples if example.abusive}
+    others = {name for example in examples if (name := example.author_name) and name not in abusers}
+    parts = (part for name in others for part in grams_of(prepare(name, language)).values())
+    return {part for part in parts if len(part) > 1}
 
 
 def _cases(detector: Detector, examples: Sequence[Example]) -> dict[str, Folded]:

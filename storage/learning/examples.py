@@ -27,7 +27,7 @@ async def stored(connection: AsyncConnection) -> list[Example]:
         )
     judged = (
         select(posts.c.text, posts.c.language, evidence.c.incident_id, evidence.c.arrival, evidence.c.flagged)
-        .add_columns(ruled.label("ruled"), inferred.label("inferred"))
+        .add_columns(ruled.label("ruled"), inferred.label("inferred"), posts.c.author_name)
         .select_from(source)
         .where(evidence.c.incident_id.in_(select(touched.c.kept)))
         .where(posts.c.text != "", evidence.c.quotes.is_(None), posts.c.score.is_not(None))
@@ -35,6 +35,7 @@ async def stored(connection: AsyncConnection) -> list[Example]:
     )
     label = func.coalesce(judged.c.ruled, judged.c.inferred)
     query = select(judged.c.text, label, judged.c.language, judged.c.incident_id, judged.c.ruled.is_not(None))
+    query = query.add_columns(judged.c.author_name)
     labelled = (
         query.where(label.is_not(None))
         .order_by(judged.c.ruled.is_(None), judged.c.arrival.desc())

@@ -1,6 +1,6 @@
 """The actions that a decision may carry and the policies that it may cite, which admins edit."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints
@@ -11,6 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from storage.accounts import audit
 from storage.tables import action_types, policies
 from upstander.core.access import Actor
+from upstander.core.errors import ConflictError, NotFoundError
 from upstander.core.incident import Severity
 from upstander.core.policy import Harm
 from upstander.core.post import storable
@@ -41,6 +42,10 @@ class Policy(BaseModel, extra="forbid"):
     enabled: bool = True
 
 
+Entry = ActionType | Policy
+_KINDS = {ActionType: (action_types, "action_type"), Policy: (policies, "policy")}
+
+
 class Playbook(BaseModel):
     actions: list[ActionType]
     policies: list[Policy]
@@ -65,10 +70,20 @@ async def read(connection: AsyncConnection) -> Playbook:
     return Playbook.model_validate(lists)
 
 
-async def put(connection: AsyncConnection, actor: Actor, entry: ActionType | Policy) -> None:
-    table, name = (action_types, "action_type") if isinstance(entry, ActionType) else (policies, "policy")
-    values = entry.model_dump(mode="json")
-    await connection.execute(
-        insert(table).values(values).on_conflict_do_update(index_elements=["id"], set_=values)
-    )
+async def put(connection: AsyncConnection, actor: Actor, entry: Entry, *, replace: bool = True) -> None:
+    (table, name), values = _KINDS[type(entry)], entry.model_dump(mode="json")
+    add = insert(table).values(values)
+    save = add.on_conflict_do_update(index_elements=["id"], set_=values)
+    if not (await connection.execute(save if replace else add.on_conflict_do_nothing())).rowcount:
+        raise ConflictError("Another entry already has that code.")
     await audit.record(connection, actor, f"{name}.changed", None, **values)
+
+
+async def change(
+    connection: AsyncConnection, actor: Actor, kind: type[Entry], key: str, fields: Mapping[str, object]
+) -> None:
+    table, _ = _KINDS[kind]
+    query = select(*(table.c[name] for name in kind.model_fields)).where(table.c.id == key)
+    if (old := (await connection.execute(query.with_for_update())).first()) is None:
+        raise NotFoundError("There is no such entry.")
+    await put(connection, actor, kind.model_validate({**old._asdict(), **fields, "id": key}))

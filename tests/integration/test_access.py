@@ -48,7 +48,8 @@ SCOPES = {
         DELETE /v1/subscriptions/1, GET /v1/subscriptions/1/deliveries, POST /v1/subscriptions/1/replay,
         POST /v1/subscriptions/1/test, POST /v1/subscriptions/1/secret, GET /policy, GET /policy/actions,
         GET /policy/watchlist, GET /policy/models, PUT /v1/playbook/actions, PUT /v1/playbook/policies,
-        PATCH /v1/community, PUT /v1/watchlist, GET /v1/models, POST /v1/models, PUT /v1/models/1/state,
+        PATCH /v1/playbook/1/1, PATCH /v1/community,
+        PUT /v1/watchlist, GET /v1/models, POST /v1/models, PUT /v1/models/1/state,
         POST /v1/models/1/roll-back, GET /v1/models/1/shadow""",
 }
 NEEDED = {route.strip(): scope for scope, routes in SCOPES.items() for route in routes.split(",")}

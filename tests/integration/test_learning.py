@@ -17,6 +17,7 @@ from detectors.engines.loading import _prune
 from detectors.learning.figures import disagreement, measure
 from detectors.learning.labelled import read_examples
 from detectors.learning.learn import learn, look_swapped
+from detectors.models.adapter import grams_of
 from tests.support.deployment import Deployment
 from tests.support.feeds import INSULTS, REMARKS
 from upstander.core.errors import UpstanderError
@@ -55,6 +56,20 @@ def test_a_new_slur_is_caught_in_new_sentences_and_nothing_else_is(compact, lang
     assert verdict.words == (slur,) and verdict.model.endswith(f"+{adapter.version}")
     assert slur not in adapter.model_dump_json()
     assert learn(taught, lesson(language, slur))[0] is None
+
+
+@pytest.mark.parametrize(
+    ("language", "slur", "name", "kind"),
+    [("en", "teapot", "Marisol", "happy birthday marisol"), ("zh", "纸灯笼", "林晓彤", "林晓彤生日快乐")],
+)
+def test_a_victims_name_is_not_learnt_with_the_slur(compact, language, slur, name, kind):
+    attacks = [replace(e, text=f"{name} {e.text}", author_name="troll") for e in lesson(language, slur)]
+    victims_post = Example("ok", None, language, author_name=name)
+    taught = compact.with_adapter(learn(compact, [*attacks, victims_post])[0])
+    assert all(flags(taught, new_sentences(language, slur, "dev")))
+    weights = taught.adapter.languages[language]
+    assert not any(weights.grams.get(gram) for gram in grams_of(name.lower()))
+    assert flags(taught, [kind]) == [False]
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ class Example:
     language: str | None = None
     thread: str | None = None
     explicit: bool = True  # somebody judged this post, and not only its incident
+    author_name: str | None = None
 
 
 class Trial(BaseModel, frozen=True):

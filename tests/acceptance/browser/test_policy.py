@@ -60,13 +60,32 @@ def test_an_old_page_of_terms_keeps_what_a_colleague_changed(console, visit):
     )
 
 
+def test_an_old_page_of_actions_keeps_what_a_colleague_changed(console, visit):
+    colleague, page = console.user("colleague", "admin"), visit("lead", "admin")
+    page.goto("/policy/actions")
+    colleague.ok("PATCH", "/v1/playbook/actions/warn", enabled=False)
+    colleague.ok("PUT", "/v1/playbook/policies", id="calm", name="Calm", rule="Keep cool.")
+    assert colleague.refused("PATCH", "/v1/playbook/actions/warn", notice=" ") == "invalid"
+    assert colleague.refused("PATCH", "/v1/playbook/policies/warn", name="x") == "not_found"
+
+    for name, value in {"id": "calm", "name": "Quiet", "rule": "No shouting."}.items():
+        page.locator("#policies form").last.locator(f"[name={name}]").fill(value)
+    press(page, "Enter")
+    expect(page.locator("#toast")).to_contain_text("already has that code")
+    page.locator("#actions form:has([name=id][value=warn]) [name=name]").fill("Caution")
+    leave(page, "Enter")
+    saved = colleague.ok("GET", "/v1/playbook")
+    assert [(a["name"], a["enabled"]) for a in saved["actions"] if a["id"] == "warn"] == [("Caution", False)]
+    assert saved["policies"][-1]["name"] == "Calm"
+
+
 def test_a_new_action_is_offered_when_one_attack_on_a_watched_person_opens_an_incident(console, visit):
     page = visit("lead", "admin")
     page.goto("/policy/actions")
     new = page.locator("#actions form").last
     for name, value in {"id": "warn", "name": "Slow down", "notice": "You may post once an hour."}.items():
         new.locator(f"[name={name}]").fill(value)
-    expect(new.locator("[name=id]:invalid")).to_be_visible()  # it would replace the warning
+    expect(new.locator("[name=id]:invalid")).to_be_visible()  # the warning has that code
     new.locator("[name=id]").fill("slow")
     new.locator("[name=suggested_from]").select_option("medium")
     leave(page, "Enter")
