@@ -33,7 +33,9 @@ async def home_page(actor: Reader) -> Response:
 async def queue_page(
     actor: Reader, tx: Transaction, request: Request, query: Annotated[QueueQuery, Query()]
 ) -> Response:
-    counts = await queue.tab_counts(tx, actor, query)
+    matching = await queue.searched(tx, query)
+    counts = await queue.tab_counts(tx, actor, query, matching)
+    more = bool(matching) and counts.total() == queue.MOST_COUNTED
     counts[Status.OPEN] += counts["welfare"] + counts["quiet"] * bool(query.kind)
     if query.status == [Status.OPEN] and not query.asks_about_quiet:
         query = query.model_copy(update={"quiet": False})
@@ -45,8 +47,9 @@ async def queue_page(
         chosen={
             name: str(value).lower() if isinstance(value, bool) else value for name, value in chosen.items()
         },
-        page=await queue.listing(tx, actor, query, query),
+        page=await queue.listing(tx, actor, query, query, matching),
         counts=counts,
+        more=more,
         appeals=await appeals.count_for(tx, actor),
         failing=await subscriptions.failing(tx, actor),
         kinds=list(Kind),

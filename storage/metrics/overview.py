@@ -5,7 +5,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, Field
-from sqlalchemy import ColumnElement, Integer, exists, func, literal, select, true
+from sqlalchemy import ColumnElement, Integer, case, exists, func, literal, select, true
 from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -57,9 +57,6 @@ class Overview(BaseModel):
 
 async def overview(connection: AsyncConnection, actor: Actor, days: int) -> Overview:
     zone = ZoneInfo(actor.account.time_zone)
-    mine: ColumnElement[bool] = true()
-    if actor.account.platforms:
-        mine = exists().where(episodes.c.id == incidents.c.id, within(actor, episodes.c.platform))
     now = (await connection.execute(select(func.now()))).scalar_one()
     if days == 1:
         hour = now.replace(minute=0, second=0, microsecond=0)
@@ -93,15 +90,24 @@ async def overview(connection: AsyncConnection, actor: Actor, days: int) -> Over
         posts=func.sum(volumes.c.posts).cast(volumes.c.posts.type),
         flag_rate=func.float8(func.sum(volumes.c.flagged) / func.nullif(func.sum(volumes.c.scored), 0)),
     )
+
+    def mine(incident: ColumnElement[str]) -> ColumnElement[bool]:
+        own = exists().where(episodes.c.id == incident, within(actor, episodes.c.platform))
+        return own if actor.account.platforms else true()
+
+    # Few decisions are ever changed, and looking for each one's successor would take most of the time.
+    changes = select(_LATER.c.incident_id).where(_LATER.c.previous.in_(CLOSED), _LATER.c.at >= starts[0])
+    changed = changes.distinct().subquery()
+    outcome = case((changed.c.incident_id.is_(None), decisions.c.outcome), else_=FINAL_OUTCOME)
     closings = (
         select(
             decisions.c.at,
             WAITED.label("waited"),
-            FINAL_OUTCOME.label("outcome"),
+            outcome.label("outcome"),
             _CORRECTED.label("corrected"),
         )
-        .join(incidents)
-        .where(CLOSINGS, mine, decisions.c.at >= starts[0])
+        .outerjoin(changed, changed.c.incident_id == decisions.c.incident_id)
+        .where(CLOSINGS, mine(decisions.c.incident_id), decisions.c.at >= starts[0])
         .cte()
         .prefix_with("MATERIALIZED")
         .c
@@ -120,11 +126,11 @@ async def overview(connection: AsyncConnection, actor: Actor, days: int) -> Over
     ended = (
         select(decisions.c.waiting_since, bucket(decisions.c.at).label("ended"))
         .join(incidents)
-        .where(CLOSINGS, mine, decisions.c.at >= starts[0])
+        .where(CLOSINGS, mine(incidents.c.id), decisions.c.at >= starts[0])
         .where(~incidents.c.quiet | (decisions.c.previous != Status.OPEN))
     )
     going_on = select(incidents.c.waiting_since, literal(len(starts) + 1)).where(
-        incidents.c.status.in_(WAITING), OPENED, ~SET_ASIDE, mine
+        incidents.c.status.in_(WAITING), OPENED, ~SET_ASIDE, mine(incidents.c.id)
     )
     waits = ended.union_all(going_on).subquery()
     span = (bucket(waits.c.waiting_since), waits.c.ended)

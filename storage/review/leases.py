@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from storage.accounts.platforms import within
 from storage.database import lock
 from storage.review.incidents import OPENED, SET_ASIDE
-from storage.review.queue import BY_PRIORITY, IS_HELD, Filters, conditions, prepare
+from storage.review.queue import BY_PRIORITY, IS_HELD, Filters, conditions, searched
 from storage.tables import accounts, episodes, incidents
 from upstander.core.access import Actor, Scope
 from upstander.core.errors import ConflictError, HeldError, NotFoundError, StaleError
@@ -65,12 +65,12 @@ async def claim_next(
 ) -> str | None:
     """Take the first free incident that waits: the first beyond `after`, if there is one."""
     await one_at_a_time(connection, actor)
-    await prepare(connection)
+    matching = await searched(connection, filters)
     statuses = [status for status in filters.status if status in WAITING] or [Status.OPEN]
     query = (
         select(incidents.c.id)
         .join(episodes)
-        .where(*conditions(filters.model_copy(update={"status": statuses}), actor))
+        .where(*conditions(filters.model_copy(update={"status": statuses}), actor, matching))
         .where(true() if filters.asks_about_quiet else ~SET_ASIDE)
         .where(~IS_HELD | (incidents.c.holder_id == actor.account.id))
         .order_by(*BY_PRIORITY)

@@ -25,6 +25,7 @@ from upstander.core.review import Status
 BY_PRIORITY = (incidents.c.priority, incidents.c.waiting_since, incidents.c.id)
 BY_OPENING = (incidents.c.opened_at, incidents.c.id)
 IS_HELD = func.coalesce(incidents.c.held_until > func.now(), False)
+MOST_COUNTED = 500  # results of a search
 _NAMED = 3
 _NOBODY = text("'{}'::text[]")
 WELFARE = incidents.c.kinds.contains([Kind.WELFARE])
@@ -101,11 +102,12 @@ class Summary(BaseModel):
         return self.kinds == [Kind.WELFARE]
 
 
-def conditions(filters: Filters, actor: Actor) -> list[ColumnElement[bool]]:
+def conditions(filters: Filters, actor: Actor, matching: search.Conditions) -> search.Conditions:
+    """`matching` is what `searched` gave for these filters."""
     visible = within(actor, episodes.c.platform)
     if filters.platform:
         visible &= episodes.c.platform == filters.platform
-    found = [STANDING, visible, *map(search.holds, search.terms(filters.q or ""))]
+    found = [STANDING, visible, *matching]
     if filters.status:
         found.append(incidents.c.status.in_(set(filters.status)))
     if filters.severity:
@@ -146,12 +148,21 @@ async def prepare(connection: AsyncConnection) -> None:
     )
 
 
-async def listing(
-    connection: AsyncConnection, actor: Actor, filters: Filters, paging: Paging
-) -> Page[Summary]:
+async def searched(connection: AsyncConnection, filters: Filters) -> search.Conditions:
     await prepare(connection)
+    return await search.matching(connection, filters.q or "")
+
+
+async def listing(
+    connection: AsyncConnection,
+    actor: Actor,
+    filters: Filters,
+    paging: Paging,
+    matching: search.Conditions | None = None,
+) -> Page[Summary]:
+    matching = await searched(connection, filters) if matching is None else matching
     newest = filters.sort == "newest"
-    query = _summaries().where(*conditions(filters, actor))
+    query = _summaries().where(*conditions(filters, actor, matching))
     page = await fetch_page(
         connection, query, BY_OPENING if newest else BY_PRIORITY, paging, Summary, descending=newest
     )
@@ -175,14 +186,16 @@ async def counts(connection: AsyncConnection) -> dict[Status, int]:
     return dict.fromkeys(Status, 0) | {Status(status): count for status, count in rows}
 
 
-async def tab_counts(connection: AsyncConnection, actor: Actor, filters: Filters) -> Counter[str]:
+async def tab_counts(
+    connection: AsyncConnection, actor: Actor, filters: Filters, matching: search.Conditions
+) -> Counter[str]:
     """Of those that meet the other filters, by status. Some open ones are under "welfare" or "quiet"."""
-    await prepare(connection)
     others = filters.model_copy(update={"status": [], "quiet": None, "welfare": None})
     is_open = incidents.c.status == Status.OPEN
     tab = case((SET_ASIDE, "quiet"), (is_open & WELFARE, "welfare"), else_=incidents.c.status).label("tab")
-    query = select(tab, func.count()).join_from(incidents, episodes).where(*conditions(others, actor))
-    return Counter(dict((await connection.execute(query.group_by("tab"))).all()))
+    found = select(tab).join_from(incidents, episodes).where(*conditions(others, actor, matching))
+    counted = found.limit(MOST_COUNTED if matching else None).subquery().c.tab
+    return Counter(dict((await connection.execute(select(counted, func.count()).group_by(counted))).all()))
 
 
 def _summaries() -> Select[*tuple[Any, ...]]:

@@ -17,7 +17,6 @@ from sqlalchemy import (
     Text,
     bindparam,
     delete,
-    exists,
     false,
     func,
     or_,
@@ -36,6 +35,7 @@ from upstander.core.folding import fold, fold_character, grams
 PASSAGE_POSTS = 40
 CHAPTER_PLACES = 100_000  # the positions of a chapter's passages, and of its people, begin at a multiple
 MOST_TERMS = 8
+COMMON = 5000  # passages that hold a term
 _BEFORE, _SHOWN = 30, 110  # characters of a snippet
 _NAME = func.coalesce(participants.c.author_name, participants.c.author_id, "")
 _THIS = bindparam("this", type_=Text)
@@ -52,6 +52,7 @@ _NAMES = (
 )
 _STORED = select(*passages.c["position", "digest"]).where(passages.c.incident_id == _THIS)
 _SAVE = upserter(passages, passages.c.keys())
+Conditions = list[ColumnElement[bool]]
 
 
 class Hit(BaseModel):
@@ -120,8 +121,23 @@ def terms(query: str) -> list[str]:
     return list(filter(None, found))
 
 
-def holds(term: str) -> ColumnElement[bool]:
-    return exists().where(passages.c.incident_id == incidents.c.id, _holding(term))
+async def matching(connection: AsyncConnection, query: str) -> Conditions:
+    """The conditions under which an incident holds every term.
+
+    Postgres takes a word's grams to be independent, so it thinks that common words are rare. Here a rare
+    term gives its incidents, and a common one is checked only on those that a query reaches.
+    """
+    rare: list[set[str]] = []
+    found = []
+    for term in terms(query):
+        holding = select(passages.c.incident_id).where(_holding(term)).limit(COMMON).scalar_subquery()
+        ids = (await connection.execute(select(func.array(holding)))).scalar_one()
+        if len(ids) < COMMON:
+            rare.append(set(ids))
+        else:
+            own = select(true()).where(passages.c.incident_id == incidents.c.id, _has_text(term))
+            found.append(own.limit(1).scalar_subquery().is_(True))
+    return [among(incidents.c.id, set.intersection(*rare)), *found] if rare else found
 
 
 def named(who: str, visible: ColumnElement[bool]) -> Select[Any]:
@@ -146,7 +162,7 @@ async def hits(connection: AsyncConnection, incident_ids: Sequence[str], term: s
     line = func.length(before) - func.length(func.replace(before, "\n", ""))
     first = (
         select(passages.c.incident_id, passages.c.position, line.label("line"))
-        .where(among(passages.c.incident_id, incident_ids), func.strpos(passages.c.text, term) > 0)
+        .where(among(passages.c.incident_id, incident_ids), _has_text(term))
         .ext(distinct_on(passages.c.incident_id))
         .order_by(passages.c.incident_id, passages.c.position < 0, func.abs(passages.c.position))
         .cte()
@@ -200,8 +216,11 @@ def snippet(text: str, term: str) -> str:
 
 
 def _holding(term: str) -> ColumnElement[bool]:
-    held = func.strpos(passages.c.text, term) > 0
-    return passages.c.grams.contains(found) & held if (found := grams(term)) else held
+    return passages.c.grams.contains(found) & _has_text(term) if (found := grams(term)) else _has_text(term)
+
+
+def _has_text(term: str) -> ColumnElement[bool]:
+    return func.strpos(passages.c.text, term) > 0
 
 
 def _chapter(position: int) -> int:

@@ -5,8 +5,10 @@ import io
 import json
 from datetime import timedelta
 
+import pytest
+
 from dashboards.spreadsheet import MOST_ITEMS
-from storage.review import flagged, queue
+from storage.review import flagged, queue, search
 from streams.agents.detect import Detect
 from streams.tuning import Tuning
 from tests.support.feeds import START
@@ -19,7 +21,8 @@ def tabs(team, **filters):
     actor = Actor(Account(**team.mod.ok("GET", "/v1/me")), frozenset())
 
     async def count(connection):
-        return await queue.tab_counts(connection, actor, queue.Filters(**filters))
+        chosen = queue.Filters(**filters)
+        return await queue.tab_counts(connection, actor, chosen, await queue.searched(connection, chosen))
 
     return team.run(lambda database: database.run_with_retry(count))
 
@@ -45,6 +48,25 @@ def test_the_date_filter_matches_attacks_and_not_the_days_between(team):
     team.deliver()
     days = {day: f"2026-01-{day:02}" for day in range(4, 13)}
     assert [day for day, date in days.items() if team.mod.found(since=date, until=date)] == [5, 9, 11]
+
+
+@pytest.mark.parametrize("common", [1, 3, search.COMMON])
+def test_common_and_rare_words_find_the_same_and_a_count_that_was_cut_says_so(team, monkeypatch, common):
+    monkeypatch.setattr(search, "COMMON", common)
+    monkeypatch.setattr(queue, "MOST_COUNTED", 3)
+    for thread, text in {"a": "quokka numbat", "b": "quokka wombat", "c": "numbat quokka"}.items():
+        team.pile_on(thread, victim=thread)
+        team.script.say("passer", thread=thread, text=text)
+    team.deliver()
+    for query, threads in {
+        "quokka": "abc",
+        "numbat quokka": "ac",
+        "wombat numbat": "",
+        "bat wom": "b",
+    }.items():
+        assert set(team.mod.found(q=query)) == {team.incident_in(thread) for thread in threads}
+        assert tabs(team, q=query).total() == len(threads)
+        assert ("+</small>" in team.mod.call("GET", f"/incidents?q={query}").text) == (len(threads) == 3)
 
 
 def test_search_finds_part_of_a_name_and_says_where_each_hit_is(team):
