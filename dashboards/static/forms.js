@@ -1,6 +1,6 @@
 // Forms that name an API call in `data-api` send their fields to it as JSON.
 
-import { all, api, one, refreshIfPossible, toast, toastOnNextPage } from "./page.js";
+import { alike, all, api, changed, one, present, Refusal, refreshIfPossible, toast, toastOnNextPage } from "./page.js";
 
 function fields(form, button) {
   const body = Object.fromEntries(new FormData(form, button));
@@ -13,20 +13,30 @@ function fields(form, button) {
   for (const input of all("[data-list]", form)) body[input.name] = input.value.split(/[,，]/).map((item) => item.trim()).filter(Boolean);
   for (const input of all("[data-optional]", form)) body[input.name] = input.value || null;
   for (const input of all("[data-boolean]", form)) body[input.name] = input.value === "true";
-  // A change sends only what was changed here, or an old page would undo a colleague's work.
-  if (form.dataset.api.startsWith("PATCH")) for (const name in body) if (!all(`[name=${name}]`, form).some(changed)) delete body[name];
   return body;
 }
 
-function changed(control) {
-  if (control.options) return !control.selectedOptions[0]?.defaultSelected;
-  return ["checkbox", "radio"].includes(control.type) ? control.checked !== control.defaultChecked : control.value !== control.defaultValue;
+// Only what was changed here is sent, and only if no colleague has changed that too since the page was loaded.
+async function changes(form, body) {
+  const names = Object.keys(body).filter((name) => all(`[name=${name}]`, form).some(changed));
+  const latest = alike(form, await present())[alike(form).indexOf(form)];
+  const loaded = form.cloneNode(true);
+  loaded.reset();
+  const [before, now] = [fields(loaded), fields(latest ?? loaded)];
+  const overtaken = names.filter((name) => ![before, body].some((mine) => String(mine[name]) === String(now[name])));
+  for (const name of overtaken) {
+    const theirs = all(`[name=${name}]`, latest);
+    all(`[name=${name}]`, form).forEach((control, i) => control.replaceWith(theirs[i]));
+  }
+  if (overtaken.length) throw new Refusal("overtaken", document.body.dataset.overtaken);
+  return Object.fromEntries(names.map((name) => [name, body[name]]));
 }
 
 export async function send(form, button) {
   const { goes, then, done, refreshes, asks } = form.dataset;
   if (asks && !confirm(asks)) return;
-  const answer = await api(...form.dataset.api.split(" "), fields(form, button));
+  const [[method, path], body] = [form.dataset.api.split(" "), fields(form, button)];
+  const answer = await api(method, path, method === "PATCH" && one("input, select", form) ? await changes(form, body) : body);
   if (form.dataset.api === "DELETE /v1/session") sessionStorage.clear();
   if (done && (goes || then)) toastOnNextPage(done);
   if (goes) return location.assign(goes);

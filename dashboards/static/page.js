@@ -32,36 +32,52 @@ export async function api(method, path, body) {
 export const insist = (...call) =>
   api(...call).catch((error) => (error.code === "unanswered" ? api(...call) : Promise.reject(error)));
 
-let latestRefresh = 0;
+export function changed(control) {
+  if (control.options) return control.selectedIndex !== Math.max(0, [...control.options].findIndex((option) => option.defaultSelected));
+  return ["checkbox", "radio"].includes(control.type) ? control.checked !== control.defaultChecked : control.value !== control.defaultValue;
+}
 
-// Replace the page's live regions, or only those with these ids, with the server's present ones.
-export async function refresh(only, stillWanted = () => true) {
-  const mine = only ? latestRefresh : ++latestRefresh;
+// This page as the server would give it now, or nothing if the browser is being sent elsewhere.
+export async function present() {
   const address = new URL(location.href);
   const since = one("[data-since]")?.dataset.since;
   if (since && !address.searchParams.has("since")) address.searchParams.set("since", since);
   const response = await fetch(address).catch(() => Promise.reject(offline()));
   if (response.redirected) return location.assign(response.url);
   if (response.status === 403) return location.assign("/"); // the account's role has changed
+  if (response.status === 404) throw new Refusal("not_found", document.body.dataset.gone);
   if (!response.ok) throw offline();
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (mine !== latestRefresh || !stillWanted()) return;
+  return new DOMParser().parseFromString(await response.text(), "text/html");
+}
+
+export const alike = (form, page = document) => all(`form[data-api="${CSS.escape(form.dataset.api)}"]`, page);
+
+let latestRefresh = 0;
+
+// Replace the page's live regions, or only those with these ids, with the server's present ones.
+export async function refresh(only, stillWanted = () => true) {
+  const mine = only ? latestRefresh : ++latestRefresh;
+  const fresh = await present();
+  if (!fresh || mine !== latestRefresh || !stillWanted()) return;
   const focused = document.activeElement.closest("[data-row]")?.id;
   const states = ["current", "revealed"].map((state) => [state, all(`[data-row].${state}`).map((row) => row.id)]);
+  const unsaved = all("form[data-api]").filter((form) => form.closest(".entry") && all("input, select", form).some(changed));
   for (const id of only ?? all("[data-live]").map((region) => region.id)) {
-    const [region, present] = [document.getElementById(id), fresh.getElementById(id)];
-    if (!region?.isEqualNode(present)) region?.replaceWith(present ?? ""); // or a click or a selection is lost
+    const [region, latest] = [document.getElementById(id), fresh.getElementById(id)];
+    if (!region?.isEqualNode(latest)) region?.replaceWith(latest ?? ""); // or a click or a selection is lost
   }
+  for (const form of unsaved) if (!form.isConnected) alike(form)[0]?.replaceWith(form);
   for (const [state, ids] of states) for (const id of ids) document.getElementById(id)?.classList.add(state);
   if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
   document.dispatchEvent(new Event("refreshed"));
 }
 
 // After a change that was saved, a page that cannot be loaded again must not look like a refusal.
-export const refreshIfPossible = (only) => refresh(only).catch(() => showOffline(true));
+export const refreshIfPossible = (only) => refresh(only).catch(showOutdated);
 
-function showOffline(shown) {
-  Object.assign(one("#offline"), { textContent: document.body.dataset.offline, hidden: !shown });
+function showOutdated(error) {
+  const { gone, offline } = document.body.dataset;
+  Object.assign(one("#offline"), { textContent: error?.code === "not_found" ? gone : offline, hidden: !error });
 }
 
 let toastTimer;
@@ -97,9 +113,9 @@ export function poll(task) {
   async function once() {
     try {
       if (!document.hidden) await task();
-      showOffline(false);
-    } catch {
-      showOffline(true);
+      showOutdated(null);
+    } catch (error) {
+      showOutdated(error);
     }
     setTimeout(once, 3000);
   }

@@ -104,9 +104,11 @@ async def id_of(connection: AsyncConnection, incident_id: str, typed: str) -> st
         posts.c.author_name.is_not(None),
     )
     addressed = select(targets.c.target_id, elsewhere.limit(1).scalar_subquery())
+    signed = select(posts.c.author_id, posts.c.author_name).join(evidence)
+    signed = signed.where(evidence.c.incident_id == incident_id)
     people = [
         (author, name or author)
-        for author, name in await connection.execute(present.union(addressed))
+        for author, name in await connection.execute(present.union(addressed, signed))
         if author
     ]
     wanted = fold(typed).removeprefix("@")

@@ -1,7 +1,7 @@
 """Finding incidents by their text and names. Indexed grams narrow a search, and folded text settles it.
 
 A passage has a line for each of a few dozen posts of one chapter. One with a negative position has a line for
-each participant who first appears in a chapter.
+each participant who first appears in a chapter, with every name that they use there.
 """
 
 import hashlib
@@ -40,13 +40,13 @@ _BEFORE, _SHOWN = 30, 110  # characters of a snippet
 _NAME = func.coalesce(participants.c.author_name, participants.c.author_id, "")
 _THIS = bindparam("this", type_=Text)
 _TEXTS = (
-    select(evidence.c.chapter, posts.c.text)
+    select(evidence.c.chapter, *posts.c["text", "author_id", "author_name"])
     .join_from(evidence, posts)
     .where(evidence.c.incident_id == _THIS)
     .order_by(evidence.c.chapter, evidence.c.arrival)
 )
 _NAMES = (
-    select(participants.c.position // CHAPTER_PLACES, _NAME)
+    select(participants.c.position // CHAPTER_PLACES, participants.c.author_id, _NAME)
     .where(participants.c.incident_id == _THIS)
     .order_by(participants.c.position)
 )
@@ -86,11 +86,14 @@ async def index(
         )
     lines: dict[int, list[str]] = defaultdict(list)
     counts: Counter[int] = Counter()
-    for chapter, text in await connection.execute(texts, this):
+    used: dict[tuple[int, str | None], set[str]] = defaultdict(set)
+    for chapter, text, author, name in await connection.execute(texts, this):
+        if author and name:
+            used[chapter, author].add(name)
         lines[chapter * CHAPTER_PLACES + counts[chapter] // PASSAGE_POSTS].append(text)
         counts[chapter] += 1
-    for chapter, name in await connection.execute(names, this):
-        lines[-1 - chapter].append(name)
+    for chapter, author, name in await connection.execute(names, this):
+        lines[-1 - chapter].append(" / ".join([name, *sorted(used[chapter, author] - {name})]))
     stored: dict[int, str] = {} if first else dict((await connection.execute(_STORED, this)).all())
     if gone := [p for p in stored.keys() - lines.keys() if chapters is None or _chapter(p) in chapters]:
         await connection.execute(

@@ -88,6 +88,20 @@ def test_search_finds_part_of_a_name_and_says_where_each_hit_is(team):
     assert mod.ok("GET", f"/v1/incidents/{case}/posts", start=late)["items"][0]["id"] == late
 
 
+def test_somebody_who_changes_their_name_is_found_by_each(team):
+    team.pile_on("dance")
+    for name in ("Marigold", "Tulip", "Aster"):
+        team.script.say("u9", 0.9, thread="dance", parent_id="dance", author_name=name)
+    team.deliver()
+    mod, case = team.mod, team.incident_in("dance")
+    for name in ("marigold", "tulip", "aster"):
+        assert mod.found(participant=name) == [case]
+        assert mod.walk("/v1/incidents", q=name)[0]["hit"]["author_id"] == "u9"
+        mod.act(case, "role-corrections", author_id=name, by_name=True, role="harasser")
+    corrected = team.sql("SELECT DISTINCT author_id FROM corrections")
+    assert corrected == [("u9",)]
+
+
 def test_one_attack_on_somebody_who_is_watched_opens_an_incident(team):
     def insult(victim):
         team.script.say(victim, thread=victim, id=victim)

@@ -67,6 +67,32 @@ def test_saving_a_role_on_an_old_page_does_not_enable_a_disabled_account(console
     assert console.sql("SELECT role, disabled FROM accounts WHERE name = 'colleague'") == [("viewer", True)]
 
 
+def test_an_old_page_does_not_give_back_a_platform_that_a_colleague_took_away(console, visit):
+    console.user("colleague")
+    console.sql("UPDATE accounts SET platforms = '{weibo}' WHERE name = 'colleague'")
+    page = visit("lead", "admin")
+    page.goto("/accounts")
+    console.sql("UPDATE accounts SET platforms = '{forum}' WHERE name = 'colleague'")
+    platforms = page.locator(".entry", has_text="colleague").locator("[name=platforms]")
+    platforms.fill("weibo, chat")
+    press(page, "Enter")
+    expect(page.locator("#toast")).to_contain_text("Nothing was saved")
+    expect(platforms).to_have_value("forum")
+    platforms.fill("forum, chat")
+    press(page, "Enter")
+    expect(page.locator("#toast")).to_have_text("Saved.", use_inner_text=True)
+    assert console.sql("SELECT platforms FROM accounts WHERE name = 'colleague'") == [(["forum", "chat"],)]
+
+
+def test_an_open_incident_says_when_it_is_no_longer_ones_to_see(console, visit):
+    console.pile_on("dance")
+    console.deliver()
+    page = visit("colleague")
+    page.goto(f"/incidents/{console.incident_in('dance')}")
+    console.sql("UPDATE accounts SET platforms = '{weibo}'")
+    expect(page.locator("#offline")).to_have_text("This is no longer available to you.", timeout=20_000)
+
+
 def test_an_admin_limits_a_colleague_to_platforms_and_lowers_her_own_role(console, visit):
     for platform in ("forum", "微博", "chat"):
         console.pile_on(platform, platform=platform)

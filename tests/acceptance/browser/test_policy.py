@@ -73,7 +73,9 @@ def test_an_old_page_of_actions_keeps_what_a_colleague_changed(console, visit):
     press(page, "Enter")
     expect(page.locator("#toast")).to_contain_text("already has that code")
     page.locator("#actions form:has([name=id][value=warn]) [name=name]").fill("Caution")
-    leave(page, "Enter")
+    press(page, "Enter")
+    expect(page.locator("#policies [name=id][value=calm]")).to_be_visible()
+    expect(page.locator("#policies form").last.locator("[name=rule]")).to_have_value("No shouting.")
     saved = colleague.ok("GET", "/v1/playbook")
     assert [(a["name"], a["enabled"]) for a in saved["actions"] if a["id"] == "warn"] == [("Caution", False)]
     assert saved["policies"][-1]["name"] == "Calm"
@@ -88,7 +90,7 @@ def test_a_new_action_is_offered_when_one_attack_on_a_watched_person_opens_an_in
     expect(new.locator("[name=id]:invalid")).to_be_visible()  # the warning has that code
     new.locator("[name=id]").fill("slow")
     new.locator("[name=suggested_from]").select_option("medium")
-    leave(page, "Enter")
+    press(page, "Enter")
     expect(page.locator("#toast")).to_contain_text("Saved")
 
     follow(page.get_by_role("link", name="Watchlist"))
