@@ -1,4 +1,4 @@
-"""F1 against the number of corrections, on corpora that the model was trained without.
+"""F1 against the number of corrections, on a corpus that the model was trained without.
 
 python -m benchmarks.learning --data DATA --work runs/learning --plot docs/learning.png
 """
@@ -23,10 +23,18 @@ from upstander.core.post import Verdict
 from upstander.core.read_options import ReadOptions
 from upstander.core.settings import Settings
 
-LEFT_OUT = ("game", "roleplay")
+LEFT_OUT = ("askfm", "football", "game", "roleplay")  # each in turn
 SIZES, DRAWS = (50, 100, 250, 500, 1000), 3
 SUSPECT = 0.1  # the score from which a post might come before a moderator
-# The bundled models saw every corpus. This is a short form of their first stage's recipe.
+# The bundled models saw every corpus. This is a short form of their first stage's recipe, with no teacher.
+SHORT = {
+    "architecture": {"bigrams": 0, "dropout": 0.1},
+    "learning_rate": 2e-3,
+    "rates": {"embeddings": 6.0, "encoder": 0.2, "output": 6.0},
+    "batch_tokens": 1536,
+    "epochs": 1,
+    "rude_dev": "",
+}
 SOURCES = [
     {"file": "threads/en/*.train.jsonl", "longest": 200, "passes": 1.5},
     {"file": "written", "longest": 200},
@@ -43,16 +51,16 @@ class Point:
     flags: Array  # a row for each post that is measured on, and a column for each draw
 
 
-def trained_without(data: Path, work: Path) -> Detector:
-    """Neither its training nor its calibration sees the corpora that are left out."""
+def trained_without(corpus: str, data: Path, work: Path) -> Detector:
+    """Neither its training nor its calibration sees that corpus."""
     folder = work / "models" / "en-compact"
     if not (folder / "model.json").exists():
         for path in [*data.glob("threads/en/*.jsonl"), *data.glob("en/*.train.*")]:
             link = work / "data" / path.relative_to(data)
-            if path.name.partition(".")[0] not in LEFT_OUT and not link.exists():
+            if path.name.partition(".")[0] != corpus and not link.exists():
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(path.absolute())
-        recipe = load_recipe("en-compact-start", {"name": "en-without", "sources": SOURCES})
+        recipe = load_recipe("en-compact", SHORT, {"name": "en-without", "sources": SOURCES})
         train_classifier(recipe, work / "data", folder, None, Settings())
     return Detector(Settings(models=folder.parent, compact_only=True))
 
@@ -109,13 +117,13 @@ def row_for(truth: Array, before: Point, after: Point) -> list[object]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, required=True)
-    parser.add_argument("--work", type=Path, default=Path("runs/learning"), help="keeps the trained model")
+    parser.add_argument("--work", type=Path, default=Path("runs/learning"), help="keeps the trained models")
     parser.add_argument("--plot", type=Path, default=Path("learning.png"))
     parser.add_argument("--split", choices=["test", "dev"], default="test")
     options = parser.parse_args()
-    detector = trained_without(options.data, options.work)
-    figure, rows = Figure(figsize=(9, 3.6), layout="constrained"), []
-    for corpus, axes in zip(LEFT_OUT, figure.subplots(1, len(LEFT_OUT)), strict=True):
+    figure, rows = Figure(figsize=(9, 6.4), layout="constrained"), []
+    for corpus, axes in zip(LEFT_OUT, figure.subplots(2, 2).flat, strict=True):
+        detector = trained_without(corpus, options.data, options.work / corpus)
         train, held = (
             read_examples(options.data / f"threads/en/{corpus}.{split}.jsonl", ReadOptions())
             for split in ("train", options.split)
