@@ -13,7 +13,7 @@ from detectors.models.network import Classifier
 from detectors.models.outputs import OUTPUTS
 
 PAPER_LENGTH, PAPER_BATCH = 64, 128
-WINDOW = 128
+WINDOW, BIGRAMS = 128, 100_003
 VOCABULARY = 6000  # tokens below this suit every network here
 
 
@@ -32,7 +32,7 @@ class Paper(nn.Module):
 
 
 def compact() -> Classifier:
-    return _with_head(_xlnet(VOCABULARY, width=128, layers=2, heads=4, inner=256))
+    return _with_head(_xlnet(VOCABULARY, width=128, layers=2, heads=4, inner=256), BIGRAMS)
 
 
 def base(layers: int = 10) -> Classifier:
@@ -68,8 +68,10 @@ def _xlnet(vocabulary: int, width: int, layers: int, heads: int, inner: int) -> 
     )
 
 
-def _with_head(encoder: Any) -> Classifier:
+def _with_head(encoder: Any, bigrams: int = 0) -> Classifier:
     """With the bundled models' head. A real `Architecture` would need pydantic."""
     head = {"head": "bilstm", "head_width": 64, "head_layers": 1, "pooling": "max", "dropout": 0.1}
-    architecture: Any = SimpleNamespace(**head, words=None, two_classes=False, learnt=OUTPUTS)
+    architecture: Any = SimpleNamespace(
+        **head, bigrams=bigrams, words=None, two_classes=False, learnt=OUTPUTS
+    )
     return Classifier(encoder, encoder.config.hidden_size, architecture).eval()

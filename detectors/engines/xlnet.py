@@ -23,13 +23,16 @@ def streamline(network: nn.Module, window: int) -> None:
 class _XLNet(nn.Module):
     def __init__(self, source: Any, window: int) -> None:
         super().__init__()
-        self.window, self.embeddings = window, source.word_embedding
+        self.window, self.word_embedding = window, source.word_embedding
         # A row for each distance from query to key, from `window` down.
         distances = source.relative_positional_encoding(window, window)[:, 0].to(source.device)
         self.layers = nn.ModuleList(_Layer(layer, distances) for layer in source.layer)
 
-    def forward(self, input_ids: Tensor, attention_mask: Tensor) -> SimpleNamespace:
-        states, length = self.embeddings(input_ids), input_ids.shape[1]
+    def forward(
+        self, attention_mask: Tensor, input_ids: Tensor | None = None, inputs_embeds: Tensor | None = None
+    ) -> SimpleNamespace:
+        states = self.word_embedding(input_ids) if inputs_embeds is None else inputs_embeds
+        length = attention_mask.shape[1]
         near = slice(self.window - length, self.window + length)
         hidden = (attention_mask[:, None, None, :] - 1).to(states.dtype) * 1e4
         for layer in self.layers:

@@ -19,6 +19,7 @@ from upstander.core.signals import CERTAIN, Signal, with_abuse
 
 _WITH_ABUSE = [Signal.ABUSE, Signal.HOSTILE]
 _OBJECTING = (Signal.DEFEND, Signal.PROTEST)
+_LIKELIER = 2  # than abuse, before a post counts as an objection
 # What the models read in place of a word that is new to them. They flag swearing even in a report.
 _KNOWN: dict[str, dict[Harm | None, str]] = {
     "en": {None: "idiot", Harm.THREAT: "kill you", Harm.DEATH: "kill yourself"},
@@ -114,7 +115,9 @@ def _with_known(text: str, places: Places, language: str) -> str:
 
 def _objects(result: StageResult) -> bool:
     """Whether its author defends somebody or protests. Else a sly attack that the models miss would pass."""
-    return any(result.verdict.signals[signal] >= result.thresholds[signal] * CERTAIN for signal in _OBJECTING)
+    signals = result.verdict.signals
+    least = np.maximum(result.thresholds * CERTAIN, _LIKELIER * signals[Signal.ABUSE])
+    return any(signals[signal] >= least[signal] for signal in _OBJECTING)
 
 
 def _all_quoted(text: str, places: Places) -> bool:

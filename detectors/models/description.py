@@ -41,6 +41,7 @@ class Architecture(Strict):
     encoder: str | None = None
     xlnet: XLNetSizes | None = None
     words: Words | None = None
+    bigrams: int = Field(0, ge=0)  # for a new XLNet, rows of a hashed table of pairs of tokens
     layers: int = 0
     adapter_rank: int = 0  # 0 trains and stores the whole encoder
     adapter_layers: int = 0
@@ -84,6 +85,8 @@ class Architecture(Strict):
             raise ValueError("give the encoder's number of layers")
         if self.adapter_rank and not (self.encoder and 0 < self.adapter_layers <= self.layers):
             raise ValueError("an adapter needs a pretrained encoder, and adapter_layers from 1 to layers")
+        if self.bigrams and not self.xlnet:
+            raise ValueError("bigrams needs xlnet")
         if self.frozen_layers and (self.adapter_rank or not self.encoder):
             raise ValueError("frozen_layers needs a pretrained encoder, and no adapter")
         if self.classical and (not self.two_classes or self.vote or not self.words):

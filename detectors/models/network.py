@@ -12,6 +12,9 @@ from detectors.models.outputs import OUTPUTS
 if TYPE_CHECKING:  # the GPU tests run without pydantic
     from detectors.models.description import Architecture
 
+_BIGRAM_WIDTH, _BIGRAM_DROPOUT = 24, 0.4
+_SPREAD = 1_000_003  # stored tables depend on it
+
 
 class Network(nn.Module):
     def features(self, tokens: Tensor, mask: Tensor) -> Tensor:
@@ -35,6 +38,25 @@ def widened(logits: Tensor) -> Tensor:
     return torch.cat([logits, *[torch.zeros_like(logits[:, :1])] * (OUTPUTS - logits.shape[1])], dim=1)
 
 
+class Bigrams(nn.Module):
+    """A vector for each token with the one before it, which gives a small encoder room for words."""
+
+    def __init__(self, rows: int, width: int) -> None:
+        super().__init__()
+        self.table, self.widen = (
+            nn.Embedding(rows, _BIGRAM_WIDTH),
+            nn.Linear(_BIGRAM_WIDTH, width, bias=False),
+        )
+        nn.init.zeros_(self.table.weight)
+        self.dropout = nn.Dropout1d(_BIGRAM_DROPOUT)  # or it would learn rare harms by heart
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        before = torch.cat([tokens[:, :1], tokens[:, :-1]], dim=1)
+        pairs = self.table((before * _SPREAD + tokens) % self.table.num_embeddings)
+        vectors: Tensor = self.widen(self.dropout(pairs))
+        return vectors
+
+
 class Classifier(Network):
     """An encoder (a transformer, or word vectors), a head and a linear layer."""
 
@@ -42,6 +64,7 @@ class Classifier(Network):
         super().__init__()
         self.architecture = architecture
         self.encoder = encoder
+        self.bigrams = Bigrams(architecture.bigrams, encoder_width) if architecture.bigrams else None
         xlnet = getattr(getattr(encoder, "config", None), "model_type", None) == "xlnet"
         head = new_head(encoder_width, architecture, summary_last=xlnet)
         self.add_module(architecture.head, head)  # stored weights are named after the kind of head
@@ -50,6 +73,9 @@ class Classifier(Network):
     def features(self, tokens: Tensor, mask: Tensor) -> Tensor:
         if self.architecture.words:
             states = self.encoder(tokens)
+        elif self.bigrams:
+            embedded = self.encoder.get_submodule("word_embedding")(tokens) + self.bigrams(tokens)
+            states = self.encoder(inputs_embeds=embedded, attention_mask=mask.long()).last_hidden_state
         else:
             states = self.encoder(input_ids=tokens, attention_mask=mask.long()).last_hidden_state
         vectors: Tensor = self.get_submodule(self.architecture.head)(states, mask)

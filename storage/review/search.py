@@ -131,7 +131,7 @@ async def matching(connection: AsyncConnection, query: str) -> Conditions:
     term gives its incidents, and a common one is checked only on those that a query reaches.
     """
     rare: list[set[str]] = []
-    found = []
+    found: Conditions = []
     for term in terms(query):
         holding = select(passages.c.incident_id).where(_holding(term)).limit(COMMON).scalar_subquery()
         ids = (await connection.execute(select(func.array(holding)))).scalar_one()

@@ -13,6 +13,7 @@ from detectors import examples as bundled
 from detectors.models.catalogue import BUNDLED, NAMES
 from detectors.models.description import Architecture, XLNetSizes
 from detectors.models.heads import Recurrent
+from detectors.models.network import Bigrams
 from detectors.models.plain import PlainModel
 from detectors.models.wide_lstm import unrolled
 from detectors.research.training import loop
@@ -40,6 +41,13 @@ def recipe(architecture, **fields):
     return Recipe(
         architecture=architecture, **{"sources": [Source(file="written", rows=300)]} | defaults | fields
     )
+
+
+def test_a_pair_of_tokens_has_the_same_vector_wherever_it_stands_and_whatever_follows():
+    bigrams = Bigrams(101, 8).eval()
+    torch.nn.init.normal_(bigrams.table.weight)
+    first, second = bigrams(torch.tensor([[2, 7, 9, 3], [2, 9, 7, 9]]))
+    assert torch.allclose(first[2], second[3]) and not torch.allclose(first[2], second[1])
 
 
 def test_bilstm_equals_pytorchs_on_packed_sequences():

@@ -25,10 +25,11 @@ log = logging.getLogger(__name__)
 Booleans = NDArray[np.bool_]
 Run = Callable[[Model, Sequence[str]], Floats]
 _FEWEST = 5  # rows of each class, without which a signal is left as it is
+_LEAST_THRESHOLD = 0.2
 _LOWS = np.arange(0.01, 0.3, 0.01)
 _NEIGHBOURS = 5  # edges over which F1 is averaged, so that the choice does not chase a lucky post
 _AFFORDABLE_F1 = 0.005  # lost against a second opinion on every post
-_MAYBE_GRAVE = 0.06  # a chance of severe harm or distress that is worth a second opinion
+_MAYBE_GRAVE = 0.03  # a chance of severe harm or distress that is worth a second opinion
 _TEMPERED_ROWS, _LEAST_SCALE = 500, 0.05
 
 
@@ -100,7 +101,9 @@ def calibration_of(logits: Floats, labels: Booleans) -> Calibration:
         return Calibration()
     fitted = _platt(logits, labels)
     scores = expit(logits * fitted.scale + fitted.shift)
-    return fitted.model_copy(update={"threshold": best_threshold(scores, labels)})
+    # For calibrated chances the best threshold is half the best F1, which is steadier than where it falls.
+    f1 = f1_score(labels, scores >= best_threshold(scores, labels))
+    return fitted.model_copy(update={"threshold": max(round(f1 / 2, 2), _LEAST_THRESHOLD)})
 
 
 def _referral(first: Floats, second: Floats, threshold: float, labels: Booleans) -> Referral:

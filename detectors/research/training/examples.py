@@ -25,8 +25,8 @@ Teacher = Callable[[Sequence[str]], Floats]  # for each text, its logits and the
 # What decides a flag or a critical incident counts for more than what only describes one.
 _IMPORTANCE = {
     **dict.fromkeys(Signal, 0.5),
-    **dict.fromkeys(AIMS, 0.3),
-    **dict.fromkeys((Signal.ABUSE, Signal.THREAT, Signal.DEATH, Signal.DEFEND), 1.0),
+    **dict.fromkeys(AIMS, 0.6),
+    **dict.fromkeys((Signal.ABUSE, Signal.HOSTILE, Signal.THREAT, Signal.DEATH, Signal.DEFEND), 1.0),
     Signal.DISTRESS: 1.5,
 }
 
@@ -81,12 +81,13 @@ def build_examples(recipe: Recipe, data: Path, teacher: Teacher | None) -> list[
 def _sample(source: Source, recipe: Recipe, data: Path, random: Random) -> list[Row]:
     language = recipe.language
     if source.file == WRITTEN:
-        rows = [row for row in bundled.written(language, "train") if source.kind in (None, row["kind"])]
+        rows = [*bundled.written(language, "train")]
     else:
         rows = corpora.read_matching(data, source.file, source.reading or recipe.reading)
         rows = corpora.in_language(rows, language)
     if source.labels == "bundled":
         rows = bundled.with_bundled_labels(rows, source.file)
+    rows = [row for row in rows if source.kind in (None, row.get("kind"))]
     if source.has_labels:
         rows = [row for row in rows if labels_of(row)]
     else:

@@ -151,7 +151,8 @@ def _rate(recipe: Recipe, done: float) -> float:
 
 def _optimizer(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
     rates = recipe.rates
-    multiples = {"word_embedding": rates.embeddings, "encoder.": rates.encoder, "output.": rates.output}
+    multiples = dict.fromkeys(("word_embedding", "bigrams.table"), rates.embeddings)
+    multiples |= {"encoder.": rates.encoder, "output.": rates.output}
     groups: dict[float, list[torch.Tensor]] = {}
     for name, weight in network.stored_weights().items():
         groups.setdefault(next((m for part, m in multiples.items() if part in name), 1.0), []).append(weight)

@@ -25,7 +25,7 @@ class Source(Strict):
 
     file: Corpus
     labels: Literal["own", "bundled", "rude", "teacher", "no-threat", "roles"] = "own"  # see docs/training.md
-    kind: str | None = None  # if given, only the written examples of this kind, such as "veiled"
+    kind: str | None = None  # if given, only the rows of this kind, such as "veiled"
     containing: tuple[str, ...] = ()  # if given, only rows with one of these words
     rows: int | None = None  # a seeded sample of this many
     longest: int | None = None  # characters; longer rows are left out

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import xgboost
-from sklearn.metrics import average_precision_score, f1_score
+from sklearn.metrics import average_precision_score
 
 from detectors import examples as bundled
 from detectors.detector import Detector
@@ -76,7 +76,6 @@ _DIRECTIONS = {
 # The labelled threads are short. Whole news threads, taken to hold no bullying, show how false flags add up.
 _NEWS, _NEWS_THREADS = "zh/ordinary.train.jsonl.gz", 60
 _UNSEEN_WEIGHT = 2.0
-_LEAST_THRESHOLD = 0.2
 _LONE = ("post", "insult", "everyday")  # the kinds of written example whose severity is labelled
 
 
@@ -196,9 +195,6 @@ def _fit(
     checked = known & unseen
     calibration = calibration_of(log_odds[checked], truth[checked] == 1)
     chances = calibrated(log_odds, calibration)
-    # For calibrated chances the best threshold is half the best F1, which is steadier than where it falls.
-    f1 = f1_score(truth[checked], chances[checked] >= calibration.threshold)
-    calibration = calibration.model_copy(update={"threshold": max(round(f1 / 2, 2), _LEAST_THRESHOLD)})
     precision = average_precision_score(truth[checked], log_odds[checked])
     log.info("%s: average precision %.3f on %d unseen rows", name, precision, checked.sum())
     return trees, calibration, chances
