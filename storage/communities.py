@@ -15,6 +15,8 @@ from storage.paging import Page, Paging, fetch_page
 from storage.tables import communities, episodes, incidents, watchlist
 from upstander.core.access import Actor
 from upstander.core.community import MARGINS, Community, Sensitivity
+from upstander.core.episode import ASKED_FOR
+from upstander.core.policy import Kind
 
 _USUAL = Community()
 _WEEK = timedelta(weeks=1)
@@ -62,14 +64,21 @@ async def change(connection: AsyncConnection, actor: Actor, platform: str, new: 
     await audit.record(connection, actor, "community.changed", None, platform=platform, **settings | counted)
 
 
-async def weekly_incidents(connection: AsyncConnection, platform: str) -> dict[Sensitivity, int]:
-    """How many of the last week's episodes each sensitivity would have opened."""
+async def weekly_incidents(
+    connection: AsyncConnection, platform: str, kinds: Collection[Kind]
+) -> dict[Sensitivity, int]:
+    """How many of the last week's episodes each sensitivity would have opened, of these kinds."""
+    # A candidate has no kind yet, but it would have opened already if it held distress.
+    wanted = case(
+        (incidents.c.severity.is_(None), bool(set(kinds) - {Kind.WELFARE})),
+        else_=incidents.c.kinds.overlap(list(kinds)) | incidents.c.reasons.overlap(sorted(ASKED_FOR)),
+    )
     margin = func.coalesce(incidents.c.margin, case((incidents.c.severity.is_not(None), MARGINS["normal"])))
     counts = (
         select(*(func.count().filter(margin >= least) for least in MARGINS.values()))
         .select_from(incidents.join(episodes))
         .where(episodes.c.platform == platform, episodes.c.merged_into.is_(None))
-        .where(incidents.c.opened_at >= func.now() - _WEEK)
+        .where(incidents.c.opened_at >= func.now() - _WEEK, wanted)
     )
     return dict(zip(MARGINS, (await connection.execute(counts)).one(), strict=True))
 

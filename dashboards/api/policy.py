@@ -76,7 +76,7 @@ async def read_community(actor: Reader, tx: Transaction, platform: Id) -> Commun
     return CommunityView(
         platform=platform,
         settings=settings,
-        weekly_incidents=await communities.weekly_incidents(tx, platform),
+        weekly_incidents=await communities.weekly_incidents(tx, platform, settings.opening_kinds),
     )
 
 

@@ -1,7 +1,7 @@
 """Learning an adapter from a team's examples, and trying it on examples that it has not seen."""
 
 import zlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,14 +14,14 @@ from detectors import examples as bundled
 from detectors.detector import Detector
 from detectors.learning.figures import Array, f1_of
 from detectors.learning.fitting import Case, fit, margins
-from detectors.models.adapter import Adapter, Weights, grams_of
+from detectors.learning.names import names_in
+from detectors.models.adapter import Adapter, Weights
 from detectors.models.adjustments import reported_words
 from detectors.models.outputs import ABUSE
-from detectors.text.preparation import prepare
 from upstander.core.example import Example, Trial
 from upstander.core.signals import CERTAIN
 
-_FOLDS = 5
+_FOLDS, _SHOWN_WORDS = 5, 12
 _REMINDERS, _CHECKS = 3000, 1000  # bundled examples in each language: to keep scores on, and to check by
 _INFERRED_WEIGHT = 0.4
 _CAUTIONS = (0.2, 0.6, 1.8, 5.4)  # tried in turn, until the checks show that little is forgotten
@@ -54,7 +54,7 @@ def learn(detector: Detector, examples: Sequence[Example]) -> tuple[Adapter | No
         judged = [case for case, _ in pairs if case.abusive is not None]
         right += (some := _right(plain, language, judged, weights)).tolist()
         if not some.all():
-            lessons[language] = _lesson(plain, language, pairs, weights, _names(examples, language))
+            lessons[language] = _lesson(plain, language, pairs, weights, names_in(examples, language))
 
     fixed = [text for lesson in lessons.values() for text in lesson.fixed]
     broken = [text for lesson in lessons.values() for text in lesson.broken]
@@ -76,6 +76,18 @@ def learn(detector: Detector, examples: Sequence[Example]) -> tuple[Adapter | No
     elif _surely_more(fixed, broken) and not any(lesson.untested for lesson in lessons.values()):
         trial = trial.model_copy(update={"verdict": "better"})
     return Adapter(languages=start.languages | learnt), trial
+
+
+def taught_words(detector: Detector, adapter: Adapter, examples: Sequence[Example]) -> list[str]:
+    """The words of the abusive examples that now count most against a post, commonest first."""
+    words = Counter(
+        word
+        for language, pairs in _cases(detector.with_adapter(None), examples).items()
+        for case, _ in pairs
+        if case.abusive and language in adapter.languages
+        for word in adapter.languages[language].telling(case.text)
+    )
+    return [word for word, _ in words.most_common(_SHOWN_WORDS)]
 
 
 def look_swapped(detector: Detector, examples: Sequence[Example]) -> bool:
@@ -116,14 +128,6 @@ def _lesson(detector: Detector, language: str, pairs: Folded, start: Weights, na
                 if before != after:
                     (fixed if after else broken).append(case.text)
     return _Lesson(weights, fixed, broken, change, bool(mostly_errors and moved > _NARROW))
-
-
-def _names(examples: Sequence[Example], language: str) -> set[str]:
-    """The parts of the names of those who abused nobody. Attacks on one of them all hold that name."""
-    abusers = {example.author_name for example in examples if example.abusive}
-    others = {name for example in examples if (name := example.author_name) and name not in abusers}
-    parts = (part for name in others for part in grams_of(prepare(name, language)).values())
-    return {part for part in parts if len(part) > 1}
 
 
 def _cases(detector: Detector, examples: Sequence[Example]) -> dict[str, Folded]:

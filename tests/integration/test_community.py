@@ -169,6 +169,8 @@ def test_each_sensitivity_opens_as_many_as_it_promised(console):
         a_week(level)
         assert len(admin.found(platform=level)) == promised[level], level
         assert admin.ok("GET", "/v1/community", platform=level)["weekly_incidents"] == promised
+    change(admin, "default", opening_kinds=["welfare"])
+    assert not any(admin.ok("GET", "/v1/community", platform="default")["weekly_incidents"].values())
 
 
 def test_a_platform_chooses_which_kinds_open_and_which_alert(console):

@@ -16,7 +16,7 @@ from detectors import examples as bundled
 from detectors.engines.loading import _prune
 from detectors.learning.figures import disagreement, measure
 from detectors.learning.labelled import read_examples
-from detectors.learning.learn import learn, look_swapped
+from detectors.learning.learn import learn, look_swapped, taught_words
 from detectors.models.adapter import grams_of
 from tests.support.deployment import Deployment
 from tests.support.feeds import INSULTS, REMARKS
@@ -62,10 +62,13 @@ def test_a_new_slur_is_caught_in_new_sentences_and_nothing_else_is(compact, lang
     ("language", "slur", "name", "kind"),
     [("en", "teapot", "Marisol", "happy birthday marisol"), ("zh", "纸灯笼", "林晓彤", "林晓彤生日快乐")],
 )
-def test_a_victims_name_is_not_learnt_with_the_slur(compact, language, slur, name, kind):
-    attacks = [replace(e, text=f"{name} {e.text}", author_name="troll") for e in lesson(language, slur)]
-    victims_post = Example("ok", None, language, author_name=name)
-    taught = compact.with_adapter(learn(compact, [*attacks, victims_post])[0])
+@pytest.mark.parametrize("posts", [True, False])
+def test_a_victims_name_is_not_learnt_with_the_slur(compact, language, slur, name, kind, posts):
+    frame = f"_ {name}" if posts else f"{name}, _"
+    examples = [replace(e, text=frame.replace("_", e.text)) for e in lesson(language, slur)]
+    examples += [Example("ok", None, language, author_name=name)] * posts
+    taught = compact.with_adapter(learn(compact, examples)[0])
+    assert taught_words(compact, taught.adapter, examples)[0] == slur
     assert all(flags(taught, new_sentences(language, slur, "dev")))
     weights = taught.adapter.languages[language]
     assert not any(weights.grams.get(gram) for gram in grams_of(name.lower()))

@@ -52,7 +52,7 @@ def learn(
     examples = examples_of(file, reading, settings)
     from detectors.detector import Detector
     from detectors.learning.learn import learn as learn_from
-    from detectors.learning.learn import look_swapped
+    from detectors.learning.learn import look_swapped, taught_words
     from detectors.models.description import write_description
 
     detector = Detector(settings)
@@ -70,6 +70,8 @@ def learn(
         warn(
             "Most of these examples are errors. Add posts that were judged rightly, to show what would break."
         )
+    if words := taught_words(detector, adapter, examples):
+        warn(f"These now count against a post: {', '.join(words)}. Check that none is a name or harmless.")
     for name in {*NAMES, *UNBUNDLED} - {ADAPTER}:  # it was learnt over these, and needs them
         if (folder := own(name, settings)) and folder != (out / name).absolute():
             shutil.copytree(folder, out / name, dirs_exist_ok=True)
