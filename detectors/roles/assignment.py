@@ -82,7 +82,12 @@ def assign_roles(
     parts = list(_parts(found, threshold, victims, bullying=Kind.BULLYING in kinds))
     talk, aims = found.attacks.talk, _aims(found.attacks)
     for post, target in aims.items():  # a defender's posts never count against a victim, and a threat must
-        if talk.posts[post].threat and target in victims and parts[talk.author[post]].role == Role.DEFENDER:
+        if not talk.posts[post].threat or parts[talk.author[post]].role != Role.DEFENDER:
+            continue
+        # One that is aimed at nobody in particular is taken to be for the person to whom it was sent.
+        vague = SORTS[int(talk.sort_of(np.array(target)))] == Aim.YOU
+        if (threatened := int(talk.inbox[post]) if vague else target) in victims:
+            aims[post] = threatened
             parts[talk.author[post]] = AssignedRole(Role.BYSTANDER, 0.0, unclear=True)
     return RoleAssignment(kinds, victims, parts, aims, bool(serial))
 

@@ -47,9 +47,8 @@ class Conversation:
 
     def __init__(self, posts: Sequence[ScoredPost]) -> None:
         self.posts = posts
-        self.people = list(
-            dict.fromkeys([*map(person_of, posts), *(p.target_id for p in posts if p.target_id)])
-        )
+        # In an order that later posts cannot change, since it settles ties.
+        self.people = [*dict.fromkeys(who for p in posts for who in (person_of(p), p.target_id) if who)]
         person = {name: i for i, name in enumerate(self.people)}
         place = {post.id: i for i, post in enumerate(posts)}
         threads = {name: i for i, name in enumerate(dict.fromkeys(post.thread_id for post in posts))}

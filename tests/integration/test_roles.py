@@ -283,6 +283,13 @@ def test_later_posts_never_lower_the_chance_of_an_incident(builder, posts):
     assert chances == sorted(chances)
 
 
+def test_a_later_post_does_not_renumber_those_who_were_only_addressed():
+    script = Script()
+    for author, target in (("dee", "cai"), ("dee", "ben"), ("ben", None)):
+        script.say(author, 0.9, target_id=target)
+    assert Conversation(script.posts).people == Conversation(script.posts[:2]).people
+
+
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 9)), min_size=1))
 def test_sums_and_ranks_by_group_equal_the_plain_loops(items):
     groups, values = np.array(items).T
