@@ -61,9 +61,8 @@ async def change_entry(
     body: dict[str, Any],
 ) -> None:
     """The fields are those of `PUT`. Any that are left out stay as they are, and so does the id."""
-    kind = playbook.ActionType if entries == "actions" else playbook.Policy
     try:
-        await playbook.change(tx, actor, kind, key, body)
+        await playbook.change(tx, actor, playbook.LISTS[entries], key, body)
     except ValidationError as error:
         faults = [fault | {"loc": ("body", *fault["loc"])} for fault in error.errors()]
         raise RequestValidationError(faults) from None

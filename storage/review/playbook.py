@@ -1,10 +1,10 @@
 """The actions that a decision may carry and the policies that it may cite, which admins edit."""
 
 from collections.abc import Collection, Mapping
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints
-from sqlalchemy import select
+from sqlalchemy import Select, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -43,6 +43,7 @@ class Policy(BaseModel, extra="forbid"):
 
 
 Entry = ActionType | Policy
+LISTS: dict[str, type[Entry]] = {"actions": ActionType, "policies": Policy}
 _KINDS = {ActionType: (action_types, "action_type"), Policy: (policies, "policy")}
 
 
@@ -64,9 +65,8 @@ class Playbook(BaseModel):
 
 async def read(connection: AsyncConnection) -> Playbook:
     lists = {}
-    for name, table, kind in (("actions", action_types, ActionType), ("policies", policies, Policy)):
-        query = select(*(table.c[column] for column in kind.model_fields)).order_by(table.c.position)
-        lists[name] = [row._asdict() for row in await connection.execute(query)]
+    for name, kind in LISTS.items():
+        lists[name] = [row._asdict() for row in await connection.execute(_entries(kind))]
     return Playbook.model_validate(lists)
 
 
@@ -82,8 +82,12 @@ async def put(connection: AsyncConnection, actor: Actor, entry: Entry, *, replac
 async def change(
     connection: AsyncConnection, actor: Actor, kind: type[Entry], key: str, fields: Mapping[str, object]
 ) -> None:
-    table, _ = _KINDS[kind]
-    query = select(*(table.c[name] for name in kind.model_fields)).where(table.c.id == key)
-    if (old := (await connection.execute(query.with_for_update())).first()) is None:
+    query = _entries(kind).filter_by(id=key).with_for_update()
+    if (old := (await connection.execute(query)).first()) is None:
         raise NotFoundError("There is no such entry.")
     await put(connection, actor, kind.model_validate({**old._asdict(), **fields, "id": key}))
+
+
+def _entries(kind: type[Entry]) -> Select[*tuple[Any, ...]]:
+    table, _ = _KINDS[kind]
+    return select(*(table.c[name] for name in kind.model_fields)).order_by(table.c.position)
