@@ -24,10 +24,10 @@ def main(kind: str, count: int) -> None:
 
     @app.agent(app.topic(cluster.topic(POSTS)))
     async def idle(stream: faust.StreamT[Any]) -> None:
-        async for seen, _ in stream.enumerate():
-            if seen == 0:
-                began = time.perf_counter()
-            elif seen == count - 1:
+        seen, began = 0, 0.0
+        async for value in stream:
+            seen, began = seen + (1 if kind == "stock" else len(value)), began or time.perf_counter()
+            if seen >= count:
                 print(seen / (time.perf_counter() - began), flush=True)
                 os._exit(0)
 

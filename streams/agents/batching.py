@@ -4,17 +4,18 @@ import asyncio
 import logging
 import os
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
-from datetime import UTC, datetime
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import faust
-from faust.types import EventT
 
 from upstander.core.errors import without_text
-from upstander.core.record import HISTORY_HEADER, Record
+from upstander.core.record import Record
 
 log = logging.getLogger(__name__)
+_GATHERING = 0.01  # seconds, after a lull, for messages that were fetched together
+Run = Any  # a Faust event, whose value is a list of neighbouring records
 Finish = Callable[[], Awaitable[None]]
 # Does the part of a batch's work that needs no order, and returns the rest.
 Handler = Callable[[Sequence[Record]], Awaitable[Finish]]
@@ -26,9 +27,8 @@ def add_agent(
     """As many as `depth` batches may begin at once, but they finish one at a time, in order."""
 
     async def consume(stream: faust.StreamT[Any]) -> None:
-        async def handle(events: list[EventT[Any]], earlier: Awaitable[None] | None) -> None:
-            now = datetime.now(UTC)
-            finish = await begin([_record(event, now) for event in events])
+        async def handle(events: list[Run], earlier: Awaitable[None] | None) -> None:
+            finish = await begin([record for event in events for record in event.value])
             if earlier:
                 await earlier
             await finish()
@@ -36,8 +36,9 @@ def add_agent(
                 await stream.ack(event)
 
         handling: deque[asyncio.Task[None]] = deque()
-        # Not `take`, which acknowledges a batch even when handling it fails.
-        async for events in stream.noack_take(size, within=wait):  # type: ignore[attr-defined]
+        # Faust's `take` would acknowledge a batch even when handling it fails.
+        stream.enable_acks = False
+        async for events in batches(stream.events(), size, wait):
             handling.append(asyncio.create_task(or_exit(handle(events, handling[-1] if handling else None))))
             if len(handling) == depth:
                 await handling.popleft()
@@ -47,14 +48,29 @@ def add_agent(
         await or_exit(consume(stream))
 
 
-def _record(event: EventT[Any], now: datetime) -> Record:
-    message = event.message
-    # A producer chooses the timestamp, and may give none or one in the wrong unit.
-    sent_at = datetime.fromtimestamp(message.timestamp, UTC) if 0 < message.timestamp < 2**32 else now
-    history = HISTORY_HEADER in dict(message.headers or ())
-    return Record(
-        message.topic, message.partition, message.offset, sent_at, message.key, message.value, history
-    )
+async def batches(runs: AsyncIterable[Run], size: int, wait: float) -> AsyncIterator[list[Run]]:
+    """Runs of at most `size` records together. A batch closes `wait` seconds after the one before it."""
+    arrived: asyncio.Queue[Run] = asyncio.Queue(1)
+
+    async def receive() -> None:  # a time limit on the stream itself would end it
+        async for run in runs:
+            await arrived.put(run)
+
+    receiving, left_over = asyncio.create_task(or_exit(receive())), list[Run]()
+    try:
+        while True:
+            deadline = asyncio.get_running_loop().time() + wait
+            batch, left_over = left_over or [await arrived.get()], []
+            room = size - len(batch[0].value)
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(max(deadline, asyncio.get_running_loop().time() + _GATHERING)):
+                    while room > 0:
+                        run = await arrived.get()
+                        room -= len(run.value)
+                        (batch if room >= 0 else left_over).append(run)
+            yield batch
+    finally:
+        receiving.cancel()
 
 
 async def or_exit(work: Awaitable[object]) -> None:

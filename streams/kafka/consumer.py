@@ -6,11 +6,13 @@ import os
 import sys
 import threading
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Mapping
-from datetime import timedelta
-from typing import Any, NoReturn
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any, NoReturn, cast
 
 import faust
+from aiokafka import ConsumerRecord
 from aiokafka.errors import KafkaError
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
@@ -18,12 +20,14 @@ from faust.types.transports import TransportT
 
 from streams.kafka.cluster import POSTS, Cluster
 from streams.kafka.progress import Progress
+from upstander.core.record import HISTORY_HEADER, Record
 from upstander.core.settings import Settings
 
 # Faust would log each start and stop under this module's name, as if they were our own news.
 logging.getLogger(__name__).setLevel(logging.WARNING)
 SHUTDOWN_SECONDS = 10.0
 _POLL_SECONDS = 0.1
+_RUNS_A_BATCH = 10
 OnExpiry = Callable[[str, int, range], None]  # a topic, a partition, and offsets that were deleted unread
 
 
@@ -37,6 +41,21 @@ class _Thread(driver.AIOKafkaConsumerThread):
         return consumer
 
 
+def _as_one(messages: Sequence[ConsumerRecord]) -> ConsumerRecord:
+    now = datetime.now(UTC)
+    return replace(messages[-1], value=[_record(message, now) for message in messages])
+
+
+def _record(message: ConsumerRecord, now: datetime) -> Record:
+    # A producer chooses the timestamp, and may give none or one in the wrong unit.
+    seconds = (message.timestamp or 0) / 1000
+    sent_at = datetime.fromtimestamp(seconds, UTC) if 0 < seconds < 2**32 else now
+    history = HISTORY_HEADER in dict(message.headers or ())
+    return Record(
+        message.topic, message.partition, message.offset, sent_at, message.key, message.value, history
+    )
+
+
 class _Consumer(driver.Consumer):
     def _new_consumer_thread(self) -> _Thread:
         return _Thread(self, loop=self.loop, beacon=self.beacon)
@@ -45,14 +64,26 @@ class _Consumer(driver.Consumer):
         super().__init__(*arguments, **options)
         self._progress: dict[TP, Progress] = defaultdict(Progress)
 
+    async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:  # noqa: ASYNC109
+        """Neighbouring messages go through Faust as one, whose value is a list of records.
+
+        Faust gives up the event loop for each message, and so waits for any thread that is scoring.
+        """
+        app: Any = self.app
+        fetched, size = await super()._getmany(active_partitions, timeout), app.run_length
+        return {
+            tp: [_as_one(messages[start : start + size]) for start in range(0, len(messages), size)]
+            for tp, messages in fetched.items()
+        }
+
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Message]]:  # noqa: ASYNC109
         # Partitions that were paused for a full queue are looked at again only when this returns.
         async for tp, message in super().getmany(_POLL_SECONDS):
-            progress = self._progress[tp]
+            progress, records = self._progress[tp], cast(list[Record], message.value)
             # A gap of one is a transaction's marker.
-            if progress.expected is not None and message.offset > progress.expected + 1:
-                await self._look_for_expiry({tp: progress.expected}, message.offset)
-            progress.deliver(message.offset)
+            if progress.expected is not None and records[0].offset > progress.expected + 1:
+                await self._look_for_expiry({tp: progress.expected}, records[0].offset)
+            progress.deliver(records[0].offset, message.offset)
             # Or Faust would drop what is below the committed offset, and list each offset of a gap.
             self._read_offset.pop(tp, None)
             yield tp, message
@@ -89,24 +120,6 @@ class _Consumer(driver.Consumer):
         self._acked_index[tp].clear()
         return self._progress[tp].advance()
 
-    async def wait_first(self, *work: Any, **options: Any) -> Any:
-        """Faust races each message's delivery against a rebalance, at more than the cost of all the rest.
-
-        The race is needed only if the delivery could block.
-        """
-        if len(work) == 2 and self._can_deliver():  # it is the only race of two in a consumer
-            delivery, rebalance = work
-            rebalance.close()
-            return await delivery
-        return await super().wait_first(*work, **options)
-
-    def _can_deliver(self) -> bool:
-        return (
-            self.flow_active
-            and self.app.flow_control.is_active()
-            and not any(topic.queue.full() for topic in self.app.topics)
-        )
-
 
 class _Transport(driver.Transport):
     Consumer = _Consumer
@@ -114,6 +127,7 @@ class _Transport(driver.Transport):
 
 class _App(faust.App):
     own_topic: str
+    run_length: int  # the most messages that go as one
     on_expiry: OnExpiry
 
     def _new_transport(self) -> TransportT:
@@ -154,11 +168,12 @@ def new_app(
         broker_commit_interval=0.5,
         broker_commit_livelock_soft_timeout=timedelta(days=365).total_seconds(),
         broker_max_poll_records=500,
-        stream_buffer_maxsize=max(512, 2 * settings.batch_size),
+        stream_buffer_maxsize=4 * _RUNS_A_BATCH,
         stream_recovery_delay=0,
     )
     if isinstance(app, _App):
         app.own_topic, app.on_expiry = cluster.topic(POSTS), on_expiry
+        app.run_length = max(1, settings.batch_size // _RUNS_A_BATCH)
     return app
 
 

@@ -11,12 +11,13 @@ class Progress:
         self._delivered: deque[int] = deque()
         self._handled: set[int] = set()
 
-    def deliver(self, offset: int) -> None:
-        if self.expected is not None and offset < self.expected:  # it is being read again, or was restored
+    def deliver(self, first: int, last: int) -> None:
+        """A run of messages, which will be handled together, under the last one's offset."""
+        if self.expected is not None and first < self.expected:  # it is being read again, or was restored
             self._delivered.clear()
             self._handled.clear()
-        self._delivered.append(offset)
-        self.expected = offset + 1
+        self._delivered.append(last)
+        self.expected = last + 1
 
     def handle(self, offset: int) -> None:
         if self._delivered and self._delivered[0] <= offset <= self._delivered[-1]:

@@ -133,11 +133,23 @@ def test_a_chain_is_one_thread_however_partitions_and_batches_deal_it(random, si
     assert {post.thread_id for post in filed.values()} == {"p0"}
 
 
+def test_a_run_that_is_read_again_forgets_what_was_handled_of_it():
+    progress = Progress(0)
+    progress.deliver(0, 4)
+    progress.deliver(5, 9)
+    progress.handle(9)
+    progress.deliver(0, 12)
+    progress.handle(4)
+    assert progress.advance() is None
+    progress.handle(12)
+    assert progress.advance() == 13
+
+
 @given(st.lists(st.integers(1, 10**9), min_size=1, max_size=20), st.randoms())
 def test_the_committed_offset_passes_every_gap_and_no_unhandled_message(steps, random):
     progress, offsets, committed = Progress(10**12), [sum(steps[:i]) for i in range(len(steps))], 0
     for offset in offsets:
-        progress.deliver(offset)
+        progress.deliver(offset, offset)
     waiting = random.sample(offsets, len(offsets))
     while waiting:
         progress.handle(waiting.pop())
