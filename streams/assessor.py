@@ -1,7 +1,7 @@
 """Assessing a stored episode: for the roles agent, and at once after a moderator's correction."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol
@@ -16,6 +16,7 @@ from storage.pipeline.assessments import Assessment
 from storage.pipeline.chapters import Outline
 from storage.review import corrections
 from upstander.core.assessment import CHAPTER_POSTS, Chapter, ChapterSummary, Reading, Rules, answered
+from upstander.core.community import Community
 from upstander.core.episode import Episode
 from upstander.core.incident import is_quiet
 
@@ -44,14 +45,25 @@ class Assessor:
         self.builder, self._communities = builder, Communities()
         self.save = partial(assessments.save, is_news=self.is_news, quiet_alerts=quiet_alerts)
 
-    async def plan(self, connection: AsyncConnection, episode_id: str, *, owed: bool = True) -> Plan | None:
-        """None if it is gone or, with `owed`, if it needs no assessment."""
-        if (found := await episodes.with_assessment(connection, episode_id, owed=owed)) is None:
-            return None
-        episode, ruled_version, known = found
+    async def plans(
+        self, connection: AsyncConnection, ids: Collection[str], *, owed: bool = True
+    ) -> list[Plan]:
+        """In the order of their ids, without any that is gone or, with `owed`, needs no assessment."""
+        found = await episodes.with_assessments(connection, ids, owed=owed)
+        communities = await self._communities.current(connection) if found else {}
+        return [await self._plan(connection, communities, *each) for each in found]
+
+    async def _plan(
+        self,
+        connection: AsyncConnection,
+        communities: Mapping[str, Community],
+        episode: Episode,
+        ruled_version: int,
+        known: list[ChapterSummary],
+    ) -> Plan:
         if episode.merged_into:
             return Plan(episode, Rules(), ruled_version, [], [])
-        rules = await self._rules(connection, episode)
+        rules = await _rules(connection, episode, communities)
         salt = repr(
             (
                 self.builder.model.description.version,
@@ -100,17 +112,17 @@ class Assessor:
 
     async def assess_now(self, connection: AsyncConnection, incident_id: str) -> None:
         """Assess it in this transaction, for a waiting moderator. The caller holds the incident's row."""
-        if plan := await self.plan(connection, incident_id, owed=False):
+        for plan in await self.plans(connection, [incident_id], owed=False):
             await self.save(connection, await self.read(lambda work: work(connection), plan), corrected=True)
 
     async def is_news(self, connection: AsyncConnection, incident_id: str, version: int) -> bool:
         """Whether what has come since that version would by itself open an incident as grave in kind."""
         new = await posts.new_in_evidence(connection, incident_id, version, CHAPTER_POSTS)
         if not new.posts or not (
-            stored := await episodes.with_assessment(connection, incident_id, owed=False)
+            stored := await episodes.with_assessments(connection, [incident_id], owed=False)
         ):
             return False
-        episode = stored[0]
+        episode = stored[0][0]
         if new.reported or await watched(connection, episode.platform, new.attacked):
             return True
         if not any(post.flagged or post.distress for post in new.posts):
@@ -118,13 +130,16 @@ class Assessor:
         earlier = await posts.by_id(
             connection, episode.platform, answered(new.posts) - {p.id for p in new.posts}
         )
-        rules = await self._rules(connection, episode)
+        rules = await _rules(connection, episode, await self._communities.current(connection))
         reading = await asyncio.to_thread(self.builder.would_open, episode, new.posts, earlier, rules)
         found = reading.summary.findings
         return bool(found and (new.quiet or not is_quiet(found.kinds, found.reasons, found.severity)))
 
-    async def _rules(self, connection: AsyncConnection, episode: Episode) -> Rules:
-        community = await self._communities.of(connection, episode.platform)
-        if not episode.opened:
-            return Rules(community)
-        return Rules(community, await corrections.standing(connection, episode.id, episode.platform))
+
+async def _rules(
+    connection: AsyncConnection, episode: Episode, communities: Mapping[str, Community]
+) -> Rules:
+    community = communities.get(episode.platform) or Community()
+    if not episode.opened:
+        return Rules(community)
+    return Rules(community, await corrections.standing(connection, episode.id, episode.platform))

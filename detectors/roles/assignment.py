@@ -48,7 +48,7 @@ def serial_attacks(attacks: Attacks) -> Abused:
 def _attacks_on(attacks: Attacks, people: Container[str]) -> Abused:
     talk, pairs = attacks.talk, attacks.pairs
     flagged = np.array([bool(post.flagged) for post in talk.posts])[pairs.post]
-    chosen = np.isin(pairs.target, [who for who, name in enumerate(talk.people) if name in people])
+    chosen = talk.marking([who for who, name in enumerate(talk.people) if name in people])[pairs.target]
     return _unprovoked(attacks, flagged & chosen & (attacks.shares >= _LIKELY))
 
 

@@ -160,11 +160,9 @@ def style_features(attacks: Attacks) -> Features:
         "own_posts": count,
         "post_share": count * len(talk.people) / len(talk.posts),
         "spoke_early": talk.by_author(np.exp(-np.arange(len(talk.posts)) / 8)),
-        "opened": np.isin(talk.every_target, talk.author_of(talk.opening)),
-        "has_inbox": np.isin(talk.every_target, talk.inbox),
-        "anonymous": np.isin(
-            talk.every_target, [i for i, p in enumerate(talk.people) if p.startswith(ANONYMOUS)]
-        ),
+        "opened": talk.marking(talk.author_of(talk.opening)),
+        "has_inbox": talk.marking(talk.inbox),
+        "anonymous": talk.marking([i for i, p in enumerate(talk.people) if p.startswith(ANONYMOUS)]),
         "named": total(np.array([who for named in talk.named for who in named], np.intp), None, size),
         "gave_abuse": attacks.given(attacks.abuse),
         "gave_personal_abuse": attacks.given(attacks.abuse * personal),
@@ -182,7 +180,7 @@ def style_features(attacks: Attacks) -> Features:
 
 def possible_victims(attacks: Attacks) -> Indices:
     sorts = attacks.talk.sort_of(attacks.talk.every_target)
-    people = np.isin(sorts, [SORTS.index(aim) for aim in (Aim.PARTICIPANT, Aim.YOU, Aim.PRIVATE)])
+    people = (sorts != SORTS.index(Aim.FIGURE)) & (sorts != SORTS.index(Aim.GROUP))
     return np.flatnonzero(people & (attacks.taken(attacks.of(Signal.HOSTILE)) >= _LEAST_HOSTILITY))
 
 

@@ -54,6 +54,7 @@ class Conversation:
         threads = {name: i for i, name in enumerate(dict.fromkeys(post.thread_id for post in posts))}
         self.targets = len(self.people) + len(OUTSIDE) * len(threads)
         self.every_target: Indices = np.arange(self.targets)
+        self._sorts: Indices = np.array([0] * len(self.people) + [*range(1, len(OUTSIDE) + 1)] * len(threads))
 
         self.author: Indices = np.array([person[person_of(post)] for post in posts])
         self.thread: Indices = np.array([threads[post.thread_id] for post in posts])
@@ -84,7 +85,13 @@ class Conversation:
 
     def sort_of(self, targets: Indices) -> Indices:
         """Each target's place in Aim."""
-        return np.where(targets < len(self.people), 0, 1 + (targets - len(self.people)) % len(OUTSIDE))
+        return self._sorts[targets]
+
+    def marking(self, chosen: Indices | Sequence[int]) -> NDArray[np.bool_]:
+        """For each target, whether it is among these, where NOBODY may be too."""
+        marks = np.zeros(self.targets + 1, bool)
+        marks[chosen] = True
+        return marks[:-1]
 
     def author_of(self, posts: Indices) -> Indices:
         return np.where(posts == NOBODY, NOBODY, self.author[posts])
@@ -104,10 +111,17 @@ def total(groups: Indices, values: NDArray[Any] | None, size: int) -> Floats:
 
 
 def highest(groups: Indices, values: Floats, size: int, count: int = 1) -> Floats:
-    """A row for each rank from the highest down, and in it each group's value of that rank, or zero."""
+    """A row for each rank from the highest down, and in it each group's value of that rank, or zero.
+
+    No value is negative.
+    """
+    found = np.zeros((count, size))
+    if count == 1:
+        np.maximum.at(found[0], groups, values)
+        return found
     order = np.lexsort((-values, groups))
     ranks = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-    found, kept = np.zeros((count, size)), ranks < count
+    kept = ranks < count
     found[ranks[kept], groups[order][kept]] = values[order][kept]
     return found
 

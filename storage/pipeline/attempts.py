@@ -1,6 +1,6 @@
 """Noting work before it begins, so that whatever kills or stalls a worker is known after the restart."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 
 from sqlalchemy import delete, exists, func, select, update
@@ -58,5 +58,5 @@ async def expire(connection: AsyncConnection, age: timedelta) -> bool:
     return False
 
 
-def of_episode(episode_id: str) -> Spans:
-    return {episode_id: (0, 0)}
+def of_episodes(ids: Iterable[str]) -> Spans:
+    return dict.fromkeys(ids, (0, 0))

@@ -58,7 +58,7 @@ async def send_again(connection: AsyncConnection, letter: Letter) -> None:
     await connection.execute(
         update(episodes).where(episodes.c.id == name).values(revision=revision, notable_revision=revision)
     )
-    await attempts.finish(connection, attempts.of_episode(name))
+    await attempts.finish(connection, attempts.of_episodes([name]))
     await outbox.request_roles(connection, [name])
 
 

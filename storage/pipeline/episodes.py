@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Text, bindparam, case, func, literal, select, true
+from sqlalchemy import ColumnElement, Row, Text, any_, bindparam, case, func, literal, select, true
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -25,9 +25,9 @@ _SAVE_TALLIES = upserter(tallies, ["platform", "key", *_TALLY])
 _SAVE = upserter(episodes, episodes.c.keys())
 _EPISODES = select(episodes, OPENED.label("opened")).outerjoin(incidents)
 _THIS = bindparam("this", type_=Text)
-_WITH_ASSESSMENT = _EPISODES.add_columns(
+_WITH_ASSESSMENTS = _EPISODES.add_columns(
     UNASSESSED.label("owed"), incidents.c.ruled_version, incidents.c.chapters
-).where(episodes.c.id == _THIS)
+).where(episodes.c.id == any_(bindparam("ids", type_=ARRAY(Text))))
 _BLANK = insert(incidents).values(id=_THIS, revision=0, thread_ids=[], size=0)
 _LOCK_ASSESSMENT = select(incidents).where(incidents.c.id == _THIS).with_for_update()
 _ADD_ASSESSMENT = _BLANK.on_conflict_do_nothing().returning(incidents)
@@ -69,14 +69,16 @@ async def unassessed(connection: AsyncConnection, ids: Collection[str] | None = 
     return await _find(connection, UNASSESSED if ids is None else UNASSESSED & among(episodes.c.id, ids))
 
 
-async def with_assessment(
-    connection: AsyncConnection, episode_id: str, *, owed: bool
-) -> tuple[Episode, int, list[ChapterSummary]] | None:
-    """An episode, the version at which a person last changed its incident, and its stored chapters."""
-    row = (await connection.execute(_WITH_ASSESSMENT, {"this": episode_id})).first()
-    if row is None or (owed and not row.owed):
-        return None
-    return _episode(row), row.ruled_version or 0, [ChapterSummary(**each) for each in row.chapters or ()]
+async def with_assessments(
+    connection: AsyncConnection, ids: Collection[str], *, owed: bool
+) -> list[tuple[Episode, int, list[ChapterSummary]]]:
+    """Each episode, the version at which a person last changed its incident, and its stored chapters."""
+    rows = await connection.execute(_WITH_ASSESSMENTS, {"ids": list(ids)})
+    return [
+        (_episode(row), row.ruled_version or 0, [ChapterSummary(**each) for each in row.chapters or ()])
+        for row in sorted(rows, key=lambda row: row.id)
+        if row.owed or not owed
+    ]
 
 
 async def sent_to(

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from weakref import WeakValueDictionary
 
@@ -19,6 +19,7 @@ from upstander.core.errors import without_text
 from upstander.core.record import Record
 
 log = logging.getLogger(__name__)
+_TOGETHER = 12
 _AT_ONCE = 3  # so that a new incident's alert does not wait for a large one's roles
 
 
@@ -48,52 +49,74 @@ class Roles:
         async with self._places:
             named = [name for name in ids if name.isprintable()]
             owed = await self._database.run_with_retry(partial(episodes.unassessed, ids=named))
-        for episode in owed:
-            async with self._turns.setdefault(episode.id, asyncio.Lock()), self._places:
-                await self._assess(episode)
+        for group in _groups(owed):
+            async with AsyncExitStack() as held:
+                for episode in group:
+                    await held.enter_async_context(self._turns.setdefault(episode.id, asyncio.Lock()))
+                async with self._places:
+                    await self._assess(group)
 
-    async def _assess(self, episode: Episode) -> None:
+    async def _assess(self, group: Sequence[Episode]) -> None:
         """No episode may stop the others. One that cannot be judged is shown to moderators as it is."""
+        spans = attempts.of_episodes(episode.id for episode in group)
+        if await self._database.run_with_retry(partial(attempts.begin, spans=spans)):
+            for episode in group:
+                await self._assess_suspect(episode)
+        else:
+            await self._judge(group)
+
+    async def _assess_suspect(self, episode: Episode) -> None:
         run = self._database.run_with_retry
-        if not await run(partial(attempts.begin, spans=attempts.of_episode(episode.id))):
-            await self._judge(episode)
-            return
         async with self._alone:  # a worker ended during this one, and perhaps because of it
             tries = await run(partial(attempts.begin_alone, subject=episode.id))
             if tries < attempts.MOST_ALONE:
-                await self._judge(episode)
+                await self._judge([episode])
                 return
             cause = "a worker ended or stalled twice while judging it"
             await self._give_up(episode, cause, readable=tries < 2 * attempts.MOST_ALONE)
 
-    async def _judge(self, episode: Episode) -> None:
+    async def _judge(self, group: Sequence[Episode]) -> None:
         try:
-            await self._store(episode.id)
+            await self._store(group)
         except Exception as error:
-            log.error("Incident %s could not be judged: %s", episode.id, without_text(error))
-            await self._give_up(episode, f"could not be judged ({type(error).__name__})", readable=True)
+            if len(group) == 1:
+                log.error("Incident %s could not be judged: %s", group[0].id, without_text(error))
+                await self._give_up(group[0], f"could not be judged ({type(error).__name__})", readable=True)
+            else:
+                for episode in group:
+                    await self._judge([episode])
 
     async def _give_up(self, episode: Episode, cause: str, *, readable: bool) -> None:
         await self._database.run_with_retry(partial(dead_letters.add_episode, episode=episode, cause=cause))
         try:
             if readable:
-                await self._store(episode.id, unjudged)
+                await self._store([episode], unjudged)
                 await self._database.run_with_retry(partial(attempts.take_back, subject=episode.id))
         except Exception as error:
             log.error("Incident %s could not be shown: %s", episode.id, without_text(error))
         await self._database.run_with_retry(partial(assessments.skip, episode=episode))
 
-    async def _store(self, episode_id: str, read: Read | None = None) -> None:
-        run, assessment = self._database.run_with_retry, None
-        with suppress(MovedError):  # the move has asked for another assessment
-            if plan := await run(partial(self._assessor.plan, episode_id=episode_id)):
-                assessment = await self._assessor.read(run, plan, read)
+    async def _store(self, group: Sequence[Episode], read: Read | None = None) -> None:
+        run, ids, done = self._database.run_with_retry, [episode.id for episode in group], []
+        for plan in await run(partial(self._assessor.plans, ids=ids)):
+            with suppress(MovedError):  # the move has asked for another assessment
+                done.append(await self._assessor.read(run, plan, read))
 
         async def write(connection: AsyncConnection) -> None:
-            if assessment:
+            for assessment in done:
                 await self._assessor.save(connection, assessment)
             if read is None:  # or each new post in an unjudged one would end more workers
-                await attempts.finish(connection, attempts.of_episode(episode_id))
+                await attempts.finish(connection, attempts.of_episodes(ids))
 
         await run(write)
         self._on_commit()
+
+
+def _groups(owed: Sequence[Episode]) -> list[list[Episode]]:
+    """Candidates share their transactions, since no moderator waits for their rows. Each group is in the
+    order of its ids, in which its locks are taken.
+    """
+    shared = [episode for episode in owed if not (episode.opened or episode.merged_into)]
+    groups = [shared[start : start + _TOGETHER] for start in range(0, len(shared), _TOGETHER)]
+    groups += [[episode] for episode in owed if episode.opened or episode.merged_into]
+    return [sorted(group, key=lambda episode: episode.id) for group in groups]

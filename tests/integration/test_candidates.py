@@ -100,7 +100,7 @@ def test_a_harmless_post_that_comes_while_a_candidate_opens_is_not_left_out(cons
     assessor = Assessor(builder)
 
     async def read(database):
-        plan = await database.run_with_retry(partial(assessor.plan, episode_id=candidate))
+        [plan] = await database.run_with_retry(partial(assessor.plans, ids=[candidate]))
         return await assessor.read(database.run_with_retry, plan)
 
     console.script.say("ana", thread="news", distress=True)

@@ -10,7 +10,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, RecordsToDelete
 from aiokafka.admin.config_resource import ConfigResource
 
-from storage.pipeline import attempts, dead_letters
+from storage.pipeline import assessments, attempts, dead_letters
 from tests.support.deployment import eventually, json_lines
 from tests.support.feeds import thread
 
@@ -162,6 +162,23 @@ def test_an_incident_that_the_cascade_fails_on_is_shown_unjudged_and_can_be_trie
     monkeypatch.undo()
     console.run(lambda database: database.run_with_retry(replay))
     assert [alert.incident.kinds for alert in console.deliver()] == [["bullying"]]
+
+
+def test_an_incident_that_cannot_be_stored_does_not_undo_those_that_shared_its_transaction(
+    console, monkeypatch
+):
+    async def fragile(connection, stored, assessment, values):
+        if "thread-7" in assessment.episode.threads and values["kinds"]:
+            await connection.exec_driver_sql("SELECT 1 / 0")
+        return await write(connection, stored, assessment, values)
+
+    write = assessments._write
+    monkeypatch.setattr(assessments, "_write", fragile)
+    for n in range(30):
+        console.threaten(f"thread-{n}", victim=f"victim-{n}", author=f"author-{n}")
+    found = sorted((alert.incident.kinds, alert.incident.thread_ids) for alert in console.deliver())
+    assert found[0] == ([], ["thread-7"]) and [kinds for kinds, _ in found[1:]] == [["bullying"]] * 29
+    assert console.sql("SELECT count(*) FROM dead_letters") == [(1,)]
 
 
 def test_an_incident_that_has_killed_workers_is_not_given_to_the_cascade_again(console, builder, monkeypatch):

@@ -298,6 +298,7 @@ def test_sums_and_ranks_by_group_equal_the_plain_loops(items):
     ]
     ranked = [[*sorted((v for h, v in items if h == g), reverse=True), 0, 0][:2] for g in range(4)]
     assert highest(groups, values, 4, 2).T.tolist() == ranked
+    assert highest(groups, values, 4).T.tolist() == [row[:1] for row in ranked]
 
 
 @pytest.mark.parametrize("least_weight", [1, 10**6], ids=["branches", "lone leaves"])
