@@ -23,6 +23,7 @@ _KINDS: dict[str, Row] = {
     "plea": {"hostility": 0, "stance": "protest", "unknown": ["DISTRESS"]},
     "outrage": {},
 }
+_LABELLED = {"post": "posts.jsonl", "veiled": "veiled.jsonl", "near_miss": "near_misses.jsonl"}
 _DEV_SHARE = 10  # one written example in this many is kept for calibration
 
 
@@ -33,8 +34,8 @@ def written(language: str, split: Literal["train", "dev"]) -> Iterator[Row]:
         for path in sorted((EXAMPLES / language).glob("*.txt"))
         for text in path.read_text("utf-8").splitlines()
     ]
-    rows += [row | {"kind": "post"} for row in _bundled(Path(language, "posts.jsonl"))]
-    rows += [row | {"kind": "veiled"} for row in _bundled(Path(language, "veiled.jsonl"))]
+    for kind, name in _LABELLED.items():
+        rows += [row | {"kind": kind} for row in _bundled(Path(language, name))]
     rows += [row | {"kind": "in_thread"} for row in written_threads(language, learnt=True)]
     for row in rows:
         if row["text"] and (zlib.crc32(row["text"].encode()) % _DEV_SHARE == 0) == (split == "dev"):
