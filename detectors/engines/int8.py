@@ -4,6 +4,7 @@ ONNX Runtime's own dynamic quantisation takes one scale for a whole batch, so a 
 its neighbours, and could change on a replay.
 """
 
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from detectors.engines.runtime import OnnxEngine
 from detectors.models.batching import pad
 from detectors.models.outputs import Floats, Rows
 
-_SMALLEST = 256  # narrower products gain nothing
+_FEWEST_WEIGHTS = 768 * 64  # smaller products gain nothing
+_WIDE_EMBEDDINGS = 256
 _SMOOTHING = 0.7  # how much of a channel's typical size moves into the weights, as an exponent
 _GELU_FLOOR, _GELU_ZERO, _CENTRE = -0.2, 16, 128
 _TINY = 1e-6
@@ -24,7 +26,11 @@ _CONTRIBUTED = "com.microsoft"
 def quantise(graph: bytes, samples: Rows) -> bytes | None:
     """None if the graph has no product that is worth it."""
     model = onnx.load_from_string(graph)
-    weights = {w.name: w for w in model.graph.initializer if len(w.dims) == 2 and min(w.dims) >= _SMALLEST}
+    weights = {
+        w.name: w for w in model.graph.initializer if len(w.dims) == 2 and prod(w.dims) >= _FEWEST_WEIGHTS
+    }
+
+    tables = {name for name, weight in weights.items() if weight.dims[1] >= _WIDE_EMBEDDINGS}
 
     def is_product(node: Any) -> bool:
         return node.op_type == "MatMul" and node.input[1] in weights
@@ -35,7 +41,7 @@ def quantise(graph: bytes, samples: Rows) -> bytes | None:
     for node in list(model.graph.node):
         if is_product(node):
             rewriter.multiply(node.input[0], numpy_helper.to_array(weights[node.input[1]]), node.output[0])
-        elif node.op_type == "Gather" and node.input[0] in weights:
+        elif node.op_type == "Gather" and node.input[0] in tables:
             rewriter.look_up(numpy_helper.to_array(weights[node.input[0]]), node.input[1], node.output[0])
         else:
             rewriter.nodes.append(node)

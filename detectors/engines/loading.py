@@ -22,7 +22,7 @@ from upstander.core.settings import Settings
 
 log = logging.getLogger(__name__)
 _UNUSED_SECONDS = 30 * 24 * 3600
-_EXPORTER = 4  # raise it when a change to the exporter calls for new graphs
+_EXPORTER = 5  # raise it when a change to the exporter calls for new graphs
 
 
 def load_model(folder: Path, settings: Settings) -> Model:
@@ -60,7 +60,7 @@ def _in_pytorch(folder: Path, device: str, *, tuned: bool = False) -> Model:
 def _exported(folder: Path, description: Description, cache_folder: Path) -> Path:
     """Named after all that it depends on. Thresholds are applied outside it, so they may change."""
     digest = hashlib.sha256(repr((_EXPORTER, runtime.VERSION, _processor())).encode())
-    digest.update(description.model_dump_json(include={"architecture", "encoder_digest"}).encode())
+    digest.update(description.model_dump_json(include={"architecture", "encoder_digest", "kept"}).encode())
     for name in (WEIGHTS_FILE, *([] if description.architecture.encoder else [TOKENIZER_FILE])):
         with (folder / name).open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())

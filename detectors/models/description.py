@@ -123,6 +123,7 @@ class Description(Strict):
     threat: Calibration = Calibration()
     others: dict[str, Calibration] = {}  # by the signal's name in lower case
     referral: Referral = Referral()
+    kept: dict[str, str] = {}  # of a pruned encoder: for each block, a bit for each unit, in hexadecimal
 
     def calibrations(self) -> list[Calibration]:
         """One for each Signal."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import regex
 from tokenizers import Tokenizer
+from tokenizers.models import WordPiece
 
 from detectors.models.description import Description
 from detectors.models.outputs import OUTPUTS, Engine, Floats
@@ -25,13 +26,14 @@ class Model:
     def __post_init__(self) -> None:
         self.tokenizer.no_padding()
         self.tokenizer.no_truncation()
+        self._by_character = isinstance(self.tokenizer.model, WordPiece)
         if self.description.architecture.words:
             self.tokenizer = cut_into_words(self.tokenizer, self.description.language)
 
     def windows(self, text: str) -> list[str]:
         """The text whole if it fits, else overlapping half-size windows, where a short insult stands out."""
         room = self.description.architecture.window - 2
-        if len(text.encode()) < room:  # no token is shorter than a byte
+        if len(text if self._by_character else text.encode()) < room:  # no token is shorter
             return [text]
         offsets = self.tokenizer.encode(text, add_special_tokens=False).offsets
         if len(offsets) <= room:

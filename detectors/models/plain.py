@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from detectors.models import classical
+from detectors.models import classical, pruning
 from detectors.models.batching import in_batches, pad
 from detectors.models.description import TOKENIZER_FILE, WEIGHTS_FILE, Description, read_description
 from detectors.models.model import Model
@@ -74,6 +74,8 @@ class PlainModel(Model):
         if architecture.partly_pretrained and encoders.digest(built[0]) != description.encoder_digest:
             raise UpstanderError(f"{architecture.encoder} is not the encoder that {folder} was trained on")
         voters = [encoders.assemble(encoder, architecture) for encoder in built]
+        if description.kept:
+            pruning.restore(voters[0].encoder, description.kept)
         network = Vote(voters) if architecture.vote else voters[0]
         network.load_state_dict(read_weights(folder, network.stored_weights()), strict=False)
         for voter in voters if architecture.adapter_rank and not for_training else ():

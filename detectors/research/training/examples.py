@@ -22,6 +22,7 @@ from upstander.core.errors import UpstanderError
 from upstander.core.signals import AIMS, Signal
 
 Teacher = Callable[[Sequence[str]], Floats]  # for each text, its logits and then its features
+Labelled = tuple[str, Labels, Floats | None]  # a text, its labels and any teacher's features
 # What decides a flag or a critical incident counts for more than what only describes one.
 _IMPORTANCE = {
     **dict.fromkeys(Signal, 0.5),
@@ -65,17 +66,26 @@ def build_examples(recipe: Recipe, data: Path, teacher: Teacher | None) -> list[
     examples = []
     for source, originals in labelled:
         count = round(len(originals) * source.passes)
-        shown = tqdm(
+        cycled = tqdm(
             islice(cycle(originals), count), f"Preparing {source.file}", count, unit="post", disable=None
         )
+        shown = [row for row in cycled if any(row[1].values()) or random.random() < source.harmless]
+        doubted = [text for text, _, _ in shown] if source.softened else []
+        opinions = {row[0]: row for row in _taught(source, doubted, recipe.language, teacher)}
         for text, labels, features in shown:
-            if not any(labels.values()) and random.random() >= source.harmless:
-                continue
             new_text, new_labels = augment(text, labels, source)
             weight = source.weight * (source.positive_weight if new_labels.get(ABUSE) == 1 else 1.0)
-            kept = features if new_labels is labels else None
-            examples.append(Example.of(prepare(new_text, recipe.language), new_labels, weight, kept))
+            if new_labels is not labels:
+                features = None
+            elif text in opinions:
+                _, opinion, features = opinions[text]
+                new_labels = _softened(labels, opinion, source.softened)
+            examples.append(Example.of(prepare(new_text, recipe.language), new_labels, weight, features))
     return examples
+
+
+def _softened(labels: Labels, opinion: Labels, share: float) -> Labels:
+    return {signal: (1 - share) * label + share * opinion[signal] for signal, label in labels.items()}
 
 
 def _sample(source: Source, recipe: Recipe, data: Path, random: Random) -> list[Row]:
@@ -104,9 +114,7 @@ def _sample(source: Source, recipe: Recipe, data: Path, random: Random) -> list[
     return rows[: source.rows]
 
 
-def _label(
-    source: Source, rows: list[Row], language: str, teacher: Teacher | None
-) -> list[tuple[str, Labels, Floats | None]]:
+def _label(source: Source, rows: list[Row], language: str, teacher: Teacher | None) -> list[Labelled]:
     texts = [row["text"] for row in rows]
     if source.labels == "no-threat":
         return [(text, NO_THREAT, None) for text in texts]
@@ -114,6 +122,12 @@ def _label(
         return [
             (row["text"], (rudeness_of if source.labels == "rude" else labels_of)(row), None) for row in rows
         ]
+    return _taught(source, texts, language, teacher)
+
+
+def _taught(source: Source, texts: Sequence[str], language: str, teacher: Teacher | None) -> list[Labelled]:
+    if not texts:
+        return []
     if teacher is None:
         raise UpstanderError(
             f"The recipe takes labels for {source.file} from a teacher: pass --teacher FOLDER"

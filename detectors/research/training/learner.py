@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from random import Random
 
 import torch
 
@@ -15,8 +16,9 @@ from detectors.models.plain import PlainModel
 from detectors.research.training import vocabulary, vote
 from detectors.research.training.classical import fit_classical
 from detectors.research.training.examples import Example
+from detectors.research.training.importance import prune_model
 from detectors.research.training.loop import fit
-from detectors.research.training.recipe import Recipe
+from detectors.research.training.recipe import Pruning, Recipe
 from detectors.research.training.remembered import remembered_run
 from detectors.research.training.vectors import word_vectors
 from upstander.core.errors import UpstanderError
@@ -40,12 +42,26 @@ class Learner:
             return PlainModel(self._description(None), network, tokenizer, self.device)
         if architecture.vote:
             return self._vote(examples, dev)
-        model = self._started(self.start) if self.start else self._untrained(examples)
+        model = self._started(self.start, examples) if self.start else self._untrained(examples)
+        if self.recipe.pruning:
+            return self._pruned(model, examples, dev, self.recipe.pruning)
         weights = model.network.stored_weights().values() if self.recipe.keep_start else ()
         starts = [(weight, weight.detach().clone()) for weight in weights]
         fit(model, examples, dev, self.recipe, self.work / "training.safetensors")
         for weight, start in starts:
             weight.data.lerp_(start, self.recipe.keep_start)
+        return model
+
+    def _pruned(
+        self, model: PlainModel, examples: Sequence[Example], dev: Sequence[Example], pruning: Pruning
+    ) -> PlainModel:
+        """The last round has twice the examples of any other."""
+        shuffled = Random(self.recipe.seed).sample(examples, len(examples))
+        size = len(examples) // (pruning.rounds + 1)
+        for number in range(pruning.rounds):
+            some = shuffled[number * size :][: size if number < pruning.rounds - 1 else None]
+            prune_model(model, [example.text for example in some], pruning.keep ** (1 / pruning.rounds))
+            fit(model, some, dev, self.recipe, self.work / f"round-{number}" / "training.safetensors")
         return model
 
     def _vote(self, examples: Sequence[Example], dev: Sequence[Example]) -> PlainModel:
@@ -67,16 +83,21 @@ class Learner:
         network = Vote(model.network for model in (a, b, c))
         return PlainModel(a.description, network, a.stored_tokenizer, self.device)
 
-    def _started(self, folder: Path) -> PlainModel:
-        model, recipe = PlainModel.load(folder, self.device, for_training=True), self.recipe
-        if (model.description.language, model.description.architecture) != (
-            recipe.language,
-            recipe.architecture,
-        ):
+    def _started(self, folder: Path, examples: Sequence[Example]) -> PlainModel:
+        """The recipe may extend the adapter to more layers, where it starts as no change."""
+        model, wanted = PlainModel.load(folder, self.device, for_training=True), self.recipe.architecture
+        stored = allowed = model.description.architecture
+        if stored.adapter_layers < wanted.adapter_layers and not model.description.kept:
+            allowed = stored.model_copy(update={"adapter_layers": wanted.adapter_layers})
+        if (model.description.language, allowed) != (self.recipe.language, wanted):
             raise UpstanderError(
                 f"The recipe's language and architecture must be those in {folder}/model.json"
             )
-        return model
+        if stored == wanted:
+            return model
+        extended = self._untrained(examples)
+        extended.network.load_state_dict(model.network.stored_weights(), strict=False)
+        return extended
 
     def _untrained(self, examples: Sequence[Example]) -> PlainModel:
         torch.manual_seed(self.recipe.seed)

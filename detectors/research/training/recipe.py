@@ -34,6 +34,7 @@ class Source(Strict):
     quoted: float = 0.0  # the share of abusive rows shown as a quotation
     disguised: float = 0.0  # the share of rows shown in disguise
     padded: float = 0.0  # the share of abusive rows shown inside other text
+    softened: float = Field(0, ge=0, le=1)  # the share of each label that is a teacher's opinion
     reading: ReadOptions | None = None  # in place of the recipe's
     weight: float = 1.0
     positive_weight: float = 1.0
@@ -49,6 +50,11 @@ class Rates(Strict):
     embeddings: float = 1.0
     encoder: float = 1.0
     output: float = 1.0
+
+
+class Pruning(Strict):
+    keep: float = Field(gt=0, lt=1)  # the share of the encoder's multiplications
+    rounds: PositiveInt = 6  # each takes out a little, and is followed by training
 
 
 class Recipe(Strict):
@@ -73,6 +79,7 @@ class Recipe(Strict):
     balance: Literal["none", "sampling", "loss"] = "none"  # of the two classes
     vote_bias: float = Field(0.8, gt=0.5, lt=1)  # the share of its own class in a biased voter's sample
     keep_start: float = Field(0, ge=0, lt=1)  # the share of the starting weights that is averaged back in
+    pruning: Pruning | None = None
     seed: int = 0
     reading: ReadOptions = ReadOptions()  # for the sources and `dev`
 
@@ -82,6 +89,8 @@ class Recipe(Strict):
             raise ValueError("dev is needed, to calibrate on or to stop early")
         if self.is_cascade and (not self.architecture.two_classes or self.patience):
             raise ValueError('labels = "roles" needs outputs = "classes", and no patience')
+        if self.pruning and (self.keep_start or self.architecture.vote or not self.architecture.encoder):
+            raise ValueError("pruning needs one pretrained encoder, and no keep_start")
         return self
 
     @property
