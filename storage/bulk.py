@@ -24,7 +24,9 @@ def inserter(table: Table, names: Sequence[str]) -> Insert:
 def upserter(table: Table, names: Sequence[str]) -> Insert:
     """The same, but a row replaces the one with its key. Other columns go back to their defaults."""
     statement = inserter(table, names)
-    return statement.on_conflict_do_update(index_elements=table.primary_key, set_=dict(statement.excluded))
+    # Setting a key, even to itself, would block every transaction that adds a row which refers to this one.
+    others = {name: new for name, new in statement.excluded.items() if name not in table.primary_key.columns}
+    return statement.on_conflict_do_update(index_elements=table.primary_key, set_=others)
 
 
 def as_rows(rows: Iterable[object]) -> dict[str, str]:

@@ -263,9 +263,8 @@ class Sweep:
         blank = select(
             t.episodes.c.id, t.episodes.c.revision, literal([], t.incidents.c.thread_ids.type), literal(0)
         )
-        overtake = insert(t.incidents).from_select(
-            ["id", "revision", "thread_ids", "size"], blank.where(chosen)
-        )
+        in_order = blank.where(chosen).order_by(t.episodes.c.id.collate("C"))  # as the roles agent locks them
+        overtake = insert(t.incidents).from_select(["id", "revision", "thread_ids", "size"], in_order)
         news = {"revision": overtake.excluded.revision, "chapters": [], **RULED}
         await run(overtake.on_conflict_do_update(index_elements=["id"], set_=news))
         revision = t.episodes.c.revision + 1

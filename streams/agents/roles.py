@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
+from operator import attrgetter
 from weakref import WeakValueDictionary
 
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -13,7 +14,7 @@ from detectors.incidents.builder import IncidentBuilder, unjudged
 from storage.database import Database
 from storage.pipeline import assessments, attempts, dead_letters, episodes
 from streams.agents.batching import Finish
-from streams.assessor import Assessor, MovedError, Read
+from streams.assessor import Assessor, MovedError, Plan, Read
 from upstander.core.episode import Episode
 from upstander.core.errors import without_text
 from upstander.core.record import Record
@@ -97,8 +98,18 @@ class Roles:
         await self._database.run_with_retry(partial(assessments.skip, episode=episode))
 
     async def _store(self, group: Sequence[Episode], read: Read | None = None) -> None:
-        run, ids, done = self._database.run_with_retry, [episode.id for episode in group], []
-        for plan in await run(partial(self._assessor.plans, ids=ids)):
+        """One that is long, or that has opened or been merged since the group was made, is saved apart."""
+        ids = [episode.id for episode in group]
+        plans = await self._database.run_with_retry(partial(self._assessor.plans, ids=ids))
+        apart = {p.episode.id: p for p in plans if not _may_share(p.episode) or len(p.outlines) > 1}
+        if together := [name for name in ids if name not in apart]:
+            await self._save(together, [plan for plan in plans if plan.episode.id not in apart], read)
+        for name, plan in apart.items():
+            await self._save([name], [plan], read)
+
+    async def _save(self, ids: Sequence[str], plans: Sequence[Plan], read: Read | None) -> None:
+        run, done = self._database.run_with_retry, []
+        for plan in plans:
             with suppress(MovedError):  # the move has asked for another assessment
                 done.append(await self._assessor.read(run, plan, read))
 
@@ -112,11 +123,16 @@ class Roles:
         self._on_commit()
 
 
+def _may_share(episode: Episode) -> bool:
+    """A candidate may share a transaction, because no moderator waits for its row."""
+    return not (episode.opened or episode.merged_into)
+
+
 def _groups(owed: Sequence[Episode]) -> list[list[Episode]]:
-    """Candidates share their transactions, since no moderator waits for their rows. Each group is in the
-    order of its ids, in which its locks are taken.
-    """
-    shared = [episode for episode in owed if not (episode.opened or episode.merged_into)]
-    groups = [shared[start : start + _TOGETHER] for start in range(0, len(shared), _TOGETHER)]
-    groups += [[episode] for episode in owed if episode.opened or episode.merged_into]
-    return [sorted(group, key=lambda episode: episode.id) for group in groups]
+    """Merged episodes go first, to hand their incidents over. Within a group, locks are taken by id."""
+    shared = [*filter(_may_share, owed)]
+    return [
+        *([episode] for episode in owed if episode.merged_into),
+        *(sorted(shared[i : i + _TOGETHER], key=attrgetter("id")) for i in range(0, len(shared), _TOGETHER)),
+        *([episode] for episode in owed if episode.opened and not episode.merged_into),
+    ]

@@ -214,7 +214,7 @@ def test_an_assessment_begun_before_an_erasure_cannot_restore_the_name(console, 
     async def begin(database):
         await database.run_with_retry(partial(commit, scored=console.script.posts, sent={}))
         [episode] = await database.run_with_retry(episodes.unassessed)
-        plan = await database.run_with_retry(partial(assessor.plan, episode_id=episode.id))
+        [plan] = await database.run_with_retry(partial(assessor.plans, ids=[episode.id]))
         return await assessor.read(database.run_with_retry, plan)
 
     assessor = Assessor(builder)

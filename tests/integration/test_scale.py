@@ -59,6 +59,22 @@ def test_a_worker_waits_only_for_one_that_shares_its_thread_or_target(
     assert run(database_url, scenario) == (waits, 1 if waits else 2)
 
 
+def test_detection_does_not_wait_for_a_first_assessment_that_is_being_stored(database_url):
+    script = Script()
+
+    async def scenario(database):
+        await database.run_with_retry(partial(commit, scored=attack(script, "t", "ana", "troll"), sent={}))
+        [episode] = await database.run_with_retry(episodes.unassessed)
+        async with database.transaction() as assessing, database.transaction() as detecting:
+            await episodes.lock_assessment(assessing, episode.id)
+            await detecting.exec_driver_sql("SET LOCAL lock_timeout = '2s'")
+            await commit(detecting, attack(script, "t", "ana", "imp"), {})
+        [later] = await database.run_with_retry(episodes.unassessed)
+        return later.revision > episode.revision
+
+    assert run(database_url, scenario)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_eight_workers_with_tangled_batches_store_what_one_would(database_url, builder, seed):
     script, random = Script(), Random(seed)
