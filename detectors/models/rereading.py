@@ -14,7 +14,7 @@ from detectors.text.words import split
 from upstander.core.signals import AIMS, GRAVE, STANCES
 
 # How far a graver second reading moves the first. A restored word is only a guess: 白吃 is "eat free".
-_TRIMMED_WEIGHT, _RESTORED_WEIGHT = 0.85, 0.6
+_TRIMMED_WEIGHT, _RESTORED_WEIGHT = 0.85, 0.75
 _LEAST_PADDING = 30  # bytes; a few words such as "only joking" are part of what is said
 _HARMLESS, _SUSPECT, _SHARE_OF_WORST = 0.03, 0.04, 0.25
 _MOST_CUT = 14  # words

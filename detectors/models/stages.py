@@ -14,6 +14,7 @@ from detectors.models.verdicts import decide
 from upstander.core.post import Verdict
 from upstander.core.signals import AIMS, GRAVE
 
+_NOTHING_SAID = -10.0  # log-odds for a post with no words, such as a bare link, at which a model only guesses
 _REFERRED_WINDOWS = 3  # of one long post
 
 
@@ -55,6 +56,7 @@ class Stages:
             logits[unread] = -np.inf
             logits[asked, :known] = weight * second[:, :known] + (1 - weight) * logits[asked, :known]
 
+        logits[[not window for window in windows]] = _NOTHING_SAID
         chances, worst = _gravest(logits, starts)
         language, results = self.first.description.language, {}
         for second_stage, chosen in ((None, ~referred), (self.second, referred)):

@@ -11,7 +11,7 @@ from detectors.roles.cascade import KINDS, CascadeScores
 from detectors.roles.conduct import SORTS, Attacks
 from detectors.roles.conversation import highest, total
 from upstander.core.incident import Role
-from upstander.core.policy import QUIET_KINDS, Aim, Kind
+from upstander.core.policy import QUIET_KINDS, SEVERE, Aim, Kind
 from upstander.core.signals import Signal
 
 Threshold = Callable[[str], float]
@@ -43,6 +43,13 @@ def serial_attacks(attacks: Attacks) -> Abused:
     """Accounts that abused many people who had not been hostile."""
     found = _unprovoked(attacks, attacks.abuse >= _LIKELY)
     return {author: victims for author, victims in found.items() if len(victims) >= _MANY_VICTIMS}
+
+
+def has_sure_threat(attacks: Attacks) -> bool:
+    """Whether somebody was sent what is very likely a severe threat. Trees can take that for banter."""
+    threats = np.array([post.threat for post in attacks.talk.posts])[attacks.pairs.post]
+    sent = attacks.pairs.target == attacks.talk.inbox[attacks.pairs.post]
+    return bool((threats & sent & (attacks.of(Signal.SEVERE_THREAT) >= _SURE)).any())
 
 
 def _attacks_on(attacks: Attacks, people: Container[str]) -> Abused:
@@ -93,10 +100,15 @@ def assign_roles(
 
 
 def _kinds(found: CascadeScores, threshold: Threshold) -> set[Kind]:
-    """An incident that opens is of some kind. In doubt, and with no sign of a victim, it is a quiet one."""
-    chances = found.kinds
+    """An incident that opens is of some kind. In doubt, and with no sign of a victim, it is a quiet one.
+
+    Bullying needs that sign too, unless a post is severe, which a moderator should see whoever it was for.
+    """
+    has_victim = found.victim.max() >= _POSSIBLE
+    severe = any(post.hostility == SEVERE for post in found.attacks.talk.posts)
+    chances = found.kinds if has_victim or severe else found.kinds | {Kind.BULLYING: 0.0}
     margins = {kind: chances[kind] / threshold(kind) for kind in KINDS}
-    likeliest = KINDS if found.victim.max() >= _POSSIBLE else sorted(QUIET_KINDS)
+    likeliest = KINDS if has_victim else sorted(QUIET_KINDS)
     kinds = {kind for kind in KINDS if margins[kind] >= 1} or {max(likeliest, key=margins.__getitem__)}
     bullying, quarrel = chances[Kind.BULLYING], chances[Kind.QUARREL]
     # Where these are rival readings of one exchange, the costlier mistake is to call bullying a quarrel,
@@ -153,7 +165,8 @@ def _blameless(found: CascadeScores) -> NDArray[np.bool_]:
     hostile = np.array([bool(post.hostility or post.flagged) for post in talk.posts])
     shown = talk.by_author(hostile | (talk[Signal.CHEER] >= _POSSIBLE))
     at_risk = talk.by_author(np.array([post.distress for post in talk.posts]))
-    unproven = (shown == 0) & (found.attacking < _SURE)
+    cleared = talk.by_author(talk[Signal.HOSTILE]) == 0  # only repeats, cleared flags or unread posts
+    unproven = (shown == 0) & (cleared | (found.attacking < _SURE))
     return np.asarray(unproven | (at_risk > 0) | (found.victim >= found.attacking / 2))
 
 

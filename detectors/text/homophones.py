@@ -22,7 +22,7 @@ Guess = tuple[int, str, float]
 _LONGEST = 4  # characters in a word
 # Costs are negative logarithms of chances, to base 10.
 _UNKNOWN, _LATIN, _MOST_FOR_HIDDEN = 7.0, 6.0, 4.5
-_SAME_SOUND, _NEAR_SOUND, _SPELT, _INITIAL, _JOINED = 1.8, 2.8, 0.5, 1.5, 4.0
+_SAME_SOUND, _NEAR_SOUND, _SPELT, _INITIAL, _JOINED = 1.7, 2.2, 0.5, 1.5, 4.0
 _CONFUSED = str.maketrans("lrfptkq", "nnhbdgj")
 _PIECE = pattern(r"(?:[zcs]h|[b-df-hj-np-tw-z])?[aeiouv]{1,3}+(?:ng(?![aeou])|n(?![aeiouv]))?|.")
 _RUN = pattern(r"[\p{Han}a-z]{2,}+")

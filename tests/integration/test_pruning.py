@@ -96,6 +96,14 @@ def test_an_encoder_of_another_family_is_refused(workshop, tmp_path):
         )
 
 
+def test_only_rows_that_may_be_grave_are_shown_again(workshop):
+    def shown(kind):
+        sources = ([Source(file="written", kind=kind, rows=10, grave_passes=n)] for n in (1, 3))
+        return [len(build_examples(recipe(workshop / "bert", sources=s), workshop, None)) for s in sources]
+
+    assert (shown("threat"), shown("insult")) == ([10, 30], [10, 10])
+
+
 def test_a_softened_label_moves_towards_the_teacher_and_needs_one(workshop):
     softened = recipe(workshop / "bert", sources=[Source(file="written", kind="threat", softened=0.4)])
     examples = build_examples(softened, workshop, lambda texts: np.zeros((len(texts), OUTPUTS + 3)))

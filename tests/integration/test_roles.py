@@ -231,6 +231,18 @@ def test_somebody_with_no_hostile_post_is_unclear_unless_the_cascade_is_sure(bui
     assert (part.role in ATTACKERS, part.unclear) == (named, not named)
 
 
+@pytest.mark.parametrize("threat", [False, True])
+def test_bullying_needs_a_possible_victim_unless_a_post_is_severe(builder, threat):
+    script = Script()
+    script.say("ana", id="t")
+    script.crowd(4, 0.9, parent_id="t", threat=threat)
+    attacks = builder.model.answer(cascade.screen(Conversation(script.posts)))[1]
+    found = builder.model.answer(cascade.examine(attacks))
+    found.victim[:] = 0.1
+    kinds = assign_roles(found, builder.model.threshold, opens=True).kinds
+    assert kinds and ("bullying" in kinds) == threat
+
+
 def test_names_are_found_misspelt_and_hidden_from_the_models():
     script = Script()
     script.say("1", author_name="Mirabel")

@@ -51,7 +51,6 @@ def train(
     settings = load_settings()
     require_folder(data)
     out = out or Path("runs", Path(recipe).stem)
-    from detectors.detector import Detector
     from detectors.research.training.card import write_card
     from detectors.research.training.classifier import train_classifier
     from detectors.research.training.presets import load_recipe
@@ -63,7 +62,7 @@ def train(
     if recipe == "roles":
         if changes:
             raise UpstanderError("roles learns from whole labelled threads, and takes no --set")
-        version = train_roles(data, out, Detector(settings)).version
+        version = train_roles(data, out, settings).version
         sources = ["threads/*/*.train.jsonl", "written"]
     else:
         loaded = load_recipe(recipe, *changes_of(changes, vectors))

@@ -19,10 +19,11 @@ from detectors.research.training.labels import NO_THREAT, Labels, labels_of, rud
 from detectors.research.training.recipe import WRITTEN, Recipe, Source
 from detectors.text.preparation import prepare
 from upstander.core.errors import UpstanderError
-from upstander.core.signals import AIMS, Signal
+from upstander.core.signals import AIMS, GRAVE, Signal
 
 Teacher = Callable[[Sequence[str]], Floats]  # for each text, its logits and then its features
 Labelled = tuple[str, Labels, Floats | None]  # a text, its labels and any teacher's features
+_MAYBE = 0.04
 # What decides a flag or a critical incident counts for more than what only describes one.
 _IMPORTANCE = {
     **dict.fromkeys(Signal, 0.5),
@@ -72,7 +73,8 @@ def build_examples(recipe: Recipe, data: Path, teacher: Teacher | None) -> list[
         shown = [row for row in cycled if any(row[1].values()) or random.random() < source.harmless]
         doubted = [text for text, _, _ in shown] if source.softened else []
         opinions = {row[0]: row for row in _taught(source, doubted, recipe.language, teacher)}
-        for text, labels, features in shown:
+        grave = [row for row in shown if _may_be_grave(row) or _may_be_grave(opinions.get(row[0], row))]
+        for text, labels, features in shown + grave * (source.grave_passes - 1):
             new_text, new_labels = augment(text, labels, source)
             weight = source.weight * (source.positive_weight if new_labels.get(ABUSE) == 1 else 1.0)
             if new_labels is not labels:
@@ -82,6 +84,10 @@ def build_examples(recipe: Recipe, data: Path, teacher: Teacher | None) -> list[
                 new_labels = _softened(labels, opinion, source.softened)
             examples.append(Example.of(prepare(new_text, recipe.language), new_labels, weight, features))
     return examples
+
+
+def _may_be_grave(row: Labelled) -> bool:
+    return any(row[1].get(signal, 0) >= _MAYBE for signal in GRAVE)
 
 
 def _softened(labels: Labels, opinion: Labels, share: float) -> Labels:

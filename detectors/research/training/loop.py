@@ -48,7 +48,8 @@ def fit(
     dev_rows = model.tokens([example.text for example in dev]) if recipe.patience else []
 
     optimizer = _optimizer(network, recipe)
-    checkpoint = Checkpoint(path, digest_of((recipe, examples), WHOLE_DIGEST), network, optimizer)
+    run = digest_of((recipe, examples, model.description.kept), WHOLE_DIGEST)
+    checkpoint = Checkpoint(path, run, network, optimizer)
     progress = checkpoint.restore()
     bf16 = bf16_pays(device)
     if bf16 and device.type == "cpu" and recipe.architecture.encoder:

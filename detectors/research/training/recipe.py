@@ -35,6 +35,7 @@ class Source(Strict):
     disguised: float = 0.0  # the share of rows shown in disguise
     padded: float = 0.0  # the share of abusive rows shown inside other text
     softened: float = Field(0, ge=0, le=1)  # the share of each label that is a teacher's opinion
+    grave_passes: PositiveInt = 1  # for a row that may be severe, violent or in distress
     reading: ReadOptions | None = None  # in place of the recipe's
     weight: float = 1.0
     positive_weight: float = 1.0

@@ -42,6 +42,7 @@ from detectors.text.preparation import SCORED_LANGUAGES
 from upstander.core.errors import UpstanderError
 from upstander.core.policy import Aim
 from upstander.core.post import Post
+from upstander.core.settings import Settings
 
 log = logging.getLogger(__name__)
 FOLDS = 3
@@ -87,8 +88,14 @@ class Sample:
     only: tuple[str, ...] = ()  # if given, the only questions to which its answers are known
 
 
-def train_roles(data: Path, out: Path, detector: Detector) -> CascadeDescription:
-    return fit(samples_of(data, detector), out)
+def train_roles(data: Path, out: Path, settings: Settings) -> CascadeDescription:
+    """The second stage knows its training threads too well, and the cascade would come to trust it too far.
+
+    So those threads are also shown as the first stage alone scores them, with mistakes more like a user's.
+    """
+    rough = samples_of(data, Detector(settings.model_copy(update={"compact_only": True})))
+    learnt = [s for s in rough if s.fitted and not (s.unseen or s.only or s.thread.corpus.endswith("/lone"))]
+    return fit(samples_of(data, Detector(settings)) + learnt, out)
 
 
 def samples_of(data: Path, detector: Detector) -> list[Sample]:
