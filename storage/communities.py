@@ -18,7 +18,7 @@ from upstander.core.community import MARGINS, Community, Sensitivity
 from upstander.core.episode import ASKED_FOR
 from upstander.core.policy import Kind
 
-_USUAL = Community()
+USUAL = Community()
 _WEEK = timedelta(weeks=1)
 _REVISIONS = select(*communities.c["platform", "revision"])
 _WATCHED = select(watchlist.c.author_id).where(
@@ -51,7 +51,7 @@ class Communities:
         return {name: known[name][1] for name in revisions}
 
     async def of(self, connection: AsyncConnection, platform: str) -> Community:
-        return (await self.current(connection)).get(platform, _USUAL)
+        return (await self.current(connection)).get(platform, USUAL)
 
 
 async def change(connection: AsyncConnection, actor: Actor, platform: str, new: Community) -> None:

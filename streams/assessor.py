@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from detectors.incidents.builder import IncidentBuilder
-from storage.communities import Communities, watched
+from storage.communities import USUAL, Communities, watched
 from storage.database import Work
 from storage.pipeline import assessments, chapters, episodes, posts
 from storage.pipeline.assessments import Assessment
@@ -139,7 +139,7 @@ class Assessor:
 async def _rules(
     connection: AsyncConnection, episode: Episode, communities: Mapping[str, Community]
 ) -> Rules:
-    community = communities.get(episode.platform) or Community()
+    community = communities.get(episode.platform, USUAL)
     if not episode.opened:
         return Rules(community)
     return Rules(community, await corrections.standing(connection, episode.id, episode.platform))

@@ -67,7 +67,7 @@ class _Consumer(driver.Consumer):
     async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:  # noqa: ASYNC109
         """Neighbouring messages go through Faust as one, whose value is a list of records.
 
-        Faust gives up the event loop for each message, and so waits for any thread that is scoring.
+        Faust's costs, a turn of the event loop among them, are for each message.
         """
         app: Any = self.app
         fetched, size = await super()._getmany(active_partitions, timeout), app.run_length

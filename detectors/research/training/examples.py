@@ -66,15 +66,13 @@ def build_examples(recipe: Recipe, data: Path, teacher: Teacher | None) -> list[
 
     examples = []
     for source, originals in labelled:
-        count = round(len(originals) * source.passes)
-        cycled = tqdm(
-            islice(cycle(originals), count), f"Preparing {source.file}", count, unit="post", disable=None
-        )
+        cycled = islice(cycle(originals), round(len(originals) * source.passes))
         shown = [row for row in cycled if any(row[1].values()) or random.random() < source.harmless]
         doubted = [text for text, _, _ in shown] if source.softened else []
         opinions = {row[0]: row for row in _taught(source, doubted, recipe.language, teacher)}
         grave = [row for row in shown if _may_be_grave(row) or _may_be_grave(opinions.get(row[0], row))]
-        for text, labels, features in shown + grave * (source.grave_passes - 1):
+        shown += grave * (source.grave_passes - 1)
+        for text, labels, features in tqdm(shown, f"Preparing {source.file}", unit="post", disable=None):
             new_text, new_labels = augment(text, labels, source)
             weight = source.weight * (source.positive_weight if new_labels.get(ABUSE) == 1 else 1.0)
             if new_labels is not labels:
