@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -17,39 +18,57 @@ from upstander.core.signals import AIMS, GRAVE, STANCES
 _TRIMMED_WEIGHT, _RESTORED_WEIGHT = 0.85, 0.75
 _LEAST_PADDING = 30  # bytes; a few words such as "only joking" are part of what is said
 _HARMLESS, _SUSPECT, _SHARE_OF_WORST = 0.03, 0.04, 0.25
-_MOST_CUT = 14  # words
+_CUTS = slice(None, -14, -2)  # every second word, from the end
 _MUCH_WORSE, _LIKELY = 1.0, -1.0  # log-odds
+_HARMFUL = [ABUSE, *GRAVE]
 _CLAUSE = pattern(r"(?:[^。!?,.]|\.(?! ))*+[。!?,. ]*+")
+Read = Callable[[Sequence[str]], Floats]
+
+
+class _Other(NamedTuple):
+    row: int
+    text: str
+    weight: float
 
 
 class Rereading:
-    def __init__(self, model: Model, texts: Sequence[str], logits: Floats) -> None:
-        """`logits` are the first reading's. Even padded, an attack scores above the most harmless texts."""
+    def __init__(self, model: Model, texts: Sequence[str], logits: Floats, read: Read) -> None:
+        """`logits` are what `read` gave the texts. Even padded, an attack scores above the most harmless."""
         doubted = {i: texts[i] for i in np.flatnonzero(_worst(logits) >= _HARMLESS).tolist()}
         trimmed, chinese = dict(_trimmed(model, doubted)), model.description.language == "zh"
         shortest = _without_run_on(model, trimmed) if chinese else ()
-        self._others = [(i, text, _TRIMMED_WEIGHT) for i, text in (*trimmed.items(), *shortest)]
+        self._others = [_Other(i, text, _TRIMMED_WEIGHT) for i, text in (*trimmed.items(), *shortest)]
         for i, text in enumerate(texts) if chinese else ():
             if (restored := restore_homophones(text)) != text:
-                self._others.append((i, restored, _RESTORED_WEIGHT))
+                self._others.append(_Other(i, restored, _RESTORED_WEIGHT))
+        again = read([other.text for other in self._others]) if self._others else logits[:0]
+        self._rises = (again - logits[[other.row for other in self._others]])[:, _HARMFUL].max(1)
+        self.logits = _revised(logits, self._others, again)
 
-    def revise(
-        self, logits: Floats, read: Callable[[Sequence[str]], Floats], chosen: Sequence[int]
-    ) -> Floats:
-        """The logits that `read` gave the chosen texts, after its second readings. None becomes milder."""
-        rows, revised = {i: row for row, i in enumerate(chosen)}, logits.copy()
-        others = [(rows[i], text, weight) for i, text, weight in self._others if i in rows]
-        second = read([text for _, text, _ in others]) if others else ()
-        for (row, _, weight), again in zip(others, second, strict=True):
-            moved = weight * again + (1 - weight) * logits[row]
-            aims = (moved if moved[ABUSE] > revised[row, ABUSE] else revised[row])[[*AIMS]]
-            revised[row] = np.maximum(revised[row], moved)
-            revised[row, AIMS], revised[row, STANCES] = aims, logits[row, STANCES]
-        return revised
+    def second_opinions(self, texts: Sequence[str], chosen: Sequence[int], read: Read) -> Floats:
+        """A costlier model's logits for some texts. It reads again only what the first found worse for it."""
+        logits, rows = read([texts[i] for i in chosen]), {i: row for row, i in enumerate(chosen)}
+        others = [
+            other._replace(row=rows[other.row])
+            for other, rise in zip(self._others, self._rises, strict=True)
+            if other.row in rows and rise >= (_MUCH_WORSE if logits[rows[other.row], ABUSE] > 0 else 0)
+        ]
+        return _revised(logits, others, read([other.text for other in others])) if others else logits
+
+
+def _revised(logits: Floats, others: Sequence[_Other], second: Floats) -> Floats:
+    """The logits after their second readings. None becomes milder."""
+    revised = logits.copy()
+    for (row, _, weight), again in zip(others, second, strict=True):
+        moved = weight * again + (1 - weight) * logits[row]
+        aims = (moved if moved[ABUSE] > revised[row, ABUSE] else revised[row])[[*AIMS]]
+        revised[row] = np.maximum(revised[row], moved)
+        revised[row, AIMS], revised[row, STANCES] = aims, logits[row, STANCES]
+    return revised
 
 
 def _worst(logits: Floats) -> Floats:
-    return np.asarray(expit(logits[:, [ABUSE, *GRAVE]].max(1)))
+    return np.asarray(expit(logits[:, _HARMFUL].max(1)))
 
 
 def _trimmed(model: Model, texts: Mapping[int, str]) -> Iterator[tuple[int, str]]:
@@ -82,10 +101,10 @@ def _trimmed(model: Model, texts: Mapping[int, str]) -> Iterator[tuple[int, str]
 
 def _without_run_on(model: Model, texts: Mapping[int, str]) -> Iterator[tuple[int, str]]:
     """Chinese padding needs no mark before it. This finds a beginning that is much worse than the whole."""
-    beginnings = {i: [*accumulate(split(text, "zh"))][-_MOST_CUT:] for i, text in texts.items()}
+    beginnings = {i: [*accumulate(split(text, "zh"))][_CUTS] for i, text in texts.items()}
     scores = iter(model.logits([text for some in beginnings.values() for text in some])[:, ABUSE].tolist())
     for i, some in beginnings.items():
         own = [(next(scores), text) for text in some]
-        score, worst = max((pair for pair in own if len(pair[1]) > 1), default=own[-1])
-        if score >= max(own[-1][0] + _MUCH_WORSE, _LIKELY):
+        score, worst = max((pair for pair in own if len(pair[1]) > 1), default=own[0])
+        if score >= max(own[0][0] + _MUCH_WORSE, _LIKELY):
             yield i, worst.rstrip(",")

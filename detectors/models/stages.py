@@ -37,9 +37,8 @@ class Stages:
         pieces = [self.first.windows(text) for text in texts]
         windows = [window for some in pieces for window in some]
         starts = np.cumsum([0, *map(len, pieces)])
-        logits = self._read_first(windows)
-        rereading = Rereading(self.policy_model, windows, logits)
-        logits = rereading.revise(logits, self._read_first, range(len(windows)))
+        rereading = Rereading(self.policy_model, windows, self._read_first(windows), self._read_first)
+        logits = rereading.logits
 
         asked = np.array(self._refer(expit(logits), starts) if self.second else [], np.intp)
         referred = np.isin(np.arange(len(texts)), np.searchsorted(starts, asked, "right") - 1)
@@ -48,8 +47,7 @@ class Stages:
                 self.first.description.referral.weight,
                 self.second.description.architecture.answered,
             )
-            read = partial(_read_whole, self.second)
-            second = rereading.revise(read([windows[i] for i in asked]), read, asked.tolist())
+            second = rereading.second_opinions(windows, asked.tolist(), partial(_read_whole, self.second))
             # Of a referred post, only the windows that both have read count.
             unread = np.repeat(referred, np.diff(starts))
             unread[asked] = False
