@@ -24,8 +24,7 @@ from detectors.models.outputs import Floats, Rows
 from detectors.models.plain import PlainModel
 from upstander.core.errors import UpstanderError
 
-_WORTHWHILE_SPEED_UP = 1.25
-_TUNING_ROWS = 48
+_WORTHWHILE_SPEED_UP, _TIMING_SECONDS = 1.1, 0.2
 
 
 def export(folder: Path, path: Path) -> str:
@@ -35,7 +34,7 @@ def export(folder: Path, path: Path) -> str:
     expected = model.engine(rows)
     graph, chosen = _traced(model), "fp32"
     model.tokenizer.save(str(path.with_suffix(".json")), pretty=False)
-    tuning = sample_rows(model, "train")[:_TUNING_ROWS]
+    tuning = sample_rows(model, "train")
     del model
     if (seconds := _seconds(graph, rows, expected)) is None:
         raise UpstanderError("its ONNX export does not agree with it")
@@ -50,6 +49,9 @@ def export(folder: Path, path: Path) -> str:
 
 def _traced(model: PlainModel) -> bytes:
     streamline(model.network, model.description.architecture.window)
+    for module in model.network.modules():
+        if hasattr(module, "set_attn_implementation"):  # the fused kind is exported with needless checks
+            module.set_attn_implementation("eager")  # type: ignore[operator]
     file = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):  # of what tracing might get wrong, which is then checked
         torch.onnx.export(
@@ -69,9 +71,12 @@ def _seconds(graph: bytes, rows: Rows, expected: Floats) -> float | None:
     engine = OnnxEngine(graph)
     if not agrees(engine(rows), expected):
         return None
-    start = time.process_time()
-    engine(rows)
-    return time.process_time() - start
+    times: list[float] = []
+    while sum(times) < _TIMING_SECONDS:  # one run of a compact model is too short to trust
+        start = time.process_time()
+        engine(rows)
+        times.append(time.process_time() - start)
+    return min(times)
 
 
 def _end_with_parent() -> None:

@@ -18,7 +18,7 @@ import onnxruntime
 VERSION: str = onnxruntime.__version__
 INPUTS = ("tokens", "mask")
 # A layer's activations then stay in the processor's cache.
-BATCH_TOKENS, COMPACT_BATCH_TOKENS = 384, 1024
+BATCH_TOKENS, COMPACT_BATCH_TOKENS = 384, 512
 _ERRORS_ONLY = 3
 Session: TypeAlias = onnxruntime.InferenceSession
 

@@ -23,7 +23,13 @@ _KINDS: dict[str, Row] = {
     "plea": {"hostility": 0, "stance": "protest", "unknown": ["DISTRESS"]},
     "outrage": {},
 }
-_LABELLED = {"post": "posts.jsonl", "veiled": "veiled.jsonl", "near_miss": "near_misses.jsonl"}
+_LABELLED = {
+    "post": "posts.jsonl",
+    "veiled": "veiled.jsonl",
+    "near_miss": "near_misses.jsonl",
+    "opening": "openings.jsonl",
+}
+_UNSEEN_SHARE = 4  # one written thread in this many is for the cascade alone
 _DEV_SHARE = 10  # one written example in this many is kept for calibration
 
 
@@ -43,12 +49,12 @@ def written(language: str, split: Literal["train", "dev"]) -> Iterator[Row]:
 
 
 def written_threads(language: str, *, learnt: bool) -> list[Row]:
-    """Half of the model-written threads: those that the post models learn from, or the others.
+    """The model-written threads that the post models learn from, or the others.
 
     From the others, the cascade learns what the scores of unseen posts are like.
     """
     rows = _bundled(Path(language, "threads.jsonl"))
-    return [row for row in rows if zlib.crc32(row["thread_id"].encode()) % 2 == learnt]
+    return [row for row in rows if bool(zlib.crc32(row["thread_id"].encode()) % _UNSEEN_SHARE) == learnt]
 
 
 def quotation_frames(language: str) -> list[tuple[str, str]]:

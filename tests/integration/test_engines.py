@@ -61,7 +61,7 @@ def test_int8_gives_a_row_the_same_result_in_any_batch(wide):
 def test_int8_that_is_quick_but_wrong_on_this_processor_is_refused(wide, tmp_path, monkeypatch):
     multiply = int8._Rewriter.multiply
     monkeypatch.setattr(
-        int8._Rewriter, "multiply", lambda self, x, weights, y: multiply(self, x, 30 * weights, y)
+        int8._Rewriter, "multiply", lambda self, x, weights, *y: multiply(self, x, 30 * weights, *y)
     )
     monkeypatch.setattr(export, "_WORTHWHILE_SPEED_UP", 0)
     assert export.export(wide, tmp_path / "graph.onnx") == "fp32"

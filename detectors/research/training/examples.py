@@ -44,7 +44,7 @@ class Example:
     def of(cls, text: str, labels: Labels, weight: float = 1.0, features: Floats | None = None) -> Self:
         weights = [weight * _IMPORTANCE[signal] * (signal in labels) for signal in Signal]
         for aim in AIMS:  # a teacher names an aim even for a harmless post
-            weights[aim] *= labels.get(Signal.HOSTILE, 1.0)
+            weights[aim] *= labels.get(Signal.HOSTILE) or 1.0
         return cls(text, [labels.get(signal, 0.0) for signal in Signal], weights, features)
 
     @classmethod

@@ -32,8 +32,9 @@ def labels_of(row: Row) -> Labels:
         **{Signal[harm.name]: harm in harms for harm in Harm},
         **{Signal[stance.name]: stance == row.get("stance") for stance in Stance},
     }
-    if level and row.get("aim") in _AIMS:
-        labels |= {signal: signal == _AIMS[row["aim"]] for signal in AIMS}
+    # An opening post is `about` whoever would take the harsh words in its replies, or about nobody.
+    if (level and row.get("aim") in _AIMS) or "about" in row:
+        labels |= {signal: signal == _AIMS.get(row.get("about") or row["aim"]) for signal in AIMS}
     return {
         signal: float(label) for signal, label in labels.items() if signal.name not in row.get("unknown", ())
     }
