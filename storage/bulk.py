@@ -1,6 +1,7 @@
 """Writing many rows with one statement and one parameter."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from pydantic_core import to_json
 from sqlalchemy import Table, TableValuedAlias, Text, bindparam, cast, column, func, select
@@ -24,9 +25,16 @@ def inserter(table: Table, names: Sequence[str]) -> Insert:
 def upserter(table: Table, names: Sequence[str]) -> Insert:
     """The same, but a row replaces the one with its key. Other columns go back to their defaults."""
     statement = inserter(table, names)
-    # Setting a key, even to itself, would block every transaction that adds a row which refers to this one.
-    others = {name: new for name, new in statement.excluded.items() if name not in table.primary_key.columns}
+    others = replacements(statement, table.c.keys())
     return statement.on_conflict_do_update(index_elements=table.primary_key, set_=others)
+
+
+def replacements(statement: Insert, names: Iterable[str]) -> dict[str, Any]:
+    """The new values of these columns, without the key.
+
+    Setting a key, even to itself, would block every transaction that adds a row which refers to this one.
+    """
+    return {name: statement.excluded[name] for name in names if not statement.table.c[name].primary_key}
 
 
 def as_rows(rows: Iterable[object]) -> dict[str, str]:

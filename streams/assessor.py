@@ -21,6 +21,8 @@ from upstander.core.episode import Episode
 from upstander.core.incident import is_quiet
 
 Run = Callable[[Work[Any]], Awaitable[Any]]  # does some work in a transaction
+# A reading of this many posts takes a few milliseconds, and far more in a thread beside the event loop.
+_SHORT = 40
 
 
 class MovedError(Exception):
@@ -88,9 +90,9 @@ class Assessor:
             chapter = await run(load) if place.whole is None else Chapter(0, place.whole)
             if not chapter.posts:
                 raise MovedError
-            reading = await asyncio.to_thread(
-                read or self.builder.read, episode, chapter, plan.rules, always=always
-            )
+            work = partial(read or self.builder.read, episode, chapter, plan.rules, always=always)
+            await asyncio.sleep(0)  # other tasks have their turn between short readings
+            reading = work() if len(chapter.posts) <= _SHORT else await asyncio.to_thread(work)
             readings[place.number] = reading
             summaries[place.number] = reading.summary.model_copy(
                 update={"digest": "" if read else place.digest}

@@ -39,8 +39,10 @@ class Stages:
         starts = np.cumsum([0, *map(len, pieces)])
         rereading = Rereading(self.policy_model, windows, self._read_first(windows), self._read_first)
         logits = rereading.logits
+        logits[[not window for window in windows]] = _NOTHING_SAID
 
-        asked = np.array(self._refer(expit(logits), starts) if self.second else [], np.intp)
+        doubted = self._refer(expit(logits), starts) if self.second else []
+        asked = np.array([i for i in doubted if windows[i]], np.intp)
         referred = np.isin(np.arange(len(texts)), np.searchsorted(starts, asked, "right") - 1)
         if self.second and len(asked):
             weight, known = (
@@ -54,7 +56,6 @@ class Stages:
             logits[unread] = -np.inf
             logits[asked, :known] = weight * second[:, :known] + (1 - weight) * logits[asked, :known]
 
-        logits[[not window for window in windows]] = _NOTHING_SAID
         chances, worst = _gravest(logits, starts)
         language, results = self.first.description.language, {}
         for second_stage, chosen in ((None, ~referred), (self.second, referred)):

@@ -10,19 +10,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from detectors.models.outputs import Floats, Indices
-from detectors.roles.conversation import HABITS, NOBODY, Conversation, at, sum_of_earlier, total
+from detectors.roles.conversation import HABITS, NOBODY, Conversation, at, sums_of_earlier, total
 from detectors.roles.table import Features, Table
 from upstander.core.signals import AIMS, Signal
 
 _TONE = (Signal.HOSTILE, Signal.ABUSE, Signal.DEFEND, Signal.PROTEST, Signal.CHEER)
 _SPEAKERS_IN_CHAT, _SPEAKERS_IN_COMMENTS, _MOST_ADDRESSED = 7, 2, 2
-_NEARBY = (-3, -2, -1, 1, 2)  # posts before and after
+_NEARBY = np.array([-3, -2, -1, 1, 2])[:, None]  # posts before and after
 
 
 def post_features(talk: Conversation) -> Table:
     """A row for each notable post."""
     everything, ones = np.arange(len(talk.posts)), np.ones(len(talk.posts))
-    earlier, own_earlier = sum_of_earlier(talk.thread, ones), sum_of_earlier(talk.author, ones)
+    in_thread, by_author = sums_of_earlier(talk.thread), sums_of_earlier(talk.author)
+    earlier, own_earlier = in_thread(ones), by_author(ones)
     hostile = talk[Signal.HOSTILE]
     previous = np.where(np.diff(talk.thread, prepend=NOBODY) == 0, everything - 1, NOBODY)
     opening = np.where(talk.opening == everything, NOBODY, talk.opening)
@@ -38,10 +39,8 @@ def post_features(talk: Conversation) -> Table:
         "own_thread": talk.author_of(talk.opening) == talk.author,
         "earlier": earlier,
         "own_earlier": own_earlier,
-        "newcomers": sum_of_earlier(talk.thread, own_earlier == 0) / (earlier + 1),
-        "thread_laughs": sum_of_earlier(
-            talk.thread, talk.habits[:, HABITS.index("laughs")] * _is_notable(talk)
-        )
+        "newcomers": in_thread(own_earlier == 0) / (earlier + 1),
+        "thread_laughs": in_thread(talk.habits[:, HABITS.index("laughs")] * _is_notable(talk))
         / (earlier + 2),
     }
     for signal in (*_TONE, *AIMS, Signal.IDENTITY, Signal.DISTRESS):
@@ -49,12 +48,12 @@ def post_features(talk: Conversation) -> Table:
         features[f"opening_{signal.name}"] = at(talk[signal], opening)
     for signal in _TONE:
         features[f"previous_{signal.name}"] = at(talk[signal], previous)
-        features[f"thread_{signal.name}"] = sum_of_earlier(talk.thread, talk[signal]) / (earlier + 2)
-        features[f"own_{signal.name}"] = sum_of_earlier(talk.author, talk[signal]) / (own_earlier + 1)
-    features["thread_DISTRESS"] = sum_of_earlier(talk.thread, talk[Signal.DISTRESS] ** 2)
-    heat = sum_of_earlier(talk.thread, hostile) + 1
+        features[f"thread_{signal.name}"] = in_thread(talk[signal]) / (earlier + 2)
+        features[f"own_{signal.name}"] = by_author(talk[signal]) / (own_earlier + 1)
+    features["thread_DISTRESS"] = in_thread(talk[Signal.DISTRESS] ** 2)
+    heat = in_thread(hostile) + 1
     for signal in AIMS:
-        features[f"thread_{signal.name}"] = sum_of_earlier(talk.thread, hostile * talk[signal]) / heat
+        features[f"thread_{signal.name}"] = in_thread(hostile * talk[signal]) / heat
     return Table.of(features).take(talk.notable)
 
 
@@ -165,7 +164,7 @@ def whole_thread_features(talk: Conversation, pairs: Pairs, shares: Floats) -> F
     taken, heat = total(target, weight, talk.targets)[target] - weight, np.bincount(thread, weight)[thread]
     count = talk.by_author(np.ones(len(talk.posts)))
     size = len(talk.posts)
-    nearby = [sum_where(post, target, weight, post + step, target) for step in _NEARBY]
+    nearby = sum_where(post, target, weight, post + _NEARBY, target)
     features = {
         "guess": shares,
         "taken": taken,
@@ -173,7 +172,7 @@ def whole_thread_features(talk: Conversation, pairs: Pairs, shares: Floats) -> F
         "sent": sum_where(author, target, weight, author, target) - weight,
         "returned": sum_where(author, target, weight, target, author),
         "parent_guess": sum_where(post, target, shares, talk.parent[post], target),
-        "nearby": np.sum(nearby, axis=0),
+        "nearby": nearby.sum(0),
         "own_taken_share": total(target, weight, talk.targets)[author] / (heat + 0.5),
         "their_posts": count[target],
         "own_posts": count[author],
@@ -197,8 +196,8 @@ def whole_thread_features(talk: Conversation, pairs: Pairs, shares: Floats) -> F
 
 def sum_where(first: Indices, second: Indices, values: Floats, firsts: Indices, seconds: Indices) -> Floats:
     """For each of `firsts` and `seconds`, the sum of the values that have that `first` and `second`."""
-    keys, groups = np.unique((first << 32) + second, return_inverse=True)
-    asked = (firsts << 32) + seconds
-    places = np.searchsorted(keys, asked)
-    found = np.append(keys, np.iinfo(np.intp).min)[places] == asked
-    return np.asarray(total(groups, values, len(keys) + 1)[places] * found)
+    keys, asked = (first << 32) + second, (firsts << 32) + seconds
+    known = np.sort(keys)
+    places = known.searchsorted(asked)
+    found = known.searchsorted(asked, "right") > places
+    return np.asarray(total(known.searchsorted(keys), values, len(keys) + 1)[places] * found)

@@ -154,7 +154,7 @@ def style_features(attacks: Attacks) -> Features:
     personal = talk.sort_of(attacks.pairs.target) == SORTS.index(Aim.PARTICIPANT)
 
     def leaning(values: Floats) -> Floats:
-        return talk.by_author(values - values.mean()) / (count + _PRIOR_POSTS)
+        return talk.by_author(values - values.sum() / len(values)) / (count + _PRIOR_POSTS)
 
     features = {
         "own_posts": count,

@@ -1,6 +1,6 @@
 """An episode's posts as arrays: who wrote each, what it answers, whom it names and what it says."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -107,7 +107,7 @@ def at(values: NDArray[Any], posts: Indices) -> Floats:
 
 
 def total(groups: Indices, values: NDArray[Any] | None, size: int) -> Floats:
-    return np.bincount(groups, values, size).astype(float)
+    return np.bincount(groups, values, size).astype(float, copy=False)
 
 
 def highest(groups: Indices, values: Floats, size: int, count: int = 1) -> Floats:
@@ -126,10 +126,14 @@ def highest(groups: Indices, values: Floats, size: int, count: int = 1) -> Float
     return found
 
 
-def sum_of_earlier(groups: Indices, values: NDArray[Any]) -> Floats:
-    """For each item, the sum over the earlier ones of its group."""
-    order = np.argsort(groups, kind="stable")
-    before = np.cumsum(values[order]) - values[order]
-    sums = np.empty(len(order))
-    sums[order] = before - before[np.searchsorted(groups[order], groups[order])]
-    return sums.round(6)  # so that other groups' posts leave no trace
+def sums_of_earlier(groups: Indices) -> Callable[[NDArray[Any]], Floats]:
+    """Takes a value for each item, and gives each the sum over the earlier ones of its group."""
+    order = groups.argsort(kind="stable")
+    starts, places = groups[order].searchsorted(groups), order.argsort()
+
+    def sums(values: NDArray[Any]) -> Floats:
+        ordered = values[order].astype(float)
+        before = ordered.cumsum() - ordered
+        return np.asarray(before[places] - before[starts]).round(6)  # so that other groups leave no trace
+
+    return sums

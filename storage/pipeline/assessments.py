@@ -9,6 +9,7 @@ from sqlalchemy import Text, bindparam, func, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.alerts import announcements
+from storage.database import among
 from storage.pipeline import episodes, merges, outbox, user_reports
 from storage.pipeline.contents import Contents
 from storage.review import decisions, search
@@ -27,7 +28,7 @@ _ID = bindparam("this", type_=Text)
 _MINE = evidence.c.incident_id == incidents.c.id
 _RECENT = func.coalesce(evidence.c.arrived_at, evidence.c.created_at) > func.now() - GROWTH_WINDOW
 _GROWTH = select(func.count()).where(_MINE, _RECENT, IS_ATTACK).scalar_subquery()
-_ATTACKERS = select(participants.c.author_id).where(participants.c.incident_id == _ID, ROLE.in_(ATTACKERS))
+_ATTACKERS = select(participants.c.author_id).where(participants.c.incident_id == _ID, among(ROLE, ATTACKERS))
 _SET = update(incidents).where(incidents.c.id == _ID).values(assessed_at=func.now())
 _SET_AND_COUNT = _SET.values(
     languages=func.array(select(evidence.c.language).where(_MINE).distinct().scalar_subquery()),

@@ -20,7 +20,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import array, insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.bulk import as_rows, inserter, records
+from storage.bulk import as_rows, inserter, records, replacements
 from storage.database import among
 from storage.review.search import CHAPTER_PLACES
 from storage.tables import evidence, participants, posts, user_reports
@@ -53,7 +53,7 @@ def _upsert_evidence() -> Any:
     )
     new = statement.excluded
     changed = tuple_(*evidence.c[_SAID]).is_distinct_from(tuple_(*(new[name] for name in _SAID)))
-    values = {name: new[name] for name in _ASSESSED} | {
+    values = replacements(statement, _ASSESSED) | {
         "version": case((changed, new.version), else_=evidence.c.version)
     }
     return statement.on_conflict_do_update(index_elements=evidence.primary_key, set_=values)

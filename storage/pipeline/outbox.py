@@ -25,7 +25,7 @@ _FIRST_DUE = (
     .with_for_update(skip_locked=True)
 )
 _TAKE = delete(outbox).where(outbox.c.id.in_(_FIRST_DUE)).returning(outbox)
-_ADD = insert(outbox)
+_ADD = insert(outbox).inline()
 
 
 @dataclass(frozen=True)

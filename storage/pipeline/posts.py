@@ -20,7 +20,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.bulk import as_rows, inserter
+from storage.bulk import as_rows, inserter, replacements
 from storage.database import among
 from storage.review.incidents import IS_ATTACK
 from storage.tables import evidence, incidents, posts, versions
@@ -35,7 +35,7 @@ SCORED = select(*(posts.c[name] for name in _FIELDS))
 _ADD = inserter(posts, _FIELDS)
 _SAVE = _ADD.on_conflict_do_update(
     index_elements=posts.primary_key,
-    set_={name: _ADD.excluded[name] for name in _FIELDS} | {"context_since": func.now()},
+    set_=replacements(_ADD, _FIELDS) | {"context_since": func.now()},
 )
 _BY_INDEX = select(*(func.set_config(name, "off", True) for name in ("enable_seqscan", "jit")))
 

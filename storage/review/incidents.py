@@ -17,6 +17,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from storage.database import among
 from storage.tables import episodes, evidence, incidents, participants, posts
 from upstander.core.incident import ALERT_ITEMS, POST_FIELDS, Evidence, Incident, Participant, Role, person
 from upstander.core.policy import ABUSE, NONE
@@ -32,7 +33,7 @@ IN_ORDER = (evidence.c.created_at, evidence.c.arrival)
 # A correction settles what was unclear, and only a victim is provoked.
 MEMBER_MARKS = (
     (participants.c.unclear & participants.c.correction.is_(None)).label("unclear"),
-    (participants.c.provoked & ROLE.in_([Role.VICTIM])).label("provoked"),
+    (participants.c.provoked & (ROLE == Role.VICTIM)).label("provoked"),
     participants.c.at_risk,
 )
 HARMLESS: dict[str, object] = {"flagged": False, "threat": False, "hostility": NONE, "harms": ()}
@@ -106,13 +107,13 @@ _PEOPLE = (
 )
 _EVERYBODY = _PEOPLE.order_by(ROLE_ORDER, participants.c.position)
 _INVOLVED = (
-    _PEOPLE.where(ROLE.not_in([Role.BYSTANDER]) | participants.c.at_risk | MEMBER_MARKS[0])
-    .order_by(ROLE.not_in([Role.VICTIM]), ~participants.c.at_risk, ROLE_ORDER, participants.c.position)
+    _PEOPLE.where((ROLE != Role.BYSTANDER) | participants.c.at_risk | MEMBER_MARKS[0])
+    .order_by(ROLE != Role.VICTIM, ~participants.c.at_risk, ROLE_ORDER, participants.c.position)
     .limit(ALERT_ITEMS)
 )
 _POSTS = select(*post_columns(POST_FIELDS)).join_from(posts, evidence).where(evidence.c.incident_id == _THIS)
 _SPARED = select(func.coalesce(participants.c.author_id, participants.c.post_id)).where(
-    participants.c.incident_id == _THIS, ROLE.in_(SPARED)
+    participants.c.incident_id == _THIS, among(ROLE, SPARED)
 )
 # What a victim or a defender said back is no part of the harm, unless a moderator has ruled that it is abuse.
 _SAID_BACK = func.coalesce(evidence.c.author_id, evidence.c.post_id).in_(_SPARED) & evidence.c.abusive.is_(

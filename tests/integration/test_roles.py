@@ -20,7 +20,7 @@ from detectors.research.training.roles import Sample, fit
 from detectors.research.training.trees import as_onnx
 from detectors.roles import cascade
 from detectors.roles.assignment import assign_roles
-from detectors.roles.conversation import Conversation, highest, sum_of_earlier
+from detectors.roles.conversation import Conversation, highest, sums_of_earlier
 from detectors.roles.model import CascadeModel
 from detectors.roles.names import Names
 from detectors.roles.text_roles import PARTS, TextRoleModel
@@ -305,7 +305,7 @@ def test_a_later_post_does_not_renumber_those_who_were_only_addressed():
 @given(st.lists(st.tuples(st.integers(0, 3), st.integers(0, 9)), min_size=1))
 def test_sums_and_ranks_by_group_equal_the_plain_loops(items):
     groups, values = np.array(items).T
-    assert sum_of_earlier(groups, values).tolist() == [
+    assert sums_of_earlier(groups)(values).tolist() == [
         sum(v for h, v in items[:i] if h == g) for i, (g, _) in enumerate(items)
     ]
     ranked = [[*sorted((v for h, v in items if h == g), reverse=True), 0, 0][:2] for g in range(4)]

@@ -75,6 +75,18 @@ def test_detection_does_not_wait_for_a_first_assessment_that_is_being_stored(dat
     assert run(database_url, scenario)
 
 
+def test_saving_a_post_again_does_not_hold_up_its_use_as_evidence(database_url):
+    async def scenario(database):
+        posts = attack(Script(), "t", "ana", "troll")
+        await database.run_with_retry(partial(commit, scored=posts, sent={}))
+        async with database.transaction() as saving, database.transaction() as citing:
+            await committing.posts.save(saving, posts)
+            locked = await citing.exec_driver_sql("SELECT id FROM posts FOR KEY SHARE NOWAIT")
+            return len(locked.all()) == len(posts)
+
+    assert run(database_url, scenario)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_eight_workers_with_tangled_batches_store_what_one_would(database_url, builder, seed):
     script, random = Script(), Random(seed)

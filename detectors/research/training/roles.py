@@ -5,7 +5,8 @@ import logging
 import re
 import zlib
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -93,9 +94,19 @@ def train_roles(data: Path, out: Path, settings: Settings) -> CascadeDescription
 
     So those threads are also shown as the first stage alone scores them, with mistakes more like a user's.
     """
-    rough = samples_of(data, Detector(settings.model_copy(update={"compact_only": True})))
-    learnt = [s for s in rough if s.fitted and not (s.unseen or s.only or s.thread.corpus.endswith("/lone"))]
-    return fit(samples_of(data, Detector(settings)) + learnt, out)
+    samples = samples_of(data, Detector(settings))
+    return fit(samples + roughly_scored(samples, settings), out)
+
+
+def roughly_scored(samples: Sequence[Sample], settings: Settings) -> list[Sample]:
+    """The threads that the post models learnt from, as the first stage alone scores them."""
+    learnt = [
+        s.thread for s in samples if s.fitted and not (s.unseen or s.only or "/lone" in s.thread.corpus)
+    ]
+    posts = [Post.model_validate(row) for thread in learnt for row in thread.rows]
+    first_stage = Detector(settings.model_copy(update={"compact_only": True}))
+    scored = first_stage.score(posts, "Scoring with the first stage", explain=False)
+    return [Sample(replace(thread, posts=[*islice(scored, len(thread.rows))])) for thread in learnt]
 
 
 def samples_of(data: Path, detector: Detector) -> list[Sample]:
