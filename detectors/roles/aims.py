@@ -40,8 +40,7 @@ def post_features(talk: Conversation) -> Table:
         "earlier": earlier,
         "own_earlier": own_earlier,
         "newcomers": in_thread(own_earlier == 0) / (earlier + 1),
-        "thread_laughs": in_thread(talk.habits[:, HABITS.index("laughs")] * _is_notable(talk))
-        / (earlier + 2),
+        "thread_laughs": in_thread(talk.habit("laughs") * _is_notable(talk)) / (earlier + 2),
     }
     for signal in (*_TONE, *AIMS, Signal.IDENTITY, Signal.DISTRESS):
         features[f"parent_{signal.name}"] = at(talk[signal], talk.parent)
@@ -50,6 +49,14 @@ def post_features(talk: Conversation) -> Table:
         features[f"previous_{signal.name}"] = at(talk[signal], previous)
         features[f"thread_{signal.name}"] = in_thread(talk[signal]) / (earlier + 2)
         features[f"own_{signal.name}"] = by_author(talk[signal]) / (own_earlier + 1)
+    personal = talk.signals[:, AIMS].sum(1)  # low for a post about a pest, a pet or a thing
+    features |= {
+        "personal": personal,
+        "parent_personal": at(personal, talk.parent),
+        "opening_personal": at(personal, opening),
+        "first_personal": np.where(earlier > 0, in_thread(personal * (earlier == 0)), np.nan),
+        "thread_fond": in_thread(talk.habit("fond") * _is_notable(talk)) / (earlier + 2),
+    }
     features["thread_DISTRESS"] = in_thread(talk[Signal.DISTRESS] ** 2)
     heat = in_thread(hostile) + 1
     for signal in AIMS:
@@ -190,6 +197,7 @@ def whole_thread_features(talk: Conversation, pairs: Pairs, shares: Floats) -> F
     speaker, following = np.divmod(spoken[np.searchsorted(spoken, target * size + post)], size)
     following = np.where(speaker == target, following, NOBODY)
     features["their_next_in"] = at(np.arange(len(talk.posts)), following) - post
+    features["their_next_laughs"] = at(talk.habit("laughs"), following)
     features["their_next_answers"] = at(talk.parent, following) == post
     return features | {f"their_next_{signal.name}": at(talk[signal], following) for signal in _TONE}
 

@@ -10,7 +10,7 @@ from detectors.roles.aims import Pairs, sum_where
 from detectors.roles.conversation import ANONYMOUS, HABITS, NOBODY, Conversation, at, highest, total
 from detectors.roles.table import Features, Table
 from upstander.core.policy import Aim, Harm
-from upstander.core.signals import STANCES, Signal
+from upstander.core.signals import AIMS, STANCES, Signal
 
 SORTS = list(Aim)
 _PRIOR_POSTS = 3  # a person's averages start from everybody's, as if they had this many typical posts
@@ -138,9 +138,11 @@ def overview(attacks: Attacks) -> dict[str, float]:
         "posts": len(talk.posts),
         "posts_each": len(talk.posts) / len(talk.people),
         "replies": float((talk.parent != NOBODY).mean()),
+        "fondness": float(talk.habit("fond").mean()),
+        **{f"opening_{signal.name}": at(talk[signal], talk.opening[:1])[0] for signal in AIMS},
         "inbox": float((talk.inbox != NOBODY).mean()),
         "mean_abuse": float(attacks.abusive.mean()),
-        "laughter": float(talk.habits[:, HABITS.index("laughs")].mean()),
+        "laughter": float(talk.habit("laughs").mean()),
         **{f"share_{sort}": share for sort, share in zip(SORTS, by_sort, strict=True)},
         **{f"any_{signal.name}": talk[signal].max() for signal in (*STANCES, Signal.DISTRESS)},
         **{f"all_{signal.name}": talk[signal].sum() for signal in STANCES},
@@ -168,6 +170,7 @@ def style_features(attacks: Attacks) -> Features:
         "gave_personal_abuse": attacks.given(attacks.abuse * personal),
         "gave_hostility": attacks.given(attacks.of(Signal.HOSTILE)),
         "own_worst": highest(talk.author, attacks.abusive, size)[0],
+        "own_warmth": talk.by_author(np.maximum(talk.habit("laughs"), talk.habit("fond"))) / (count + 1),
         "leans_abuse": leaning(attacks.abusive),
         **{f"leans_{name}": leaning(values) for name, values in zip(HABITS, talk.habits.T, strict=True)},
     }

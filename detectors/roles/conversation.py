@@ -29,6 +29,10 @@ _HABITS = {
     "mentions": pattern(r"@"),
     "asks": pattern(r"\?"),
     "denies": pattern(r"[不没]|\b(not|no|nothing)\b|n't"),
+    "says_it": pattern(r"它|\b(it|its)\b"),
+    "fond": pattern(
+        r"爱你|想你|么么|宝贝|可爱|抱抱|\b(love (you|u|ya)|miss (you|u)|ily|xx+)\b|[❤💕💖💗😘🥰😍]"
+    ),
     "laughs": pattern(r"哈哈|笑死|ha ?ha|ahah|\b(lol|lmf?ao|xd)|[😂🤣😭💀]"),
 }
 HABITS = tuple(_HABITS)
@@ -78,6 +82,9 @@ class Conversation:
 
     def __getitem__(self, signal: Signal) -> Floats:
         return self.signals[:, signal]
+
+    def habit(self, name: str) -> Floats:
+        return self.habits[:, HABITS.index(name)]
 
     def outside(self, thread: int) -> range:
         start = len(self.people) + len(OUTSIDE) * thread

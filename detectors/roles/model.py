@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Literal, Self, TypeVar
 
@@ -10,7 +11,7 @@ from scipy.special import expit
 
 from detectors.engines.runtime import Session, session_of
 from detectors.models.description import Calibration, Strict, read_description
-from detectors.models.outputs import Floats
+from detectors.models.outputs import Floats, Indices
 from detectors.roles.cascade import Question
 from upstander.core.errors import UpstanderError
 
@@ -63,11 +64,19 @@ class CascadeModel:
                 return result
 
     def _chances(self, question: Question) -> Floats:
-        if self.features.get(question.name) != question.table.names:
+        if (columns := _columns(question.table.names, self.features.get(question.name))) is None:
             raise UpstanderError(
                 f"{self.description.version} was trained on other features; run `upstander train roles` again"
             )
         if not len(question.subjects):
             return np.zeros(0)
-        log_odds = self.trees[question.name].run(None, {ROWS: question.table.rows})[0][:, 0]
+        log_odds = self.trees[question.name].run(None, {ROWS: question.table.rows[:, columns]})[0][:, 0]
         return calibrated(log_odds, self.description.questions[question.name])
+
+
+@cache
+def _columns(given: tuple[str, ...], learnt: tuple[str, ...] | None) -> Indices | slice | None:
+    """A cascade that was trained before a feature was added goes on without it."""
+    if learnt == given:
+        return slice(None)
+    return np.array([*map(given.index, learnt)]) if learnt and set(learnt) <= set(given) else None

@@ -98,6 +98,7 @@ def test_a_repeated_text_is_not_put_to_a_model_again(compact, monkeypatch):
 def test_every_post_can_have_a_second_opinion(detector):
     stages = replace(detector.stages("zh"), refer_all=True)
     assert stages.judge(["谢谢分享"])[0].verdict.model.endswith(stages.second.description.version)
+    assert "+" not in stages.judge([""])[0].verdict.model  # there is nothing to have an opinion of
 
 
 def test_flag_carries_its_words_and_every_score_its_model(detector):

@@ -20,9 +20,11 @@ from detectors.research.training.roles import Sample, fit
 from detectors.research.training.trees import as_onnx
 from detectors.roles import cascade
 from detectors.roles.assignment import assign_roles
+from detectors.roles.cascade import Question
 from detectors.roles.conversation import Conversation, highest, sums_of_earlier
 from detectors.roles.model import CascadeModel
 from detectors.roles.names import Names
+from detectors.roles.table import Table
 from detectors.roles.text_roles import PARTS, TextRoleModel
 from detectors.scan import scan
 from tests.support.feeds import Script
@@ -337,6 +339,20 @@ def test_a_cascade_trains_and_its_folder_serves(compact, tmp_path):
     (tmp_path / "roles/victim.onnx").write_bytes(b"{")
     with pytest.raises(UpstanderError, match=r"victim\.onnx is missing or damaged"):
         CascadeModel.load(tmp_path / "roles")
+
+
+def test_a_stored_cascade_ignores_a_new_feature_and_says_when_one_has_gone(builder):
+    def chances(names):
+        def asking():
+            features = {name: np.array([len(name) / 20, 0.9]) for name in names}
+            return (yield Question("abuse", Table.of(features), np.arange(2)))
+
+        return builder.model.answer(asking()).tolist()
+
+    learnt = builder.model.features["abuse"]
+    assert chances(["new", *reversed(learnt)]) == chances(learnt)
+    with pytest.raises(UpstanderError, match="trained on other features"):
+        chances(learnt[1:])
 
 
 def test_a_roles_folder_of_format_1_still_has_a_say(tmp_path, builder):
