@@ -21,8 +21,6 @@ from upstander.core.episode import Episode
 from upstander.core.incident import is_quiet
 
 Run = Callable[[Work[Any]], Awaitable[Any]]  # does some work in a transaction
-# A reading of this many posts takes a few milliseconds, and far more in a thread beside the event loop.
-_SHORT = 40
 
 
 class MovedError(Exception):
@@ -43,8 +41,9 @@ class Plan:
 
 
 class Assessor:
-    def __init__(self, builder: IncidentBuilder, *, quiet_alerts: bool = False) -> None:
-        self.builder, self._communities = builder, Communities()
+    def __init__(self, builder: IncidentBuilder, *, quiet_alerts: bool = False, inline: bool = False) -> None:
+        """With `inline`, a quick reading runs on the event loop. In a thread it would cost far more."""
+        self.builder, self._communities, self._inline = builder, Communities(), inline
         self.save = partial(assessments.save, is_news=self.is_news, quiet_alerts=quiet_alerts)
 
     async def plans(
@@ -91,8 +90,9 @@ class Assessor:
             if not chapter.posts:
                 raise MovedError
             work = partial(read or self.builder.read, episode, chapter, plan.rules, always=always)
-            await asyncio.sleep(0)  # other tasks have their turn between short readings
-            reading = work() if len(chapter.posts) <= _SHORT else await asyncio.to_thread(work)
+            await asyncio.sleep(0)  # other tasks have their turn between quick readings
+            quick = self._inline and self.builder.is_quick(chapter)
+            reading = work() if quick else await asyncio.to_thread(work)
             readings[place.number] = reading
             summaries[place.number] = reading.summary.model_copy(
                 update={"digest": "" if read else place.digest}

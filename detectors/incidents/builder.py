@@ -22,6 +22,7 @@ from upstander.core.post import ScoredPost
 from upstander.core.settings import Settings
 
 _USUAL = Rules()
+_FEW_POSTS, _FEW_CHARACTERS = 40, 5000
 _SURELY = 1000.0  # a margin at which an incident opens at any sensitivity
 
 
@@ -93,6 +94,12 @@ class IncidentBuilder:
         if not (required or any(kind in rules.community.opening_kinds for kind in kinds)):
             return Reading(screened.summary.model_copy(update={"margin": 0.0}))
         return replace(reading, summary=reading.summary.model_copy(update={"margin": margin}))
+
+    def is_quick(self, chapter: Chapter) -> bool:
+        """Whether reading it takes only a few milliseconds."""
+        posts = [*chapter.earlier, *chapter.posts]
+        short = len(posts) <= _FEW_POSTS and sum(len(post.text) for post in posts) <= _FEW_CHARACTERS
+        return short and not self._text_models
 
     def would_open(
         self, episode: Episode, new: Sequence[ScoredPost], earlier: Collection[ScoredPost], rules: Rules

@@ -31,7 +31,7 @@ _HABITS = {
     "denies": pattern(r"[不没]|\b(not|no|nothing)\b|n't"),
     "says_it": pattern(r"它|\b(it|its)\b"),
     "fond": pattern(
-        r"爱你|想你|么么|宝贝|可爱|抱抱|\b(love (you|u|ya)|miss (you|u)|ily|xx+)\b|[❤💕💖💗😘🥰😍]"
+        r"爱你|想你[了啦]|么么|宝贝|可爱|抱抱|\b(love (you|u|ya)|miss (you|u)|ily|xx)\b|[❤💕💖💗😘🥰😍]"
     ),
     "laughs": pattern(r"哈哈|笑死|ha ?ha|ahah|\b(lol|lmf?ao|xd)|[😂🤣😭💀]"),
 }

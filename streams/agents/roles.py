@@ -34,7 +34,7 @@ class Roles:
         quiet_alerts: bool = False,
     ) -> None:
         self._database, self._on_commit = database, on_commit
-        self._assessor = Assessor(builder, quiet_alerts=quiet_alerts)
+        self._assessor = Assessor(builder, quiet_alerts=quiet_alerts, inline=True)
         self._places = asyncio.Semaphore(_AT_ONCE)
         self._alone = asyncio.Lock()
         self._turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()

@@ -1,8 +1,10 @@
 """The fast engines: that they are right, and that a wrong one never serves."""
 
+import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,6 +22,7 @@ from detectors.models.catalogue import BUNDLED
 from detectors.models.description import Architecture, Description
 from detectors.models.plain import PlainModel
 from detectors.research.training.classifier import save
+from detectors.text.preparation import prepare
 from upstander.core.errors import UpstanderError
 from upstander.core.settings import Settings
 
@@ -45,7 +48,8 @@ def wide(workshop, tmp_path_factory):
 @pytest.mark.parametrize("name", ["zh-compact", "zh-base", "en-compact", "en-base"])
 def test_bundled_models_are_exported_and_agree_with_fp32_on_rows_that_the_check_never_saw(name):
     fast, plain = load_model(BUNDLED / name, Settings(device="cpu")), PlainModel.load(BUNDLED / name, CPU)
-    rows = sample_rows(plain, "train")
+    cases = (Path(__file__).parents[1] / "samples/reading.jsonl").read_text().splitlines()
+    rows = plain.tokens([prepare(json.loads(case)["text"], name[:2]) for case in cases[::2]])
     assert isinstance(fast.engine, OnnxEngine)
     assert agrees(fast.engine(rows), plain.engine(rows))
     assert fast.tokens(["Hello 你好"]) == plain.tokens(["Hello 你好"])

@@ -30,6 +30,7 @@ from detectors.scan import scan
 from tests.support.feeds import Script
 from tests.support.strategies import feeds
 from upstander import Post, Settings
+from upstander.core.assessment import Chapter
 from upstander.core.errors import UpstanderError
 from upstander.core.incident import ATTACKERS
 
@@ -378,4 +379,6 @@ def test_a_roles_folder_of_format_1_still_has_a_say(tmp_path, builder):
     for author in ("ben", "ben", "cai"):
         script.say(author, 0.9, target_id="ana")
     [ours], [theirs] = (scan(script.posts, b) for b in (builder, IncidentBuilder(Settings(models=tmp_path))))
+    chapter = Chapter(0, script.posts)
+    assert builder.is_quick(chapter) and not IncidentBuilder(Settings(models=tmp_path)).is_quick(chapter)
     assert roles(theirs)["ana"] == "victim" and theirs.participants != ours.participants

@@ -137,7 +137,8 @@ def _taught(source: Source, texts: Sequence[str], language: str, teacher: Teache
             f"The recipe takes labels for {source.file} from a teacher: pass --teacher FOLDER"
         )
     results = teacher([prepare(text, language) for text in texts])
+    chances = expit(results[:, :OUTPUTS]).round(4).clip(1e-4).tolist()  # only a label is ever exactly 0
     return [
-        (text, dict(zip(Signal, expit(result[:OUTPUTS]).round(4).tolist(), strict=True)), result[OUTPUTS:])
-        for text, result in zip(texts, results, strict=True)
+        (text, dict(zip(Signal, some, strict=True)), features)
+        for text, some, features in zip(texts, chances, results[:, OUTPUTS:], strict=True)
     ]

@@ -9,6 +9,7 @@ from upstander.core.signals import AIMS, STANCES, Signal
 
 Labels = Mapping[Signal, float]  # a signal that is left out is unknown
 _AIMS = dict(zip(Aim, (Signal.AT_ADDRESSEE, *AIMS), strict=True))
+_NOBODY = "nobody"
 _HARMS = [Signal[harm.name] for harm in Harm]
 _ABUSIVE = [Signal.ABUSE, Signal.SEVERE, Signal.SEVERE_THREAT]
 NO_THREAT: Labels = {Signal.SEVERE_THREAT: 0.0}
@@ -33,8 +34,8 @@ def labels_of(row: Row) -> Labels:
         **{Signal[stance.name]: stance == row.get("stance") for stance in Stance},
     }
     # An opening post is `about` whoever would take the harsh words in its replies, or about nobody.
-    if (level and row.get("aim") in _AIMS) or "about" in row:
-        labels |= {signal: signal == _AIMS.get(row.get("about") or row["aim"]) for signal in AIMS}
+    if (aim := row.get("aim" if level else "about")) in _AIMS or aim == _NOBODY:
+        labels |= {signal: signal == _AIMS.get(aim) for signal in AIMS}
     return {
         signal: float(label) for signal, label in labels.items() if signal.name not in row.get("unknown", ())
     }

@@ -100,9 +100,8 @@ def train_roles(data: Path, out: Path, settings: Settings) -> CascadeDescription
 
 def roughly_scored(samples: Sequence[Sample], settings: Settings) -> list[Sample]:
     """The threads that the post models learnt from, as the first stage alone scores them."""
-    learnt = [
-        s.thread for s in samples if s.fitted and not (s.unseen or s.only or "/lone" in s.thread.corpus)
-    ]
+    whole = (s.thread for s in samples if s.fitted and not (s.unseen or s.only))
+    learnt = [thread for thread in whole if not thread.corpus.endswith("/lone")]
     posts = [Post.model_validate(row) for thread in learnt for row in thread.rows]
     first_stage = Detector(settings.model_copy(update={"compact_only": True}))
     scored = first_stage.score(posts, "Scoring with the first stage", explain=False)
