@@ -8,7 +8,7 @@ from detectors.incidents.corrections import with_flags
 from detectors.incidents.findings import describe, without_roles
 from detectors.models.catalogue import find, own
 from detectors.roles import cascade
-from detectors.roles.assignment import assign_roles, has_sure_threat, serial_attacks
+from detectors.roles.assignment import assign_roles, has_sent_threat, serial_attacks
 from detectors.roles.conversation import Conversation
 from detectors.roles.model import CascadeModel
 from detectors.roles.quotations import harmless, without_repeats
@@ -73,7 +73,7 @@ class IncidentBuilder:
         chance, attacks = self.model.answer(cascade.screen(talk))
         flagged = any(post.flagged for post in talk.posts)  # a moderator needs something to look at
         distress = any(post.distress for post in talk.posts)
-        sure = serial_attacks(attacks) or has_sure_threat(attacks)
+        sure = serial_attacks(attacks) or has_sent_threat(attacks)
         margin = _SURELY if sure else _odds(chance) / _odds(self.model.threshold("incident"))
         opens = flagged and margin >= MARGINS[rules.community.sensitivity]
         required = always or episode.opened or bool(episode.reasons)

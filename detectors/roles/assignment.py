@@ -45,11 +45,11 @@ def serial_attacks(attacks: Attacks) -> Abused:
     return {author: victims for author, victims in found.items() if len(victims) >= _MANY_VICTIMS}
 
 
-def has_sure_threat(attacks: Attacks) -> bool:
-    """Whether somebody was sent what is very likely a severe threat. Trees can take that for banter."""
+def has_sent_threat(attacks: Attacks) -> bool:
+    """Whether somebody was sent a severe threat. Trees can take one with a middling score for banter."""
     threats = np.array([post.threat for post in attacks.talk.posts])[attacks.pairs.post]
     sent = attacks.pairs.target == attacks.talk.inbox[attacks.pairs.post]
-    return bool((threats & sent & (attacks.of(Signal.SEVERE_THREAT) >= _SURE)).any())
+    return bool((threats & sent & (attacks.shares >= _LIKELY)).any())
 
 
 def _attacks_on(attacks: Attacks, people: Container[str]) -> Abused:

@@ -132,13 +132,8 @@ READING = [
 ]
 
 
-KNOWN_FAULTS = {"spelling 17": "zh-base takes 楼下的垃圾分类 for an insult"}
-
-
 @pytest.mark.parametrize("case", READING, ids=[case["id"] for case in READING])
-def test_nothing_switches_reading_off(detector, case, request):
-    if fault := KNOWN_FAULTS.get(case["id"]):
-        request.applymarker(pytest.mark.xfail(reason=fault))
+def test_nothing_switches_reading_off(detector, case):
     [verdict] = detector.score_texts([case["text"]], case.get("language"))
     right = {
         "flag": verdict.flagged,

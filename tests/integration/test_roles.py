@@ -96,6 +96,14 @@ def test_one_severe_post_is_critical(incidents, text, harm):
     assert incident.severity == "critical" and harm in incident.harms
 
 
+def test_every_threat_that_is_sent_to_somebody_is_critical_however_unsure(detector, builder):
+    texts = [row["text"] for row in bundled.written("en", "dev") if row.get("aim") == "you"][::3]
+    posts = [Post(id=str(i), text=text, author_id=f"a{i}", target_id=f"b{i}") for i, text in enumerate(texts)]
+    threats = [post for post in detector.score(posts, "Scoring") if post.threat]
+    assert min(post.score for post in threats) < 0.7
+    assert [incident.severity for incident in scan(threats, builder)] == ["critical"] * len(threats)
+
+
 def test_somebody_mobbed_for_a_rude_post_is_the_victim_and_provoked(incidents):
     [incident] = incidents(
         "ana: anyone who shops at discount stores is lazy trash, get a real job",
