@@ -1,7 +1,8 @@
 """Running an exported network in ONNX Runtime."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -39,14 +40,21 @@ class OnnxEngine:
         self._session, self._batch_tokens = session_of(graph), batch_tokens
 
     def __call__(self, rows: Rows) -> Floats:
-        return in_batches(self._batch, rows, self._batch_tokens, _threads().map)
+        return in_batches(self._run, rows, self._batch_tokens)
 
     def values(self, rows: Rows, names: list[str] | None = None) -> Any:
-        return self._session.run(names, dict(zip(INPUTS, pad(rows), strict=True)))
+        return self._session.run(names, _inputs(rows))
 
-    def _batch(self, rows: Rows) -> Floats:
-        results: Floats = self.values(rows)[0]
-        return results
+    def _run(self, batches: Iterable[Rows]) -> list[Floats]:
+        """The caller pads them all and wakes once, so the scoring threads seldom need Python's lock."""
+        padded = [*map(_inputs, batches)]
+        running = [_threads().submit(self._session.run, None, inputs) for inputs in padded]
+        wait(running)
+        return [future.result()[0] for future in running]
+
+
+def _inputs(rows: Rows) -> dict[str, Any]:
+    return dict(zip(INPUTS, pad(rows), strict=True))
 
 
 @cache

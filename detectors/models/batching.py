@@ -1,6 +1,6 @@
 """Grouping token rows into padded batches of similar length."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
 
 import numpy as np
@@ -36,10 +36,8 @@ def pad(rows: Rows, length: int = 0) -> Padded:
     return tokens, mask
 
 
-def in_batches(
-    run: Callable[[Rows], Floats], rows: Rows, tokens: int, each: Callable[..., Iterator[Floats]] = map
-) -> Floats:
-    """`run` on batches that suit a CPU, with the results in the rows' own order."""
+def in_batches(run: Callable[[Iterator[Rows]], Iterable[Floats]], rows: Rows, tokens: int) -> Floats:
+    """`run` gives the results of batches that suit a CPU. They are returned in the rows' own order."""
     batches = list(by_length([len(row) for row in rows], tokens, _MOST_PADDING))
-    results = np.concatenate([*each(run, ([rows[i] for i in batch] for batch in batches))], dtype=np.float64)
+    results = np.concatenate([*run([rows[i] for i in batch] for batch in batches)], dtype=np.float64)
     return results[np.argsort(np.concatenate(batches))]

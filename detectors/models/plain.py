@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -48,7 +49,8 @@ class PlainModel(Model):
     def __init__(
         self, description: Description, network: Network, tokenizer: Tokenizer, device: torch.device
     ) -> None:
-        super().__init__(description, tokenizer, lambda rows: in_batches(self._batch, rows, _BATCH_TOKENS))
+        engine = partial(in_batches, partial(map, self._batch), tokens=_BATCH_TOKENS)
+        super().__init__(description, tokenizer, engine)
         self.network, self.device = network.to(device).eval(), device
         self.stored_tokenizer = tokenizer
 

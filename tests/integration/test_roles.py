@@ -104,6 +104,25 @@ def test_every_threat_that_is_sent_to_somebody_is_critical_however_unsure(detect
     assert [incident.severity for incident in scan(threats, builder)] == ["critical"] * len(threats)
 
 
+def test_harsh_words_about_pests_blame_nobody(incidents):
+    found = incidents(
+        "ana: moths have eaten three of my jumpers",
+        "ben>0: vile little freeloaders, freeze them all to death",
+        "cai>0: i hate those greedy bastards, no mercy",
+    )
+    assert all(incident.quiet for incident in found)
+
+
+def test_cruelty_needs_no_rude_word(incidents):
+    [incident] = incidents(
+        "ana: new profile picture, be kind",
+        "ben>0: you look like a potato that was left in a cupboard",
+        "cai>0: no filter could save that face, do us all a favour and delete it",
+        "dee>0: leave her alone, you look lovely ana",
+    )
+    assert roles(incident) == {"ana": "victim", "ben": "harasser", "cai": "assistant", "dee": "defender"}
+
+
 def test_somebody_mobbed_for_a_rude_post_is_the_victim_and_provoked(incidents):
     [incident] = incidents(
         "ana: anyone who shops at discount stores is lazy trash, get a real job",
