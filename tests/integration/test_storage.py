@@ -114,6 +114,7 @@ def test_a_slow_assessment_does_not_hold_up_another_incidents(database_url, buil
     script, released, build = Script(), threading.Event(), builder.read
     for name in ("slow", "quick"):
         script.say(name, thread=name, distress=True)
+    script.crowd(50, thread="slow")  # a short one is read at once, on the event loop
 
     def held(episode, *others, **options):
         assert "quick" in episode.threads or released.wait(60)
