@@ -46,10 +46,11 @@ def serial_attacks(attacks: Attacks) -> Abused:
 
 
 def has_sent_threat(attacks: Attacks) -> bool:
-    """Whether somebody was sent a severe threat. Trees can take one with a middling score for banter."""
-    threats = np.array([post.threat for post in attacks.talk.posts])[attacks.pairs.post]
-    sent = attacks.pairs.target == attacks.talk.inbox[attacks.pairs.post]
-    return bool((threats & sent & (attacks.shares >= _LIKELY)).any())
+    """Whether somebody was sent a severe threat, or answered with a sure one. Trees can miss either."""
+    talk, post, target = attacks.talk, attacks.pairs.post, attacks.pairs.target
+    threats = np.array([each.threat for each in talk.posts])[post] & (attacks.shares >= _LIKELY)
+    answered = (target == talk.author_of(talk.parent)[post]) & (talk[Signal.SEVERE_THREAT][post] >= _SURE)
+    return bool((threats & ((target == talk.inbox[post]) | answered)).any())
 
 
 def _attacks_on(attacks: Attacks, people: Container[str]) -> Abused:

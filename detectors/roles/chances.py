@@ -10,12 +10,14 @@ from upstander.core.signals import CERTAIN, STANCES, Signal, Signals, with_abuse
 _NOTABLE = {Signal.HOSTILE: 0.3, Signal.ABUSE: 0.12, **dict.fromkeys(STANCES, 0.4)}
 _FAINT = 0.03
 _USUAL_AIMS = {Signal.AT_ADDRESSEE: 0.7, Signal.AT_PRIVATE: 0.1, Signal.AT_FIGURE: 0.1, Signal.AT_GROUP: 0.1}
+# For a post that has no words or is set aside. With no aim at all, it would read as one about a pest.
+_SILENT = tuple(round(CERTAIN * _USUAL_AIMS.get(signal, 0.0)) for signal in Signal)
 
 
 def signals_of(post: ScoredPost) -> Signals:
     """An unread post has none, and one stored before there were signals has only its score and `threat`."""
     if post.signals:
-        return post.signals
+        return post.signals if any(post.signals) else _SILENT
     score = max(post.score or 0.0, 0.6 * bool(post.flagged))
     hostile = 1 - (1 - score) ** 2 if post.flagged else score  # what may be abuse is surely at least a jab
     known = {Signal.ABUSE: score, Signal.HOSTILE: hostile, **_USUAL_AIMS}

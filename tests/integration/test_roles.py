@@ -24,6 +24,7 @@ from detectors.roles.cascade import Question
 from detectors.roles.conversation import Conversation, highest, sums_of_earlier
 from detectors.roles.model import CascadeModel
 from detectors.roles.names import Names
+from detectors.roles.quotations import harmless
 from detectors.roles.table import Table
 from detectors.roles.text_roles import PARTS, TextRoleModel
 from detectors.scan import scan
@@ -102,6 +103,14 @@ def test_every_threat_that_is_sent_to_somebody_is_critical_however_unsure(detect
     threats = [post for post in detector.score(posts, "Scoring") if post.threat]
     assert min(post.score for post in threats) < 0.7
     assert [incident.severity for incident in scan(threats, builder)] == ["critical"] * len(threats)
+
+
+def test_a_threat_is_news_though_the_post_that_it_answers_is_set_aside(builder):
+    script = Script()
+    script.say("ana", id="t", text="my first video")
+    script.say("ben", 0.99, threat=True, parent_id="t", text="i will hurt you")
+    [incident] = scan([harmless(script.posts[0]), script.posts[1]], builder)
+    assert incident.severity == "critical"
 
 
 def test_harsh_words_about_pests_blame_nobody(incidents):
