@@ -90,9 +90,10 @@ class Assessor:
             if not chapter.posts:
                 raise MovedError
             work = partial(read or self.builder.read, episode, chapter, plan.rules, always=always)
-            await asyncio.sleep(0)  # other tasks have their turn between quick readings
-            quick = self._inline and self.builder.is_quick(chapter)
-            reading = work() if quick else await asyncio.to_thread(work)
+            if self._inline and self.builder.is_quick(chapter):
+                reading = await asyncio.sleep(0, work())  # other tasks have their turn between these
+            else:
+                reading = await asyncio.to_thread(work)
             readings[place.number] = reading
             summaries[place.number] = reading.summary.model_copy(
                 update={"digest": "" if read else place.digest}
@@ -115,17 +116,21 @@ class Assessor:
     async def assess_now(self, connection: AsyncConnection, incident_id: str) -> None:
         """Assess it in this transaction, for a waiting moderator. The caller holds the incident's row."""
         for plan in await self.plans(connection, [incident_id], owed=False):
-            await self.save(connection, await self.read(lambda work: work(connection), plan), corrected=True)
+            assessment = await self.read(lambda work: work(connection), plan)
+            await self.save(connection, [assessment], corrected=True)
 
     async def is_news(self, connection: AsyncConnection, incident_id: str, version: int) -> bool:
-        """Whether what has come since that version would by itself open an incident as grave in kind."""
+        """Whether what has come since that version would by itself open an incident as grave in kind.
+
+        A threat always counts, though alone it might not have convinced the cascade.
+        """
         new = await posts.new_in_evidence(connection, incident_id, version, CHAPTER_POSTS)
         if not new.posts or not (
             stored := await episodes.with_assessments(connection, [incident_id], owed=False)
         ):
             return False
         episode = stored[0][0]
-        if new.reported or await watched(connection, episode.platform, new.attacked):
+        if new.reported or new.threatens or await watched(connection, episode.platform, new.attacked):
             return True
         if not any(post.flagged or post.distress for post in new.posts):
             return False

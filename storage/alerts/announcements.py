@@ -9,7 +9,6 @@ from sqlalchemy import Row, Text, bindparam, exists, func, select, union_all, up
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.alerts import deliveries
-from storage.pipeline import outbox
 from storage.review.incidents import gravest, head, involved, merged_ids
 from storage.tables import episodes, evidence, incidents, participants
 from upstander.core.incident import ALERT_ITEMS, SEVERITIES, Alert, AlertType, Incident, Role
@@ -76,7 +75,8 @@ async def announce_change(
         if not await connection.scalar(select(heard_of)):
             return
     incident = await _outline(connection, told)
-    gist = _gist(incident, told.attackers, [*map(tuple, await connection.execute(_CORRECTED, this))])
+    corrected = await connection.execute(_CORRECTED, this) if told.announced or told.ruled_version else ()
+    gist = _gist(incident, told.attackers, [*map(tuple, corrected)])
     if gist == told.announced and told.announced_severity:
         return
 
@@ -148,9 +148,8 @@ async def _send(
         timestamp=row.now,
         **rulings,
     )
-    await outbox.announce(connection, alert, caused_at)
     # By its highest severity, so that whoever heard of it then hears how it ends.
-    await deliveries.fan_out(connection, alert, row.platform, row.announced_severity)
+    await deliveries.fan_out(connection, alert, row.platform, row.announced_severity, caused_at)
 
 
 def _gist(incident: Incident, attackers: int, corrected: list[tuple[Any, ...]]) -> str:

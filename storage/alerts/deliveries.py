@@ -12,9 +12,10 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database import among
 from storage.paging import Page, Paging, fetch_page
+from storage.pipeline.outbox import ALERTS
 from storage.review.actions import IN_FORCE, UPHELD
 from storage.review.incidents import kept_id, merged_ids
-from storage.tables import actions, decisions, deliveries, posts, subscriptions
+from storage.tables import actions, decisions, deliveries, outbox, posts, subscriptions
 from upstander.core.incident import Alert, Severity
 
 State = Literal["pending", "delivered", "failed"]
@@ -52,12 +53,17 @@ class PendingDelivery:
     alert: Alert
 
 
-_SENT = ("incident_id", "event_id", "type", "value")
-_FAN_OUT = insert(deliveries).from_select(
-    ["subscription_id", *_SENT],
-    select(subscriptions.c.id, *(bindparam(f"the_{name}", type_=deliveries.c[name].type) for name in _SENT))
+_SENT = {
+    name: bindparam(f"the_{name}", type_=deliveries.c[name].type)
+    for name in ("incident_id", "event_id", "type", "value")
+}
+_TO_KAFKA = insert(outbox).values(
+    channel=ALERTS, key=_SENT["incident_id"], value=_SENT["value"], caused_at=bindparam("cause")
+)
+_SUBSCRIBED = (
+    select(subscriptions.c.id, *_SENT.values())
     .where(
-        bindparam("the_type") == any_(subscriptions.c.types),
+        _SENT["type"] == any_(subscriptions.c.types),
         bindparam("severity") == any_(subscriptions.c.severities),
     )
     .where(
@@ -65,13 +71,19 @@ _FAN_OUT = insert(deliveries).from_select(
         | (bindparam("platform") == any_(subscriptions.c.platforms))
     )
     # Locked, so that one which is being deleted is passed over instead of failing the transaction.
-    .with_for_update(read=True, key_share=True),
+    .with_for_update(read=True, key_share=True)
 )
+_FAN_OUT = insert(deliveries).from_select(["subscription_id", *_SENT], _SUBSCRIBED).add_cte(_TO_KAFKA.cte())
 
 
-async def fan_out(connection: AsyncConnection, alert: Alert, platform: str, severity: Severity) -> None:
+async def fan_out(
+    connection: AsyncConnection, alert: Alert, platform: str, severity: Severity, caused_at: datetime | None
+) -> None:
+    """Queue an alert for Kafka, and for each subscription that wants it."""
     values = {f"the_{name}": value for name, value in _values(alert).items()}
-    await connection.execute(_FAN_OUT, values | {"platform": platform, "severity": severity})
+    await connection.execute(
+        _FAN_OUT, values | {"platform": platform, "severity": severity, "cause": caused_at}
+    )
 
 
 async def waiting_subscriptions(connection: AsyncConnection) -> list[int]:

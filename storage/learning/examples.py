@@ -4,6 +4,7 @@ from sqlalchemy import CTE, Subquery, any_, case, exists, func, select, union
 from sqlalchemy.dialects.postgresql import distinct_on
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from storage.database import among
 from storage.review.actions import IN_FORCE, STANDS, UPHELD
 from storage.review.incidents import IS_ATTACK, ROLE, WROTE
 from storage.tables import actions, corrections, decisions, episodes, evidence, incidents, posts
@@ -19,7 +20,7 @@ async def stored(connection: AsyncConnection) -> list[Example]:
     touched = _touched()
     acted, decided = _acted(touched), _decided(touched)
     ruled = case((acted.c.upheld, False), else_=func.coalesce(evidence.c.abusive, ~acted.c.upheld))
-    inferred = case((IS_ATTACK & exists().where(WROTE, ROLE.in_(ATTACKERS)), decided.c.confirmed))
+    inferred = case((IS_ATTACK & exists().where(WROTE, among(ROLE, ATTACKERS)), decided.c.confirmed))
     source = evidence.join(posts)
     for each in (acted, decided):
         source = source.outerjoin(

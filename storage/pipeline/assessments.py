@@ -52,32 +52,53 @@ class Assessment:
 
 async def save(
     connection: AsyncConnection,
-    assessment: Assessment,
+    assessments: Sequence[Assessment],
     is_news: IsNews,
     *,
     quiet_alerts: bool,
     corrected: bool = False,
 ) -> None:
-    """Store an assessment, and queue the alerts that this calls for.
+    """Store assessments, and queue the alerts that they call for.
 
     One that another worker has already stored, or overtaken, changes nothing.
     """
+    locked = await episodes.lock_assessments(connection, (each.episode.id for each in assessments))
+    written = {}
+    for each in assessments:
+        stored = locked[each.episode.id]
+        if await _save_one(connection, stored, each, is_news, quiet_alerts=quiet_alerts, corrected=corrected):
+            written[stored.id] = each.replaced
+    await search.index(connection, [name for name, chapters in written.items() if chapters is None])
+    for name, chapters in written.items():
+        if chapters is not None:
+            await search.index(connection, [name], chapters)
+
+
+async def _save_one(
+    connection: AsyncConnection,
+    stored: Locked,
+    assessment: Assessment,
+    is_news: IsNews,
+    *,
+    quiet_alerts: bool,
+    corrected: bool,
+) -> bool:
+    """Says whether it wrote the incident's contents."""
     episode, chapters = assessment.episode, assessment.chapters
-    stored = await episodes.lock_assessment(connection, episode.id)
     # A candidate opens only while it is owed a reading, so no post that arrives meanwhile goes unrequested.
     if not corrected and stored.revision >= (
         episode.revision if stored.severity else episode.notable_revision
     ):
-        return
+        return False
     values: dict[str, Any] = {"this": episode.id, "revision": max(episode.revision, stored.revision)}
     if episode.merged_into or not chapters:
         await connection.execute(_SET, values)
         if episode.merged_into:
             await merges.retire(connection, stored)
-        return
+        return False
     if stored.ruled_version != assessment.ruled_version or bool(stored.severity) != episode.opened:
         await outbox.request_roles(connection, [episode.id])  # it was corrected, or opened, while it was read
-        return
+        return False
     values |= {
         "size": sum(chapter.size for chapter in chapters),
         "margin": max(chapter.margin for chapter in chapters),
@@ -85,7 +106,7 @@ async def save(
     }
     if not (found := [chapter.findings for chapter in chapters if chapter.findings]):
         await connection.execute(_SET, values)
-        return
+        return False
 
     values |= overall(episode, found)
     at_risk, news = await _write(connection, stored, assessment, values)
@@ -110,6 +131,7 @@ async def save(
     )
     if reopens and stored.announced_severity:
         await decisions.reopen(connection, stored)
+    return True
 
 
 async def _write(
@@ -133,7 +155,6 @@ async def _write(
         reports = select(func.count()).select_from(user_reports.on_incident(episode.id).subquery())
         values["reports"] = await connection.scalar(reports)
     values |= await _urgency(connection, assessment, values)
-    await search.index(connection, episode.id, assessment.replaced, first=first)
     values["attackers"] = count_attackers(await connection.scalars(_ATTACKERS, {"this": episode.id}))
     changed |= news or any(
         values[name] != getattr(stored, name) for name in ("severity", "kinds", "attackers")

@@ -24,13 +24,20 @@ _TALLY = [field.name for field in fields(Tally)]
 _SAVE_TALLIES = upserter(tallies, ["platform", "key", *_TALLY])
 _SAVE = upserter(episodes, episodes.c.keys())
 _EPISODES = select(episodes, OPENED.label("opened")).outerjoin(incidents)
-_THIS = bindparam("this", type_=Text)
+_IDS = bindparam("ids", type_=ARRAY(Text))
 _WITH_ASSESSMENTS = _EPISODES.add_columns(
     UNASSESSED.label("owed"), incidents.c.ruled_version, incidents.c.chapters
-).where(episodes.c.id == any_(bindparam("ids", type_=ARRAY(Text))))
-_BLANK = insert(incidents).values(id=_THIS, revision=0, thread_ids=[], size=0)
-_LOCK_ASSESSMENT = select(incidents).where(incidents.c.id == _THIS).with_for_update()
-_ADD_ASSESSMENT = _BLANK.on_conflict_do_nothing().returning(incidents)
+).where(episodes.c.id == any_(_IDS))
+_NAMED = func.unnest(_IDS).column_valued()
+_ADD_ASSESSMENTS = (
+    insert(incidents)
+    .from_select(
+        ["id", "revision", "thread_ids", "size"],
+        select(_NAMED, literal(0), literal([], ARRAY(Text)), literal(0)),
+    )
+    .on_conflict_do_nothing()
+)
+_LOCK_ASSESSMENTS = select(incidents).where(incidents.c.id == any_(_IDS)).order_by("id").with_for_update()
 
 
 async def lock_tallies(connection: AsyncConnection, platform: str, keys: Iterable[str]) -> dict[str, Tally]:
@@ -102,11 +109,17 @@ async def sent_to(
     return found
 
 
+async def lock_assessments(
+    connection: AsyncConnection, ids: Iterable[str]
+) -> dict[str, Row[*tuple[Any, ...]]]:
+    """Each episode's row in `incidents`, made if need be. They are locked until the transaction ends."""
+    named = {"ids": sorted(ids)}
+    await connection.execute(_ADD_ASSESSMENTS, named)
+    return {row.id: row for row in await connection.execute(_LOCK_ASSESSMENTS, named)}
+
+
 async def lock_assessment(connection: AsyncConnection, episode_id: str) -> Row[*tuple[Any, ...]]:
-    """An episode's row in `incidents`, made if need be. It is locked until the transaction ends."""
-    this = {"this": episode_id}
-    made = (await connection.execute(_ADD_ASSESSMENT, this)).first()
-    return made or (await connection.execute(_LOCK_ASSESSMENT, this)).one()
+    return (await lock_assessments(connection, [episode_id]))[episode_id]
 
 
 async def save(connection: AsyncConnection, changed: Iterable[Episode]) -> None:

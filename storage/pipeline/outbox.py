@@ -11,7 +11,6 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from storage.database import among, lock
 from storage.pipeline.episodes import UNASSESSED
 from storage.tables import episodes, incidents, outbox
-from upstander.core.incident import Alert
 
 ROLE_REQUESTS, ALERTS = "flagged", "alerts"
 # An assessment reads a whole chapter, so a longer incident waits longer and its new posts share the pass.
@@ -25,7 +24,6 @@ _FIRST_DUE = (
     .with_for_update(skip_locked=True)
 )
 _TAKE = delete(outbox).where(outbox.c.id.in_(_FIRST_DUE)).returning(outbox)
-_ADD = insert(outbox).inline()
 
 
 @dataclass(frozen=True)
@@ -67,11 +65,6 @@ async def request_roles(connection: AsyncConnection, episode_ids: Collection[str
         index_elements=["key"], index_where=text("channel = 'flagged'"), set_={"channel": ROLE_REQUESTS}
     )
     await connection.execute(statement, requests)
-
-
-async def announce(connection: AsyncConnection, alert: Alert, caused_at: datetime | None) -> None:
-    message = {"channel": ALERTS, "key": alert.incident_id, "value": alert.encoded(), "caused_at": caused_at}
-    await connection.execute(_ADD, message)
 
 
 async def lock_channel(connection: AsyncConnection, channel: str) -> None:

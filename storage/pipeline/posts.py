@@ -57,6 +57,7 @@ class NewPosts:
     posts: list[ScoredPost]
     reported: bool  # one of them has been, by a user
     attacked: set[str]
+    threatens: bool  # one of them is a threat to a participant
     quiet: bool  # their incident is
 
 
@@ -127,7 +128,8 @@ async def new_in_evidence(connection: AsyncConnection, incident_id: str, version
     rows = (await connection.execute(query.limit(most))).all()
     reported, aims, quiet = ([row[place] for row in rows] for place in (-3, -2, -1))
     found = [ScoredPost(*row[:-3]) for row in reversed(rows)]
-    return NewPosts(found, any(reported), set(filter(None, aims)), any(quiet))
+    threatens = any(row.threat and aim for row, aim in zip(rows, aims, strict=True))
+    return NewPosts(found, any(reported), set(filter(None, aims)), threatens, any(quiet))
 
 
 async def save(connection: AsyncConnection, changed: Collection[ScoredPost]) -> None:

@@ -88,8 +88,8 @@ class Sweep:
         await renaming.rename_typed(self.connection, self.platform, self.typed)
         posts, self.threads = await renaming.rename_ids(self.connection, self.platform, near, self.redaction)
         await self._redact_alerts(ids, posts)
-        for incident_id in ids:
-            await search.index(self.connection, incident_id)
+        for incident_id in ids:  # together, their texts might not fit in memory
+            await search.index(self.connection, [incident_id])
         await outbox.request_roles(self.connection, ids)
         opened = select(func.count()).where(among(t.incidents.c.id, ids), OPENED)
         self.incidents = (await self.connection.execute(opened)).scalar_one()

@@ -15,6 +15,7 @@ from sqlalchemy import (
     ColumnElement,
     Select,
     Text,
+    any_,
     bindparam,
     delete,
     false,
@@ -23,7 +24,7 @@ from sqlalchemy import (
     select,
     true,
 )
-from sqlalchemy.dialects.postgresql import distinct_on
+from sqlalchemy.dialects.postgresql import ARRAY, distinct_on
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.bulk import as_rows, upserter
@@ -38,19 +39,20 @@ MOST_TERMS = 8
 COMMON = 5000  # passages that hold a term
 _BEFORE, _SHOWN = 30, 110  # characters of a snippet
 _NAME = func.coalesce(participants.c.author_name, participants.c.author_id, "")
-_THIS = bindparam("this", type_=Text)
+_IDS = any_(bindparam("ids", type_=ARRAY(Text)))
 _TEXTS = (
-    select(evidence.c.chapter, *posts.c["text", "author_id", "author_name"])
+    select(*evidence.c["incident_id", "chapter"], *posts.c["text", "author_id", "author_name"])
     .join_from(evidence, posts)
-    .where(evidence.c.incident_id == _THIS)
+    .where(evidence.c.incident_id == _IDS)
     .order_by(evidence.c.chapter, evidence.c.arrival)
 )
 _NAMES = (
-    select(participants.c.position // CHAPTER_PLACES, participants.c.author_id, _NAME)
-    .where(participants.c.incident_id == _THIS)
+    select(participants.c.incident_id, participants.c.position // CHAPTER_PLACES)
+    .add_columns(participants.c.author_id, _NAME)
+    .where(participants.c.incident_id == _IDS)
     .order_by(participants.c.position)
 )
-_STORED = select(*passages.c["position", "digest"]).where(passages.c.incident_id == _THIS)
+_STORED = select(*passages.c["incident_id", "position", "digest"]).where(passages.c.incident_id == _IDS)
 _SAVE = upserter(passages, passages.c.keys())
 Conditions = list[ColumnElement[bool]]
 
@@ -65,50 +67,52 @@ class Hit(BaseModel):
 
 
 async def index(
-    connection: AsyncConnection,
-    incident_id: str,
-    chapters: Collection[int] | None = None,
-    *,
-    first: bool = False,
+    connection: AsyncConnection, incident_ids: Sequence[str], chapters: Collection[int] | None = None
 ) -> None:
-    """Rewrite the passages that have changed, in these chapters or in all."""
-    this, texts, names = {"this": incident_id}, _TEXTS, _NAMES
-    if chapters is not None:
-        texts = texts.where(among(evidence.c.chapter, chapters))
-        names = names.where(
-            or_(
-                *(
-                    participants.c.position.between(n * CHAPTER_PLACES, (n + 1) * CHAPTER_PLACES - 1)
-                    for n in chapters
-                ),
-                false(),
-            )
-        )
-    lines: dict[int, list[str]] = defaultdict(list)
-    counts: Counter[int] = Counter()
-    used: dict[tuple[int, str | None], set[str]] = defaultdict(set)
-    for chapter, text, author, name in await connection.execute(texts, this):
-        if author and name:
-            used[chapter, author].add(name)
-        lines[chapter * CHAPTER_PLACES + counts[chapter] // PASSAGE_POSTS].append(text)
-        counts[chapter] += 1
-    for chapter, author, name in await connection.execute(names, this):
-        lines[-1 - chapter].append(" / ".join([name, *sorted(used[chapter, author] - {name})]))
-    stored: dict[int, str] = {} if first else dict((await connection.execute(_STORED, this)).all())
-    if gone := [p for p in stored.keys() - lines.keys() if chapters is None or _chapter(p) in chapters]:
+    """Rewrite these incidents' passages that have changed, in these chapters or in all."""
+    if not incident_ids:
+        return
+    lines = await _lines(connection, incident_ids, chapters)
+    rows = await connection.execute(_STORED, {"ids": incident_ids})
+    stored = {(name, position): digest for name, position, digest in rows}
+    gone = defaultdict(list)
+    for name, position in stored.keys() - lines.keys():
+        if chapters is None or _chapter(position) in chapters:
+            gone[name].append(position)
+    for name, positions in gone.items():
         await connection.execute(
-            delete(passages).where(passages.c.incident_id == incident_id, among(passages.c.position, gone))
+            delete(passages).where(passages.c.incident_id == name, among(passages.c.position, positions))
         )
-    digests = {
-        p: hashlib.md5("\n".join(some).encode(), usedforsecurity=False).hexdigest()
-        for p, some in lines.items()
-    }
-    if fresh := [
-        passage(p, digest, lines[p]) | {"incident_id": incident_id}
-        for p, digest in digests.items()
-        if stored.get(p) != digest
-    ]:
+    fresh = []
+    for (name, position), some in lines.items():
+        digest = hashlib.md5("\n".join(some).encode(), usedforsecurity=False).hexdigest()
+        if stored.get((name, position)) != digest:
+            fresh.append(passage(position, digest, some) | {"incident_id": name})
+    if fresh:
         await connection.execute(_SAVE, as_rows(fresh))
+
+
+async def _lines(
+    connection: AsyncConnection, incident_ids: Sequence[str], chapters: Collection[int] | None
+) -> dict[tuple[str, int], list[str]]:
+    """What each passage should hold, by its incident and position."""
+    these, texts, names = {"ids": incident_ids}, _TEXTS, _NAMES
+    if chapters is not None:
+        spans = ((n * CHAPTER_PLACES, (n + 1) * CHAPTER_PLACES - 1) for n in chapters)
+        texts = texts.where(among(evidence.c.chapter, chapters))
+        names = names.where(or_(*(participants.c.position.between(*span) for span in spans), false()))
+    lines = defaultdict(list)
+    counts: Counter[tuple[str, int]] = Counter()
+    used: dict[tuple[str, int, str | None], set[str]] = defaultdict(set)
+    for incident, chapter, text, author, name in await connection.execute(texts, these):
+        if author and name:
+            used[incident, chapter, author].add(name)
+        lines[incident, chapter * CHAPTER_PLACES + counts[incident, chapter] // PASSAGE_POSTS].append(text)
+        counts[incident, chapter] += 1
+    for incident, chapter, author, name in await connection.execute(names, these):
+        others = sorted(used[incident, chapter, author] - {name})
+        lines[incident, -1 - chapter].append(" / ".join([name, *others]))
+    return lines
 
 
 def passage(position: int, digest: str, texts: list[str]) -> dict[str, object]:

@@ -114,8 +114,7 @@ class Roles:
                 done.append(await self._assessor.read(run, plan, read))
 
         async def write(connection: AsyncConnection) -> None:
-            for assessment in done:
-                await self._assessor.save(connection, assessment)
+            await self._assessor.save(connection, done)
             if read is None:  # or each new post in an unjudged one would end more workers
                 await attempts.finish(connection, attempts.of_episodes(ids))
 

@@ -111,7 +111,7 @@ def test_a_harmless_post_that_comes_while_a_candidate_opens_is_not_left_out(cons
     second = console.run(read)  # by another worker, which does not know that it has opened
 
     for assessment in (first, second):
-        transact(console, assessor.save, assessment=assessment)
+        transact(console, assessor.save, assessments=[assessment])
     assert requests(console) == [candidate] and transact(console, episodes.unassessed)[0].opened
     assert [alert.type for alert in console.deliver()] == ["incident.opened"]
     assert console.run(stored)[candidate].posts[-1].id == "late"

@@ -2,10 +2,12 @@
 
 import csv
 import io
+from dataclasses import replace
 
 import pytest
 
 from storage.paging import encode
+from upstander.core.signals import AIMS
 
 
 @pytest.fixture
@@ -146,6 +148,17 @@ def test_no_correction_buries_a_threat_that_was_not_seen(team, case):
     )
     after = mod.ok("POST", f"{path}/flag-corrections", version=seen, post_id="p1", abusive=False)
     assert after["severity"] == "critical"
+
+
+def test_a_threat_that_would_open_nothing_alone_is_not_dismissed_unseen(team, case):
+    seen = team.mod.incident(case)["version"]
+    reply(team, "other", 0.4, threat=True)
+    unsure = team.script.posts[-1]
+    faint = [*(chance // 4 for chance in unsure.signals[: AIMS[0]]), *unsure.signals[AIMS[0] :]]
+    team.script.posts[-1] = replace(unsure, signals=tuple(faint))
+    team.deliver()
+    path = f"/v1/incidents/{case}/decisions"
+    assert team.mod.refused("POST", path, outcome="dismissed", reason="x", version=seen) == "stale"
 
 
 def test_a_decision_covers_what_was_seen_and_can_be_sent_again(team, case):

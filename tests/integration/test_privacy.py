@@ -220,7 +220,7 @@ def test_an_assessment_begun_before_an_erasure_cannot_restore_the_name(console, 
     assessor = Assessor(builder)
     assessment = console.run(begin)
     console.user("lead", "admin").ok("POST", "/v1/erasures", platform="default", author_id=ID)
-    console.run(lambda database: database.run_with_retry(partial(assessor.save, assessment=assessment)))
+    console.run(lambda database: database.run_with_retry(partial(assessor.save, assessments=[assessment])))
     assert [alert.type for alert in console.deliver()] == ["incident.opened"]
     assert traces(console, ID, NAME) == set()
 
