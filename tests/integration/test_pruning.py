@@ -104,6 +104,16 @@ def test_only_rows_that_may_be_grave_are_shown_again(workshop):
     assert (shown("threat"), shown("insult")) == ([10, 30], [10, 10])
 
 
+def test_an_opening_keeps_the_weight_of_its_aim_when_softened_and_a_teachers_guess_has_none(workshop):
+    def weights(**source):
+        chosen = recipe(workshop / "bert", sources=[Source(file="written", kind="opening", rows=9, **source)])
+        examples = build_examples(chosen, workshop, lambda texts: np.full((len(texts), OUTPUTS), -20.0))
+        return {example.weights[Signal.AT_PRIVATE] for example in examples}
+
+    assert weights(softened=0.5) == weights() == {0.6}
+    assert weights(labels="teacher") == {0}
+
+
 def test_a_softened_label_moves_towards_the_teacher_and_needs_one(workshop):
     softened = recipe(workshop / "bert", sources=[Source(file="written", kind="threat", softened=0.4)])
     examples = build_examples(softened, workshop, lambda texts: np.zeros((len(texts), OUTPUTS + 3)))

@@ -41,10 +41,18 @@ class Example:
     features: Floats | None = field(default=None, repr=False, compare=False)  # a teacher's
 
     @classmethod
-    def of(cls, text: str, labels: Labels, weight: float = 1.0, features: Floats | None = None) -> Self:
+    def of(
+        cls,
+        text: str,
+        labels: Labels,
+        weight: float = 1.0,
+        features: Floats | None = None,
+        aimed: float = 1.0,
+    ) -> Self:
+        """`aimed` is how far the aims count."""
         weights = [weight * _IMPORTANCE[signal] * (signal in labels) for signal in Signal]
-        for aim in AIMS:  # a teacher names an aim even for a harmless post
-            weights[aim] *= labels.get(Signal.HOSTILE) or 1.0
+        for aim in AIMS:
+            weights[aim] *= aimed
         return cls(text, [labels.get(signal, 0.0) for signal in Signal], weights, features)
 
     @classmethod
@@ -80,7 +88,10 @@ def build_examples(recipe: Recipe, data: Path, teacher: Teacher | None) -> list[
             elif text in opinions:
                 _, opinion, features = opinions[text]
                 new_labels = _softened(labels, opinion, source.softened)
-            examples.append(Example.of(prepare(new_text, recipe.language), new_labels, weight, features))
+            # A teacher names an aim even for a harmless post.
+            aimed = 1.0 if source.has_labels else new_labels.get(Signal.HOSTILE, 0.0)
+            prepared = prepare(new_text, recipe.language)
+            examples.append(Example.of(prepared, new_labels, weight, features, aimed))
     return examples
 
 
@@ -137,7 +148,7 @@ def _taught(source: Source, texts: Sequence[str], language: str, teacher: Teache
             f"The recipe takes labels for {source.file} from a teacher: pass --teacher FOLDER"
         )
     results = teacher([prepare(text, language) for text in texts])
-    chances = expit(results[:, :OUTPUTS]).round(4).clip(1e-4).tolist()  # only a label is ever exactly 0
+    chances = expit(results[:, :OUTPUTS]).round(4).tolist()
     return [
         (text, dict(zip(Signal, some, strict=True)), features)
         for text, some, features in zip(texts, chances, results[:, OUTPUTS:], strict=True)
