@@ -34,6 +34,7 @@ class _Other(NamedTuple):
 class Rereading:
     def __init__(self, model: Model, texts: Sequence[str], logits: Floats, read: Read) -> None:
         """`logits` are what `read` gave the texts. Even padded, an attack scores above the most harmless."""
+        self._texts = texts
         doubted = {i: texts[i] for i in np.flatnonzero(_worst(logits) >= _HARMLESS).tolist()}
         trimmed, chinese = dict(_trimmed(model, doubted)), model.description.language == "zh"
         shortest = _without_run_on(model, trimmed) if chinese else ()
@@ -45,9 +46,9 @@ class Rereading:
         self._rises = (again - logits[[other.row for other in self._others]])[:, _HARMFUL].max(1)
         self.logits = _revised(logits, self._others, again)
 
-    def second_opinions(self, texts: Sequence[str], chosen: Sequence[int], read: Read) -> Floats:
+    def second_opinions(self, chosen: Sequence[int], read: Read) -> Floats:
         """A costlier model's logits for some texts. It reads again only what the first found worse for it."""
-        logits, rows = read([texts[i] for i in chosen]), {i: row for row, i in enumerate(chosen)}
+        logits, rows = read([self._texts[i] for i in chosen]), {i: row for row, i in enumerate(chosen)}
         others = [
             other._replace(row=rows[other.row])
             for other, rise in zip(self._others, self._rises, strict=True)

@@ -49,7 +49,7 @@ class Stages:
                 self.first.description.referral.weight,
                 self.second.description.architecture.answered,
             )
-            second = rereading.second_opinions(windows, asked.tolist(), partial(_read_whole, self.second))
+            second = rereading.second_opinions(asked.tolist(), partial(_read_whole, self.second))
             # Of a referred post, only the windows that both have read count.
             unread = np.repeat(referred, np.diff(starts))
             unread[asked] = False

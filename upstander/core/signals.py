@@ -25,6 +25,7 @@ class Signal(IntEnum):
     RUMOUR = 13
     IDENTITY = 14
     # Whom it is aimed at, supposing that it is hostile. Alone, a post cannot show which participant.
+    # For a harmless opening post they say whom it is about, and all are low if that is a pest or a thing.
     AT_ADDRESSEE = 15
     AT_PRIVATE = 16
     AT_FIGURE = 17
