@@ -61,7 +61,7 @@ def trained_without(corpus: str, data: Path, work: Path) -> Detector:
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(path.absolute())
         recipe = load_recipe("en-compact", SHORT, {"name": "en-without", "sources": SOURCES})
-        train_classifier(recipe, work / "data", folder, None, Settings())
+        train_classifier(recipe, work / "data", folder, [], Settings())
     return Detector(Settings(models=folder.parent, compact_only=True))
 
 

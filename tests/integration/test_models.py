@@ -78,7 +78,7 @@ def test_papers_recipe_trains_on_a_small_xlnet_and_ignores_its_batch(workshop, t
     small = paper.architecture.model_copy(
         update={"encoder": str(workshop / "xlnet"), "layers": 2, "head_width": 8}
     )
-    train_classifier(recipe(small, patience=paper.patience), workshop, tmp_path, None, PLAIN)
+    train_classifier(recipe(small, patience=paper.patience), workshop, tmp_path, [], PLAIN)
     model = PlainModel.load(tmp_path, CPU)
     assert len(model.network.bilstm.forwards) == 4
     assert np.allclose(
@@ -89,7 +89,7 @@ def test_papers_recipe_trains_on_a_small_xlnet_and_ignores_its_batch(workshop, t
 def test_adapter_teaches_a_compact_model_and_refuses_another_encoder(workshop, tmp_path):
     encoder = shutil.copytree(workshop / "bert", tmp_path / "bert")
     adapter = Architecture(encoder=str(encoder), layers=2, adapter_rank=2, adapter_layers=1, head_width=8)
-    train_classifier(recipe(adapter), workshop, tmp_path / "base", None, PLAIN)
+    train_classifier(recipe(adapter), workshop, tmp_path / "base", [], PLAIN)
     assert (tmp_path / "base/model.safetensors").stat().st_size < (
         encoder / "model.safetensors"
     ).stat().st_size / 20
@@ -102,8 +102,8 @@ def test_adapter_teaches_a_compact_model_and_refuses_another_encoder(workshop, t
         Architecture(**TINY_XLNET), sources=sources, vocabulary_from=str(encoder), batch_tokens=512
     )
     with pytest.raises(UpstanderError, match="--teacher"):
-        train_classifier(student, workshop, tmp_path / "compact", None, PLAIN)
-    train_classifier(student, workshop, tmp_path / "compact", tmp_path / "base", PLAIN)
+        train_classifier(student, workshop, tmp_path / "compact", [], PLAIN)
+    train_classifier(student, workshop, tmp_path / "compact", [tmp_path / "base"], PLAIN)
     taught = [row for row in bundled.written("en", "train") if row["label"] is not None][::5]
     logits = PlainModel.load(tmp_path / "compact", CPU).logits([row["text"].lower() for row in taught])[:, 0]
     assert np.mean((logits > 0) == [row["label"] for row in taught]) > 0.7
@@ -123,7 +123,7 @@ def test_everyday_text_teaches_only_what_is_not_a_threat(workshop):
 
 def test_interrupted_training_goes_on_to_the_same_weights(workshop, tmp_path, monkeypatch):
     tiny = recipe(Architecture(**TINY_XLNET), vocabulary_from=str(workshop / "bert"), batch_tokens=512)
-    unbroken = train_classifier(tiny, workshop, tmp_path / "a", None, PLAIN)
+    unbroken = train_classifier(tiny, workshop, tmp_path / "a", [], PLAIN)
     save, steps = Checkpoint.save, []
 
     def save_and_stop(checkpoint, progress):
@@ -135,19 +135,19 @@ def test_interrupted_training_goes_on_to_the_same_weights(workshop, tmp_path, mo
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(Checkpoint, "save", save_and_stop)
     with pytest.raises(KeyboardInterrupt):
-        train_classifier(tiny, workshop, tmp_path / "b", None, PLAIN)
-    assert train_classifier(tiny, workshop, tmp_path / "b", None, PLAIN) == unbroken
+        train_classifier(tiny, workshop, tmp_path / "b", [], PLAIN)
+    assert train_classifier(tiny, workshop, tmp_path / "b", [], PLAIN) == unbroken
     assert steps[:5] == [1, 2, 3, 4, 5]
     with pytest.raises(UpstanderError, match="another recipe"):
-        train_classifier(tiny.model_copy(update={"seed": 1}), workshop, tmp_path / "b", None, PLAIN)
+        train_classifier(tiny.model_copy(update={"seed": 1}), workshop, tmp_path / "b", [], PLAIN)
 
 
 def test_starting_weights_can_be_averaged_back_in(workshop, tmp_path):
     tiny = recipe(Architecture(**TINY_XLNET), vocabulary_from=str(workshop / "bert"))
-    train_classifier(tiny, workshop, tmp_path / "start", None, PLAIN)
+    train_classifier(tiny, workshop, tmp_path / "start", [], PLAIN)
     for name, share in (("end", 0), ("halfway", 0.5)):
         onward = tiny.model_copy(update={"keep_start": share})
-        train_classifier(onward, workshop, tmp_path / name, None, PLAIN, tmp_path / "start")
+        train_classifier(onward, workshop, tmp_path / name, [], PLAIN, tmp_path / "start")
     start, end, halfway = (
         PlainModel.load(tmp_path / n, CPU).network.output.weight for n in ("start", "end", "halfway")
     )

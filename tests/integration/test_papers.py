@@ -106,7 +106,7 @@ def test_every_row_of_every_table_is_a_preset():
 def test_preset_trains_and_its_folder_scores_a_post_the_same_in_any_batch(preset, workshop, tmp_path):
     write(tmp_path / "zh/cold.train.jsonl", ROWS[::6])
     write(tmp_path / "zh/cold.dev.jsonl", ROWS[1::12])
-    train_classifier(load_recipe(preset, small(workshop, preset)), tmp_path, tmp_path / "model", None, PLAIN)
+    train_classifier(load_recipe(preset, small(workshop, preset)), tmp_path, tmp_path / "model", [], PLAIN)
     model = PlainModel.load(tmp_path / "model", CPU)
     together = model.network(*model.padded(model.tokens(TEXTS))).detach().numpy()
     assert np.allclose(together, np.concatenate([model.engine(model.tokens([t])) for t in TEXTS]), atol=1e-4)
@@ -117,7 +117,7 @@ def test_preset_trains_and_its_folder_scores_a_post_the_same_in_any_batch(preset
 def test_stored_classical_model_is_scikit_learns(head, tmp_path):
     write(tmp_path / "zh/cold.train.jsonl", ROWS[::2])
     recipe = load_recipe(f"zh-{head}", {"dev": ""})
-    train_classifier(recipe, tmp_path, tmp_path / "model", None, PLAIN)
+    train_classifier(recipe, tmp_path, tmp_path / "model", [], PLAIN)
     model, unseen = PlainModel.load(tmp_path / "model", CPU), [prepare(r["text"], "zh") for r in ROWS[1::2]]
     taught, known = build_examples(recipe, tmp_path, None), model.stored_tokenizer.get_vocab()
     tfidf = TfidfVectorizer(

@@ -16,6 +16,7 @@ from detectors.models.description import Architecture
 from detectors.models.outputs import OUTPUTS
 from detectors.models.plain import PlainModel
 from detectors.models.pruning import blocks_of
+from detectors.research.training import classifier
 from detectors.research.training.classifier import save, train_classifier
 from detectors.research.training.examples import build_examples
 from detectors.research.training.importance import prune_model
@@ -23,7 +24,7 @@ from detectors.research.training.recipe import Pruning, Recipe, Source
 from tests.support.workshop import PLAIN_TEXTS as TEXTS
 from upstander.core.errors import UpstanderError
 from upstander.core.settings import Settings
-from upstander.core.signals import Signal
+from upstander.core.signals import AIMS, Signal
 
 CPU, PLAIN = torch.device("cpu"), Settings(device="cpu", engine="plain")
 
@@ -47,7 +48,7 @@ def start(workshop, tmp_path_factory):
     sizes = {"num_attention_heads": 4, "intermediate_size": 256, "initializer_range": 0.2}
     config = transformers.AutoConfig.from_pretrained(encoder, **sizes)
     transformers.AutoModel.from_config(config).save_pretrained(encoder)
-    train_classifier(recipe(encoder), workshop, folder, None, PLAIN)
+    train_classifier(recipe(encoder), workshop, folder, [], PLAIN)
     return folder
 
 
@@ -81,18 +82,18 @@ def test_a_model_that_was_pruned_twice_is_the_same_when_it_is_loaded_or_exported
 
 def test_a_recipe_prunes_to_its_share_and_a_second_run_gives_the_same_model(start, workshop, tmp_path):
     halving = recipe(start / "bert", adapter_layers=2, pruning=Pruning(keep=0.5, rounds=2))
-    first = train_classifier(halving, workshop, tmp_path, None, PLAIN, start)
-    assert train_classifier(halving, workshop, tmp_path, None, PLAIN, start) == first
+    first = train_classifier(halving, workshop, tmp_path, [], PLAIN, start)
+    assert train_classifier(halving, workshop, tmp_path, [], PLAIN, start) == first
     share = multiplications(PlainModel.load(tmp_path, CPU)) / multiplications(PlainModel.load(start, CPU))
     assert 0.4 < share < 0.6
-    onward = train_classifier(recipe(start / "bert", 2), workshop, tmp_path / "more", None, PLAIN, tmp_path)
+    onward = train_classifier(recipe(start / "bert", 2), workshop, tmp_path / "more", [], PLAIN, tmp_path)
     assert onward.kept == first.kept
 
 
 def test_an_encoder_of_another_family_is_refused(workshop, tmp_path):
     with pytest.raises(UpstanderError, match="can be pruned"):
         train_classifier(
-            recipe(workshop / "distilbert", pruning=Pruning(keep=0.5)), workshop, tmp_path, None, PLAIN
+            recipe(workshop / "distilbert", pruning=Pruning(keep=0.5)), workshop, tmp_path, [], PLAIN
         )
 
 
@@ -112,6 +113,33 @@ def test_an_opening_keeps_the_weight_of_its_aim_when_softened_and_a_teachers_gue
 
     assert weights(softened=0.5) == weights() == {0.6}
     assert weights(labels="teacher") == {0}
+
+
+def test_several_teachers_give_their_mean_and_no_features(start, workshop, tmp_path, monkeypatch):
+    other = shutil.copytree(start, tmp_path / "other")
+    model = PlainModel.load(other, CPU, for_training=True)
+    model.network.output.bias.data += 2
+    save(model, "other", other)
+
+    def listen(recipe, data, teacher):
+        taught = teacher(TEXTS)
+        assert taught == pytest.approx(PlainModel.load(start, CPU).raw_logits(TEXTS) + raised, abs=0.01)
+        raise InterruptedError
+
+    raised = np.arange(OUTPUTS) < model.description.architecture.learnt
+    monkeypatch.setattr(classifier, "build_examples", listen)
+    with pytest.raises(InterruptedError):
+        train_classifier(recipe(start / "bert"), workshop, tmp_path / "student", [start, other], PLAIN)
+
+
+def test_pieces_of_a_long_post_teach_only_what_it_lacks(workshop, tmp_path):
+    rows = [{"text": "you fool " * 10, "hostility": 2, "aim": "you"}, {"text": "hello", "hostility": 0}]
+    (tmp_path / "long.jsonl").write_text("".join(json.dumps(row | {"id": "1"}) + "\n" for row in rows))
+    chosen = recipe(workshop / "bert", sources=[Source(file="long.jsonl", pieces=30)], decorated=0)
+    examples = build_examples(chosen, tmp_path, None)
+    assert len(examples) == 4 and not any(target for e in examples for target in e.targets)
+    taught = {signal for signal in Signal for example in examples if example.weights[signal]}
+    assert Signal.THREAT in taught and taught.isdisjoint({Signal.ABUSE, Signal.HOSTILE, *AIMS})
 
 
 def test_a_softened_label_moves_towards_the_teacher_and_needs_one(workshop):

@@ -42,7 +42,9 @@ def train(
     out: Annotated[
         Path | None, typer.Option(help="The model folder to write. [default: runs/RECIPE]")
     ] = None,
-    teacher: Annotated[Path | None, typer.Option(help="The model folder to distil from.")] = None,
+    teacher: Annotated[
+        list[Path] | None, typer.Option(help="A model folder to distil from. Repeat it to average several.")
+    ] = None,
     start_from: Annotated[Path | None, typer.Option(help="The model folder to go on training.")] = None,
     changes: Changes = None,
     vectors: Vectors = None,
@@ -71,7 +73,7 @@ def train(
         if loaded.is_cascade:
             version = train_text_cascade(loaded, data, out, settings).version
         else:
-            version = train_classifier(loaded, data, out, teacher, settings, start_from).version
+            version = train_classifier(loaded, data, out, teacher or [], settings, start_from).version
         sources = [source.file for source in loaded.sources]
     write_card(out, version, sources, as_typed())
     print(f"{version} is in {out}")

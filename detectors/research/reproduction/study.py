@@ -59,7 +59,7 @@ class Study:
         def work_out() -> Floats:
             if not (done := folder / "recipe.json").exists():
                 log.info("Training %s, seed %d, into %s", recipe.name, recipe.seed, folder)
-                version = train_classifier(recipe, data, folder, None, self.settings).version
+                version = train_classifier(recipe, data, folder, [], self.settings).version
                 write_card(
                     folder, version, (f"{source.file} ({label})" for source in recipe.sources), self.command
                 )

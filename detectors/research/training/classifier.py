@@ -1,15 +1,20 @@
 """Training one classifier from a recipe, start to finish."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+
+import numpy as np
 
 from detectors.engines.loading import load_model
 from detectors.models.description import TOKENIZER_FILE, Description, write_description
 from detectors.models.hardware import choose_device
+from detectors.models.model import Model
+from detectors.models.outputs import OUTPUTS, Floats
 from detectors.models.plain import PlainModel, write_weights
 from detectors.research import corpora
 from detectors.research.corpora import Row
-from detectors.research.training.calibration import calibrate, calibrate_jabs, temper
+from detectors.research.training.calibration import Run, calibrate, calibrate_jabs, temper
 from detectors.research.training.examples import Example, build_examples
 from detectors.research.training.learner import Learner
 from detectors.research.training.recipe import Recipe
@@ -25,7 +30,7 @@ def train_classifier(
     recipe: Recipe,
     data: Path,
     out: Path,
-    teacher_folder: Path | None,
+    teacher_folders: Sequence[Path],
     settings: Settings,
     start: Path | None = None,
 ) -> Description:
@@ -33,11 +38,12 @@ def train_classifier(
     work, dev, device = out / WORK_FOLDER, _dev(recipe.dev, recipe, data), choose_device(settings.device)
     rude = _dev(recipe.rude_dev, recipe, data)
     run = partial(remembered_run, folder=work)
-    teacher = load_model(teacher_folder, settings) if teacher_folder else None
-    if teacher and teacher.description.architecture.learnt < recipe.architecture.learnt:
-        theirs, ours = teacher.description.architecture.outputs, recipe.architecture.outputs
-        raise UpstanderError(f'{teacher_folder} has outputs = "{theirs}", so it cannot teach "{ours}"')
-    examples = build_examples(recipe, data, partial(run, teacher) if teacher else None)
+    teachers = [load_model(folder, settings) for folder in teacher_folders]
+    for folder, teacher in zip(teacher_folders, teachers, strict=True):
+        if teacher.description.architecture.learnt < recipe.architecture.learnt:
+            theirs, ours = teacher.description.architecture.outputs, recipe.architecture.outputs
+            raise UpstanderError(f'{folder} has outputs = "{theirs}", so it cannot teach "{ours}"')
+    examples = build_examples(recipe, data, partial(_teach, teachers, run) if teachers else None)
     checked = [Example.of_class(prepare(row["text"], recipe.language), row["label"]) for row in dev]
     description = save(Learner(recipe, work, device, start).learn(examples, checked), recipe.name, out)
     if dev:
@@ -45,11 +51,17 @@ def train_classifier(
         if recipe.architecture.two_classes:
             model.description = temper(model, dev)
         else:
-            model.description = calibrate(model, dev, teacher, run)
+            model.description = calibrate(model, dev, teachers[0] if teachers else None, run)
             if rude and recipe.architecture.outputs == "policy":
                 model.description = calibrate_jabs(model, rude, run)
         write_description(out, description := model.description)
     return description
+
+
+def _teach(teachers: Sequence[Model], run: Run, texts: Sequence[str]) -> Floats:
+    """Several teachers give their mean log-odds. Their features differ in meaning, so they give none."""
+    first, *others = (run(teacher, texts) for teacher in teachers)
+    return np.mean([each[:, :OUTPUTS] for each in (first, *others)], axis=0) if others else first
 
 
 def save(model: PlainModel, name: str, out: Path) -> Description:

@@ -15,7 +15,7 @@ from detectors.models.outputs import ABUSE, OUTPUTS, Floats
 from detectors.research import corpora
 from detectors.research.corpora import Row
 from detectors.research.training.augmentation import Augmenter
-from detectors.research.training.labels import NO_THREAT, Labels, labels_of, rudeness_of
+from detectors.research.training.labels import NO_THREAT, Labels, labels_of, lacking, rudeness_of
 from detectors.research.training.recipe import WRITTEN, Recipe, Source
 from detectors.text.preparation import prepare
 from upstander.core.errors import UpstanderError
@@ -23,7 +23,8 @@ from upstander.core.signals import AIMS, GRAVE, Signal
 
 Teacher = Callable[[Sequence[str]], Floats]  # for each text, its logits and then its features
 Labelled = tuple[str, Labels, Floats | None]  # a text, its labels and any teacher's features
-_MAYBE = 0.04
+_MAYBE, _MAYBE_HOSTILE = 0.04, 0.25
+_LONG = 1.5  # pieces
 # What decides a flag or a critical incident counts for more than what only describes one.
 _IMPORTANCE = {
     **dict.fromkeys(Signal, 0.5),
@@ -69,13 +70,14 @@ def build_examples(recipe: Recipe, data: Path, teacher: Teacher | None) -> list[
     random = Random(recipe.seed)
     sampled = [(source, _sample(source, recipe, data, random)) for source in recipe.sources]
     labelled = [(source, _label(source, rows, recipe.language, teacher)) for source, rows in sampled]
-    known = [(text, labels) for source, some in labelled if source.has_labels for text, labels, _ in some]
+    whole = (some for source, some in labelled if source.has_labels and not source.pieces)
+    known = [(text, labels) for some in whole for text, labels, _ in some]
     augment = Augmenter(recipe, known, random)
 
     examples = []
     for source, originals in labelled:
         cycled = islice(cycle(originals), round(len(originals) * source.passes))
-        shown = [row for row in cycled if any(row[1].values()) or random.random() < source.harmless]
+        shown = [row for row in cycled if _matters(row, source) or random.random() < source.harmless]
         doubted = [text for text, _, _ in shown] if source.softened else []
         opinions = {row[0]: row for row in _taught(source, doubted, recipe.language, teacher)}
         grave = [row for row in shown if _may_be_grave(row) or _may_be_grave(opinions.get(row[0], row))]
@@ -93,6 +95,13 @@ def build_examples(recipe: Recipe, data: Path, teacher: Teacher | None) -> list[
             prepared = prepare(new_text, recipe.language)
             examples.append(Example.of(prepared, new_labels, weight, features, aimed))
     return examples
+
+
+def _matters(row: Labelled, source: Source) -> bool:
+    """Whether a row is anything but harmless. A teacher gives everything some chance."""
+    if source.labels != "teacher":
+        return any(row[1].values())
+    return row[1][Signal.HOSTILE] >= _MAYBE_HOSTILE or _may_be_grave(row)
 
 
 def _may_be_grave(row: Labelled) -> bool:
@@ -118,6 +127,8 @@ def _sample(source: Source, recipe: Recipe, data: Path, random: Random) -> list[
     else:
         rows = list({row["text"]: row for row in rows}.values())
     rows = [row for row in rows if source.longest is None or len(row["text"]) <= source.longest]
+    if source.pieces:
+        rows = [row for row in rows if len(row["text"]) > _LONG * source.pieces]
     if source.containing:
         rows = [row for row in rows if any(word in row["text"] for word in source.containing)]
     if not rows:
@@ -133,11 +144,22 @@ def _label(source: Source, rows: list[Row], language: str, teacher: Teacher | No
     texts = [row["text"] for row in rows]
     if source.labels == "no-threat":
         return [(text, NO_THREAT, None) for text in texts]
+    if source.pieces:
+        return [
+            (piece, lacking(labels_of(row)), None)
+            for row in rows
+            for piece in _pieces(row["text"], source.pieces)
+        ]
     if source.labels != "teacher":
         return [
             (row["text"], (rudeness_of if source.labels == "rude" else labels_of)(row), None) for row in rows
         ]
     return _taught(source, texts, language, teacher)
+
+
+def _pieces(text: str, size: int) -> list[str]:
+    """Overlapping, as serving reads a long post. A piece of a crime report can look like a threat."""
+    return [text[start : start + size] for start in range(0, len(text) - size // 3, size - size // 3)]
 
 
 def _taught(source: Source, texts: Sequence[str], language: str, teacher: Teacher | None) -> list[Labelled]:

@@ -46,6 +46,11 @@ def rudeness_of(row: Row) -> Labels:
     return {Signal.HOSTILE: 1.0} if row["label"] else NOT_HOSTILE
 
 
+def lacking(labels: Labels) -> Labels:
+    """The labels of a piece of a post: it lacks what the whole lacks, and the rest is unknown."""
+    return {signal: 0.0 for signal, label in labels.items() if not label and signal not in AIMS}
+
+
 def together(first: Labels, second: Labels) -> Labels:
     """The labels of two texts written as one post."""
     shared = first.keys() & second.keys() - set(AIMS)

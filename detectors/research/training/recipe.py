@@ -29,6 +29,7 @@ class Source(Strict):
     containing: tuple[str, ...] = ()  # if given, only rows with one of these words
     rows: int | None = None  # a seeded sample of this many
     longest: int | None = None  # characters; longer rows are left out
+    pieces: PositiveInt | None = None  # characters; if given, only pieces of the rows that are much longer
     passes: float = 1.0
     harmless: float = 1.0  # the share of harmless rows that each pass shows
     quoted: float = 0.0  # the share of abusive rows shown as a quotation
@@ -39,6 +40,12 @@ class Source(Strict):
     reading: ReadOptions | None = None  # in place of the recipe's
     weight: float = 1.0
     positive_weight: float = 1.0
+
+    @model_validator(mode="after")
+    def _coherent(self) -> Self:
+        if self.pieces and self.labels not in ("own", "bundled"):
+            raise ValueError('pieces needs labels = "own" or "bundled"')
+        return self
 
     @property
     def has_labels(self) -> bool:
