@@ -122,7 +122,7 @@ class Assessor:
     async def is_news(self, connection: AsyncConnection, incident_id: str, version: int) -> bool:
         """Whether what has come since that version would by itself open an incident as grave in kind.
 
-        A threat always counts, though alone it might not have convinced the cascade.
+        A threat to a person always counts, though alone it might not have convinced the cascade.
         """
         new = await posts.new_in_evidence(connection, incident_id, version, CHAPTER_POSTS)
         if not new.posts or not (

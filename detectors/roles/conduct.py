@@ -163,7 +163,8 @@ def style_features(attacks: Attacks) -> Features:
     groups = (np.arange(len(values))[:, None] * size + talk.author).ravel()
     sums = total(groups, values.ravel(), len(values) * size).reshape(-1, size)
     most = highest(groups, values.ravel(), len(values) * size).reshape(-1, size)
-    leans, own = (sums - count * values.mean(1)[:, None]) / (count + _PRIOR_POSTS), len(HABITS)
+    above = (sums - count * values.mean(1)[:, None]).round(6)  # or trees would split on rounding errors
+    leans, own = above / (count + _PRIOR_POSTS), len(HABITS)
 
     return {
         "own_posts": count,

@@ -61,13 +61,14 @@ async def announce_change(
     wanted: bool,
     at_once: bool = False,
     escalates: bool = False,
+    new: bool = False,
     caused_at: datetime | None = None,
 ) -> None:
     """If an incident is new or reads differently, announce that now or in due time.
 
     It gets its first alert only if that is `wanted`, or if an announced one was merged into it.
     It `escalates` when a lowered severity lapses, though that may be no new high.
-    `caused_at` is when Kafka got the post that has just opened it.
+    If it is `new`, nobody has corrected it, and `caused_at` is when Kafka got the post that opened it.
     """
     this, told = {"this": incident_id}, await head(connection, incident_id)
     if not (told.announced_severity or wanted):
@@ -75,7 +76,7 @@ async def announce_change(
         if not await connection.scalar(select(heard_of)):
             return
     incident = await _outline(connection, told)
-    corrected = await connection.execute(_CORRECTED, this) if told.announced or told.ruled_version else ()
+    corrected = () if new else await connection.execute(_CORRECTED, this)
     gist = _gist(incident, told.attackers, [*map(tuple, corrected)])
     if gist == told.announced and told.announced_severity:
         return

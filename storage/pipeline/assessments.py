@@ -127,6 +127,7 @@ async def _save_one(
         at_once=at_risk or corrected,
         escalates=lapsed,
         wanted=wanted,
+        new=not stored.severity,
         caused_at=None if stored.severity else episode.sent_at,
     )
     if reopens and stored.announced_severity:

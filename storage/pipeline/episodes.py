@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Text, any_, bindparam, case, func, literal, select, true
+from sqlalchemy import ColumnElement, Row, Text, any_, bindparam, case, false, func, literal, select, true
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -29,15 +29,14 @@ _WITH_ASSESSMENTS = _EPISODES.add_columns(
     UNASSESSED.label("owed"), incidents.c.ruled_version, incidents.c.chapters
 ).where(episodes.c.id == any_(_IDS))
 _NAMED = func.unnest(_IDS).column_valued()
-_ADD_ASSESSMENTS = (
-    insert(incidents)
-    .from_select(
-        ["id", "revision", "thread_ids", "size"],
-        select(_NAMED, literal(0), literal([], ARRAY(Text)), literal(0)),
-    )
-    .on_conflict_do_nothing()
+_BLANKS = insert(incidents).from_select(
+    ["id", "revision", "thread_ids", "size"], select(_NAMED, literal(0), literal([], ARRAY(Text)), literal(0))
 )
-_LOCK_ASSESSMENTS = select(incidents).where(incidents.c.id == any_(_IDS)).order_by("id").with_for_update()
+# This adds or locks each row in turn, and changes none. Naming the key makes the lock an exclusive one.
+_LOCK_ASSESSMENTS = _BLANKS.on_conflict_do_update(
+    index_elements=incidents.primary_key, set_={"id": _BLANKS.excluded.id}, where=false()
+)
+_ASSESSMENTS = select(incidents).where(incidents.c.id == any_(_IDS))
 
 
 async def lock_tallies(connection: AsyncConnection, platform: str, keys: Iterable[str]) -> dict[str, Tally]:
@@ -114,8 +113,8 @@ async def lock_assessments(
 ) -> dict[str, Row[*tuple[Any, ...]]]:
     """Each episode's row in `incidents`, made if need be. They are locked until the transaction ends."""
     named = {"ids": sorted(ids)}
-    await connection.execute(_ADD_ASSESSMENTS, named)
-    return {row.id: row for row in await connection.execute(_LOCK_ASSESSMENTS, named)}
+    await connection.execute(_LOCK_ASSESSMENTS, named)
+    return {row.id: row for row in await connection.execute(_ASSESSMENTS, named)}
 
 
 async def lock_assessment(connection: AsyncConnection, episode_id: str) -> Row[*tuple[Any, ...]]:

@@ -24,6 +24,7 @@ from storage.bulk import as_rows, inserter, replacements
 from storage.database import among
 from storage.review.incidents import IS_ATTACK
 from storage.tables import evidence, incidents, posts, versions
+from upstander.core.policy import Aim
 from upstander.core.post import SOURCED_FIELDS, Post, ScoredPost
 from upstander.core.versions import joined
 
@@ -57,7 +58,7 @@ class NewPosts:
     posts: list[ScoredPost]
     reported: bool  # one of them has been, by a user
     attacked: set[str]
-    threatens: bool  # one of them is a threat to a participant
+    threatens: bool  # one of them may be a threat to a person
     quiet: bool  # their incident is
 
 
@@ -116,8 +117,10 @@ async def by_id(connection: AsyncConnection, platform: str, ids: Collection[str]
 async def new_in_evidence(connection: AsyncConnection, incident_id: str, version: int, most: int) -> NewPosts:
     """An incident's posts that have come or changed since that version. Of too many, the gravest."""
     attacked = case((IS_ATTACK, evidence.c.aimed_at))
+    impersonal = func.coalesce(among(evidence.c.aim, (Aim.FIGURE, Aim.GROUP)), False)
+    threatens = posts.c.threat & evidence.c.abusive.is_not(False) & ~impersonal
     query = (
-        SCORED.add_columns(evidence.c.reported, attacked, incidents.c.quiet)
+        SCORED.add_columns(evidence.c.reported, attacked, threatens, incidents.c.quiet)
         .join_from(posts, evidence)
         .join(incidents)
         .where(
@@ -126,10 +129,9 @@ async def new_in_evidence(connection: AsyncConnection, incident_id: str, version
         .order_by(~evidence.c.reported, ~evidence.c.distress, ~IS_ATTACK, evidence.c.arrival.desc())
     )
     rows = (await connection.execute(query.limit(most))).all()
-    reported, aims, quiet = ([row[place] for row in rows] for place in (-3, -2, -1))
-    found = [ScoredPost(*row[:-3]) for row in reversed(rows)]
-    threatens = any(row.threat and aim for row, aim in zip(rows, aims, strict=True))
-    return NewPosts(found, any(reported), set(filter(None, aims)), threatens, any(quiet))
+    reported, aims, threats, quiet = ([row[place] for row in rows] for place in range(-4, 0))
+    found = [ScoredPost(*row[:-4]) for row in reversed(rows)]
+    return NewPosts(found, any(reported), set(filter(None, aims)), any(threats), any(quiet))
 
 
 async def save(connection: AsyncConnection, changed: Collection[ScoredPost]) -> None:

@@ -150,9 +150,10 @@ def test_no_correction_buries_a_threat_that_was_not_seen(team, case):
     assert after["severity"] == "critical"
 
 
-def test_a_threat_that_would_open_nothing_alone_is_not_dismissed_unseen(team, case):
+@pytest.mark.parametrize("fields", [{"parent_id": "dance"}, {}, {"aim": "private"}])
+def test_a_threat_that_would_open_nothing_alone_is_not_dismissed_unseen(team, case, fields):
     seen = team.mod.incident(case)["version"]
-    reply(team, "other", 0.4, threat=True)
+    team.script.say("other", 0.4, thread="dance", threat=True, **fields)
     unsure = team.script.posts[-1]
     faint = [*(chance // 4 for chance in unsure.signals[: AIMS[0]]), *unsure.signals[AIMS[0] :]]
     team.script.posts[-1] = replace(unsure, signals=tuple(faint))
