@@ -20,6 +20,7 @@ from sqlalchemy import (
     delete,
     false,
     func,
+    literal_column,
     or_,
     select,
     true,
@@ -40,9 +41,15 @@ COMMON = 5000  # passages that hold a term
 _BEFORE, _SHOWN = 30, 110  # characters of a snippet
 _NAME = func.coalesce(participants.c.author_name, participants.c.author_id, "")
 _IDS = any_(bindparam("ids", type_=ARRAY(Text)))
+_POST = (
+    select(*posts.c["text", "author_id", "author_name"])
+    .where(posts.c.platform == evidence.c.platform, posts.c.id == evidence.c.post_id)
+    .offset(literal_column("0"))  # each is then looked up, even by a plan that was made for a small table
+    .lateral()
+)
 _TEXTS = (
-    select(*evidence.c["incident_id", "chapter"], *posts.c["text", "author_id", "author_name"])
-    .join_from(evidence, posts)
+    select(*evidence.c["incident_id", "chapter"], *_POST.c)
+    .join_from(evidence, _POST, true())
     .where(evidence.c.incident_id == _IDS)
     .order_by(evidence.c.chapter, evidence.c.arrival)
 )

@@ -20,7 +20,7 @@ from upstander.core.errors import without_text
 from upstander.core.record import Record
 
 log = logging.getLogger(__name__)
-_TOGETHER = 12
+_TOGETHER = 24
 _AT_ONCE = 3  # so that a new incident's alert does not wait for a large one's roles
 
 
