@@ -14,11 +14,11 @@ from detectors.text.patterns import pattern
 from detectors.text.words import split
 from upstander.core.signals import AIMS, GRAVE, STANCES
 
-# How far a graver second reading moves the first. A restored word is only a guess: 白吃 is "eat free".
-_TRIMMED_WEIGHT, _RESTORED_WEIGHT = 0.85, 0.75
+_TRIMMED_DISCOUNT = 0.15  # log-odds; out of its context, any suspect sentence looks a little worse
+_RESTORED_WEIGHT = 0.75  # a restored word is only a guess: 白吃 is "eat free"
 _LEAST_PADDING = 30  # bytes; a few words such as "only joking" are part of what is said
-_HARMLESS, _SUSPECT, _SHARE_OF_WORST = 0.03, 0.04, 0.25
-_CUTS = slice(None, -14, -2)  # every second word, from the end
+_HARMLESS, _SUSPECT, _SHARE_OF_WORST = 0.03, 0.02, 0.25
+_CUTS = slice(None, -12, -1)  # each of the last words
 _MUCH_WORSE, _LIKELY = 1.0, -1.0  # log-odds
 _HARMFUL = [ABUSE, *GRAVE]
 _CLAUSE = pattern(r"(?:[^。!?,.]|\.(?! ))*+[。!?,. ]*+")
@@ -28,7 +28,8 @@ Read = Callable[[Sequence[str]], Floats]
 class _Other(NamedTuple):
     row: int
     text: str
-    weight: float
+    weight: float = 1.0  # against the first reading
+    discount: float = 0.0
 
 
 class Rereading:
@@ -38,7 +39,9 @@ class Rereading:
         doubted = {i: texts[i] for i in np.flatnonzero(_worst(logits) >= _HARMLESS).tolist()}
         trimmed, chinese = dict(_trimmed(model, doubted)), model.description.language == "zh"
         shortest = _without_run_on(model, trimmed) if chinese else ()
-        self._others = [_Other(i, text, _TRIMMED_WEIGHT) for i, text in (*trimmed.items(), *shortest)]
+        self._others = [
+            _Other(i, text, discount=_TRIMMED_DISCOUNT) for i, text in (*trimmed.items(), *shortest)
+        ]
         for i, text in enumerate(texts) if chinese else ():
             if (restored := restore_homophones(text)) != text:
                 self._others.append(_Other(i, restored, _RESTORED_WEIGHT))
@@ -52,7 +55,8 @@ class Rereading:
         others = [
             other._replace(row=rows[other.row])
             for other, rise in zip(self._others, self._rises, strict=True)
-            if other.row in rows and rise >= (_MUCH_WORSE if logits[rows[other.row], ABUSE] > 0 else 0)
+            if other.row in rows
+            and rise >= (_MUCH_WORSE if logits[rows[other.row], ABUSE] > 0 else other.discount)
         ]
         return _revised(logits, others, read([other.text for other in others])) if others else logits
 
@@ -60,9 +64,9 @@ class Rereading:
 def _revised(logits: Floats, others: Sequence[_Other], second: Floats) -> Floats:
     """The logits after their second readings. None becomes milder."""
     revised = logits.copy()
-    for (row, _, weight), again in zip(others, second, strict=True):
-        moved = weight * again + (1 - weight) * logits[row]
-        aims = (moved if moved[ABUSE] > revised[row, ABUSE] else revised[row])[[*AIMS]]
+    for (row, _, weight, discount), again in zip(others, second, strict=True):
+        moved = weight * again + (1 - weight) * logits[row] - discount
+        aims = (moved + discount if moved[ABUSE] > revised[row, ABUSE] else revised[row])[[*AIMS]]
         revised[row] = np.maximum(revised[row], moved)
         revised[row, AIMS], revised[row, STANCES] = aims, logits[row, STANCES]
     return revised
