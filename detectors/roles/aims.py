@@ -11,11 +11,10 @@ import numpy as np
 
 from detectors.models.outputs import Floats, Indices
 from detectors.roles.conversation import HABITS, NOBODY, Conversation, at, sums_of_earlier, total
-from detectors.roles.table import Features, Table, by_signal
+from detectors.roles.table import Features, Table
 from upstander.core.signals import AIMS, Signal
 
 _TONE = (Signal.HOSTILE, Signal.ABUSE, Signal.DEFEND, Signal.PROTEST, Signal.CHEER)
-_CONTEXT, _EVERY = (*_TONE, *AIMS, Signal.IDENTITY, Signal.DISTRESS), tuple(Signal)
 _SPEAKERS_IN_CHAT, _SPEAKERS_IN_COMMENTS, _MOST_ADDRESSED = 7, 2, 2
 _NEARBY = np.array([-3, -2, -1, 1, 2])[:, None]  # posts before and after
 
@@ -29,7 +28,7 @@ def post_features(talk: Conversation) -> Table:
     previous = np.where(np.diff(talk.thread, prepend=NOBODY) == 0, everything - 1, NOBODY)
     opening = np.where(talk.opening == everything, NOBODY, talk.opening)
     features = {
-        **by_signal("", _EVERY, talk.signals.T),
+        **{signal.name: talk[signal] for signal in Signal},
         **dict(zip(HABITS, talk.habits.T, strict=True)),
         "length": np.array([len(post.text.encode()) for post in talk.posts]),
         "anonymous": np.array([post.author_id is None for post in talk.posts]),
@@ -43,22 +42,25 @@ def post_features(talk: Conversation) -> Table:
         "newcomers": in_thread(own_earlier == 0) / (earlier + 1),
         "thread_laughs": in_thread(talk.habit("laughs") * notable) / (earlier + 2),
     }
-    tone, context = talk.rows(_TONE), talk.rows(_CONTEXT)
+    for signal in (*_TONE, *AIMS, Signal.IDENTITY, Signal.DISTRESS):
+        features[f"parent_{signal.name}"] = at(talk[signal], talk.parent)
+        features[f"opening_{signal.name}"] = at(talk[signal], opening)
+    for signal in _TONE:
+        features[f"previous_{signal.name}"] = at(talk[signal], previous)
+        features[f"thread_{signal.name}"] = in_thread(talk[signal]) / (earlier + 2)
+        features[f"own_{signal.name}"] = by_author(talk[signal]) / (own_earlier + 1)
     personal = talk.signals[:, AIMS].sum(1)  # low for a post about a pest, a pet or a thing
     features |= {
-        **by_signal("parent_", _CONTEXT, at(context, talk.parent)),
-        **by_signal("opening_", _CONTEXT, at(context, opening)),
-        **by_signal("previous_", _TONE, at(tone, previous)),
-        **by_signal("thread_", _TONE, in_thread(tone) / (earlier + 2)),
-        **by_signal("own_", _TONE, by_author(tone) / (own_earlier + 1)),
-        **by_signal("thread_", AIMS, in_thread(hostile * talk.rows(AIMS)) / (in_thread(hostile) + 1)),
         "personal": personal,
         "parent_personal": at(personal, talk.parent),
         "opening_personal": at(personal, opening),
         "first_personal": np.where(earlier > 0, in_thread(personal * (earlier == 0)), np.nan),
         "thread_fond": in_thread(talk.habit("fond") * notable) / (earlier + 2),
-        "thread_DISTRESS": in_thread(talk[Signal.DISTRESS] ** 2),
     }
+    features["thread_DISTRESS"] = in_thread(talk[Signal.DISTRESS] ** 2)
+    heat = in_thread(hostile) + 1
+    for signal in AIMS:
+        features[f"thread_{signal.name}"] = in_thread(hostile * talk[signal]) / heat
     return Table.of(features).take(talk.notable)
 
 
@@ -142,7 +144,7 @@ def find_pairs(talk: Conversation) -> Pairs:
     post, target, last = table[:3].astype(np.intp)
     sort = talk.sort_of(target)
     links = {f"they_{name}": values for name, values in zip(names, table[3:], strict=True)}
-    links |= by_signal("their_last_", _TONE, at(talk.rows(_TONE), last))
+    links |= {f"their_last_{signal.name}": at(talk[signal], last) for signal in _TONE}
     links |= {
         "sort": sort,
         "sort_chance": talk.signals[post, np.array([Signal.AT_ADDRESSEE, *AIMS])[sort]],
@@ -193,7 +195,7 @@ def whole_thread_features(talk: Conversation, pairs: Pairs, shares: Floats) -> F
     features["their_next_in"] = at(np.arange(len(talk.posts)), following) - post
     features["their_next_laughs"] = at(talk.habit("laughs"), following)
     features["their_next_answers"] = at(talk.parent, following) == post
-    return features | by_signal("their_next_", _TONE, at(talk.rows(_TONE), following))
+    return features | {f"their_next_{signal.name}": at(talk[signal], following) for signal in _TONE}
 
 
 def sum_where(first: Indices, second: Indices, values: Floats, firsts: Indices, seconds: Indices) -> Floats:

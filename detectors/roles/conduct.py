@@ -2,22 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
 
 import numpy as np
 
 from detectors.models.outputs import Floats, Indices
 from detectors.roles.aims import Pairs, sum_where
 from detectors.roles.conversation import ANONYMOUS, HABITS, NOBODY, Conversation, at, highest, total
-from detectors.roles.table import Features, Table, by_signal
+from detectors.roles.table import Features, Table
 from upstander.core.policy import Aim, Harm
 from upstander.core.signals import AIMS, STANCES, Signal
 
 SORTS = list(Aim)
 _PRIOR_POSTS = 3  # a person's averages start from everybody's, as if they had this many typical posts
 _RANKS = 4
-_REACTIONS = (*STANCES, Signal.DISTRESS)
-_STYLE = (*STANCES, Signal.HOSTILE, Signal.SEVERE, Signal.DISTRESS)
 _LEAST_HOSTILITY = 0.1  # somebody who took less is not asked about
 
 
@@ -126,7 +123,7 @@ def _opening_names(burdens: tuple[str, ...]) -> tuple[str, ...]:
     return ("all_abuse", *each, *(f"worst_{rank}" for rank in range(_RANKS)))
 
 
-def overview(attacks: Attacks) -> dict[str, Any]:
+def overview(attacks: Attacks) -> dict[str, float]:
     talk, hostile = attacks.talk, attacks.of(Signal.HOSTILE)
     by_sort = total(talk.sort_of(attacks.pairs.target), hostile, len(SORTS)) / (hostile.sum() + 0.5)
     personal = attacks.abuse * (attacks.pairs.target < len(talk.people))
@@ -142,13 +139,13 @@ def overview(attacks: Attacks) -> dict[str, Any]:
         "posts_each": len(talk.posts) / len(talk.people),
         "replies": float((talk.parent != NOBODY).mean()),
         "fondness": float(talk.habit("fond").mean()),
-        **by_signal("opening_", AIMS, at(talk.rows(AIMS), talk.opening[:1])[:, 0]),
+        **{f"opening_{signal.name}": at(talk[signal], talk.opening[:1])[0] for signal in AIMS},
         "inbox": float((talk.inbox != NOBODY).mean()),
         "mean_abuse": float(attacks.abusive.mean()),
         "laughter": float(talk.habit("laughs").mean()),
         **{f"share_{sort}": share for sort, share in zip(SORTS, by_sort, strict=True)},
-        **by_signal("any_", _REACTIONS, talk.rows(_REACTIONS).max(1)),
-        **by_signal("all_", STANCES, talk.rows(STANCES).sum(1)),
+        **{f"any_{signal.name}": talk[signal].max() for signal in (*STANCES, Signal.DISTRESS)},
+        **{f"all_{signal.name}": talk[signal].sum() for signal in STANCES},
     }
 
 
@@ -158,15 +155,11 @@ def style_features(attacks: Attacks) -> Features:
     count = talk.by_author(np.ones(len(talk.posts)))
     personal = talk.sort_of(attacks.pairs.target) == SORTS.index(Aim.PARTICIPANT)
 
-    # A row for each habit, then for abuse and for each signal of _STYLE.
-    values = np.concatenate([talk.habits.T, [attacks.abusive], talk.rows(_STYLE)])
-    groups = (np.arange(len(values))[:, None] * size + talk.author).ravel()
-    sums = total(groups, values.ravel(), len(values) * size).reshape(-1, size)
-    most = highest(groups, values.ravel(), len(values) * size).reshape(-1, size)
-    above = (sums - count * values.mean(1)[:, None]).round(6)  # or trees would split on rounding errors
-    leans, own = above / (count + _PRIOR_POSTS), len(HABITS)
+    def leaning(values: Floats) -> Floats:
+        above = talk.by_author(values - values.sum() / len(values))
+        return np.asarray(above.round(6) / (count + _PRIOR_POSTS))  # or trees would split on rounding errors
 
-    return {
+    features = {
         "own_posts": count,
         "post_share": count * len(talk.people) / len(talk.posts),
         "spoke_early": talk.by_author(np.exp(-np.arange(len(talk.posts)) / 8)),
@@ -177,14 +170,16 @@ def style_features(attacks: Attacks) -> Features:
         "gave_abuse": attacks.given(attacks.abuse),
         "gave_personal_abuse": attacks.given(attacks.abuse * personal),
         "gave_hostility": attacks.given(attacks.of(Signal.HOSTILE)),
-        "own_worst": most[own],
+        "own_worst": highest(talk.author, attacks.abusive, size)[0],
         "own_warmth": talk.by_author(np.maximum(talk.habit("laughs"), talk.habit("fond"))) / (count + 1),
-        "leans_abuse": leans[own],
-        **{f"leans_{name}": row for name, row in zip(HABITS, leans[:own], strict=True)},
-        **by_signal("most_", _STYLE, most[own + 1 :]),
-        **by_signal("sum_", _STYLE, sums[own + 1 :]),
-        **by_signal("leans_", _STYLE, leans[own + 1 :]),
+        "leans_abuse": leaning(attacks.abusive),
+        **{f"leans_{name}": leaning(values) for name, values in zip(HABITS, talk.habits.T, strict=True)},
     }
+    for signal in (*STANCES, Signal.HOSTILE, Signal.SEVERE, Signal.DISTRESS):
+        features[f"most_{signal.name}"] = highest(talk.author, talk[signal], size)[0]
+        features[f"sum_{signal.name}"] = talk.by_author(talk[signal])
+        features[f"leans_{signal.name}"] = leaning(talk[signal])
+    return features
 
 
 def possible_victims(attacks: Attacks) -> Indices:

@@ -83,10 +83,6 @@ class Conversation:
     def __getitem__(self, signal: Signal) -> Floats:
         return self.signals[:, signal]
 
-    def rows(self, signals: Sequence[Signal]) -> Floats:
-        """A row for each of these signals."""
-        return self.signals.T.take(signals, 0)
-
     def habit(self, name: str) -> Floats:
         return self.habits[:, HABITS.index(name)]
 
@@ -113,8 +109,8 @@ class Conversation:
 
 
 def at(values: NDArray[Any], posts: Indices) -> Floats:
-    """The values of these posts, and missing where there is no such post. Each row is taken apart."""
-    return np.where(posts == NOBODY, np.nan, values.take(posts, -1))
+    """The values of these posts, and missing where there is no such post."""
+    return np.where(posts == NOBODY, np.nan, values[posts])
 
 
 def total(groups: Indices, values: NDArray[Any] | None, size: int) -> Floats:
@@ -138,14 +134,13 @@ def highest(groups: Indices, values: Floats, size: int, count: int = 1) -> Float
 
 
 def sums_of_earlier(groups: Indices) -> Callable[[NDArray[Any]], Floats]:
-    """Takes a row or rows of values, and gives each item the sum over the earlier ones of its group."""
+    """Takes a value for each item, and gives each the sum over the earlier ones of its group."""
     order = groups.argsort(kind="stable")
     starts, places = groups[order].searchsorted(groups), order.argsort()
 
     def sums(values: NDArray[Any]) -> Floats:
-        ordered = values.take(order, -1).astype(float)
-        before = ordered.cumsum(-1) - ordered
-        within: Floats = before.take(places, -1) - before.take(starts, -1)
-        return within.round(6)  # so that other groups leave no trace
+        ordered = values[order].astype(float)
+        before = ordered.cumsum() - ordered
+        return np.asarray(before[places] - before[starts]).round(6)  # so that other groups leave no trace
 
     return sums

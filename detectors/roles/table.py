@@ -2,26 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from detectors.models.outputs import Indices
-from upstander.core.signals import Signal
 
 Features = dict[str, NDArray[Any]]  # columns of one length
-
-
-def by_signal(prefix: str, signals: tuple[Signal, ...], rows: NDArray[Any]) -> Features:
-    """A feature for each signal's row, such as `parent_ABUSE`."""
-    return dict(zip(_names(prefix, signals), rows, strict=True))
-
-
-@cache
-def _names(prefix: str, signals: tuple[Signal, ...]) -> list[str]:
-    return [prefix + signal.name for signal in signals]
 
 
 @dataclass(frozen=True)
