@@ -65,9 +65,9 @@ def _revised(logits: Floats, others: Sequence[_Other], second: Floats) -> Floats
     """The logits after their second readings. None becomes milder."""
     revised = logits.copy()
     for (row, _, weight, discount), again in zip(others, second, strict=True):
-        moved = weight * again + (1 - weight) * logits[row] - discount
-        aims = (moved + discount if moved[ABUSE] > revised[row, ABUSE] else revised[row])[[*AIMS]]
-        revised[row] = np.maximum(revised[row], moved)
+        moved = weight * again + (1 - weight) * logits[row]
+        aims = (moved if moved[ABUSE] - discount > revised[row, ABUSE] else revised[row])[[*AIMS]]
+        revised[row] = np.maximum(revised[row], moved - discount)
         revised[row, AIMS], revised[row, STANCES] = aims, logits[row, STANCES]
     return revised
 
