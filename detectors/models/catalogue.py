@@ -7,6 +7,7 @@ from upstander.core.settings import Settings
 
 BUNDLED = Path(__file__).parent.parent / "weights"
 NAMES = ("zh-compact", "zh-base", "en-compact", "en-base", "roles")
+HOMOPHONES = "zh-homophones"
 ADAPTER = "adapter"
 UNBUNDLED = ("zh-roles", "en-roles", ADAPTER)
 

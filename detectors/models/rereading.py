@@ -7,15 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from detectors.models.homophones import restore_homophones
 from detectors.models.model import Model
 from detectors.models.outputs import ABUSE, Floats
-from detectors.text.homophones import restore_homophones
 from detectors.text.patterns import pattern
 from detectors.text.words import split
 from upstander.core.signals import AIMS, GRAVE, STANCES
 
 _TRIMMED_DISCOUNT = 0.15  # log-odds; out of its context, any suspect sentence looks a little worse
-_RESTORED_WEIGHT = 0.75  # a restored word is only a guess: 白吃 is "eat free"
 _LEAST_PADDING = 30  # bytes; a few words such as "only joking" are part of what is said
 _HARMLESS, _SUSPECT, _SHARE_OF_WORST = 0.03, 0.02, 0.25
 _CUTS = slice(None, -12, -1)  # each of the last words
@@ -42,9 +41,7 @@ class Rereading:
         self._others = [
             _Other(i, text, discount=_TRIMMED_DISCOUNT) for i, text in (*trimmed.items(), *shortest)
         ]
-        for i, text in enumerate(texts) if chinese else ():
-            if (restored := restore_homophones(text)) != text:
-                self._others.append(_Other(i, restored, _RESTORED_WEIGHT))
+        self._others += [_Other(*restored) for restored in restore_homophones(texts)] if chinese else []
         again = read([other.text for other in self._others]) if self._others else logits[:0]
         self._rises = (again - logits[[other.row for other in self._others]])[:, _HARMFUL].max(1)
         self.logits = _revised(logits, self._others, again)

@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from detectors.text.disguise import TRICKS, disguise
-from detectors.text.homophones import restore_homophones
 from detectors.text.preparation import PreparedText, prepare, read
 from detectors.text.quotation import fingerprint, split_quotations
 from detectors.text.words import split
@@ -317,19 +316,3 @@ def test_reading_takes_time_in_proportion_to_length(seed):
         # Sixteen times the length would cost 256 times as much if any step were quadratic.
         allowed = 64 * _seconds_to_read(short) + 0.05
         assert any(_seconds_to_read(long) < allowed for _ in range(3)), (start, unit)
-
-
-@pytest.mark.parametrize(
-    ("written", "meant"),
-    [
-        ("你这个沙壁", "你这个傻逼"),
-        ("真是nao残", "真是脑残"),
-        ("傻b一个", "傻逼一个"),
-        ("这个人氵查真不要月佥", "这个人渣真不要脸"),
-        ("男女未婚", None),
-        ("没脸见人", None),
-        ("转发by他", None),
-    ],
-)
-def test_homophones_are_restored_only_where_that_makes_likelier_chinese(written, meant):
-    assert restore_homophones(written) == (meant or written)

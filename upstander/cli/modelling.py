@@ -53,6 +53,8 @@ def train(
     settings = load_settings()
     require_folder(data)
     out = out or Path("runs", Path(recipe).stem)
+    from detectors.models.catalogue import HOMOPHONES
+    from detectors.research.training import homophones
     from detectors.research.training.card import write_card
     from detectors.research.training.classifier import train_classifier
     from detectors.research.training.presets import load_recipe
@@ -61,11 +63,14 @@ def train(
 
     if recipe in ("zh-roles", "en-roles"):
         raise UpstanderError("One cascade now serves both languages: run `upstander train roles`")
+    if recipe in ("roles", HOMOPHONES) and changes:
+        raise UpstanderError(f"{recipe} has no recipe file, and takes no --set")
     if recipe == "roles":
-        if changes:
-            raise UpstanderError("roles learns from whole labelled threads, and takes no --set")
         version = train_roles(data, out, settings).version
         sources = ["threads/*/*.train.jsonl", "written"]
+    elif recipe == HOMOPHONES:
+        homophones.train_homophones(data, out)
+        version, sources = HOMOPHONES, [*homophones.SOURCES, "written"]
     else:
         loaded = load_recipe(recipe, *changes_of(changes, vectors))
         if reading != ReadOptions():
