@@ -16,6 +16,7 @@ import torch
 from filelock import FileLock
 
 from detectors.engines.agreement import agrees
+from detectors.engines.bert import unpad
 from detectors.engines.int8 import quantise
 from detectors.engines.runtime import INPUTS, OnnxEngine
 from detectors.engines.samples import sample_rows
@@ -49,6 +50,7 @@ def export(folder: Path, path: Path) -> str:
 
 def _traced(model: PlainModel) -> bytes:
     streamline(model.network, model.description.architecture.window)
+    unpad(model.network)
     for module in model.network.modules():
         if hasattr(module, "set_attn_implementation"):  # the fused kind is exported with needless checks
             module.set_attn_implementation("eager")  # type: ignore[operator]

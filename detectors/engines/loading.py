@@ -16,13 +16,14 @@ from tokenizers import Tokenizer
 
 from detectors.engines import runtime
 from detectors.engines.devices import device_name
+from detectors.models.batching import MOST_PADDING
 from detectors.models.description import TOKENIZER_FILE, WEIGHTS_FILE, Description, read_description
 from detectors.models.model import Model
 from upstander.core.settings import Settings
 
 log = logging.getLogger(__name__)
 _UNUSED_SECONDS = 30 * 24 * 3600
-_EXPORTER = 7  # raise it when a change to the exporter, or to its samples, calls for new graphs
+_EXPORTER = 8  # raise it when a change to the exporter, or to its samples, calls for new graphs
 
 
 def load_model(folder: Path, settings: Settings) -> Model:
@@ -35,8 +36,8 @@ def load_model(folder: Path, settings: Settings) -> Model:
     try:
         graph = _exported(folder, description, settings.cache / "engines")
         tokenizer = Tokenizer.from_file(str(graph.with_suffix(".json")))
-        tokens = runtime.COMPACT_BATCH_TOKENS if description.architecture.xlnet else runtime.BATCH_TOKENS
-        return Model(description, tokenizer, runtime.OnnxEngine(graph, tokens))
+        padding = MOST_PADDING if description.architecture.xlnet else runtime.UNPADDED_PADDING
+        return Model(description, tokenizer, runtime.OnnxEngine(graph, padding))
     except Exception as error:  # ONNX Runtime's errors have no common class
         plain = _in_pytorch(folder, "cpu")  # if the folder is at fault, this says how
         log.warning("%s runs in plain PyTorch, which is slower: %s", description.version, error)

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import psutil
 
-from detectors.models.batching import in_batches, pad
+from detectors.models.batching import MOST_PADDING, in_batches, pad
 from detectors.models.outputs import Floats, Rows
 
 # Its builds report their use to Microsoft unless this is set before they load.
@@ -18,8 +18,8 @@ import onnxruntime
 
 VERSION: str = onnxruntime.__version__
 INPUTS = ("tokens", "mask")
-# A layer's activations then stay in the processor's cache.
-BATCH_TOKENS, COMPACT_BATCH_TOKENS = 384, 512
+_BATCH_TOKENS = 512  # a layer's activations then stay in the processor's cache
+UNPADDED_PADDING = 96  # the most in a batch of a network that skips it, and whose every call is costly
 _ERRORS_ONLY = 3
 Session: TypeAlias = onnxruntime.InferenceSession
 
@@ -36,11 +36,11 @@ def session_of(graph: Path | bytes) -> Session:
 class OnnxEngine:
     """Each batch has one thread, which wastes less than sharing every product between them."""
 
-    def __init__(self, graph: Path | bytes, batch_tokens: int = BATCH_TOKENS) -> None:
-        self._session, self._batch_tokens = session_of(graph), batch_tokens
+    def __init__(self, graph: Path | bytes, most_padding: int = MOST_PADDING) -> None:
+        self._session, self._most_padding = session_of(graph), most_padding
 
     def __call__(self, rows: Rows) -> Floats:
-        return in_batches(self._run, rows, self._batch_tokens)
+        return in_batches(self._run, rows, _BATCH_TOKENS, self._most_padding)
 
     def values(self, rows: Rows, names: list[str] | None = None) -> Any:
         return self._session.run(names, _inputs(rows))

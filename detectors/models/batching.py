@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from detectors.models.outputs import Floats, Rows
 
 Padded = tuple[NDArray[np.int64], NDArray[np.bool_]]
-_MOST_PADDING = 32  # tokens: about what one more call of a network costs
+MOST_PADDING = 32  # tokens: about what one more call of a network costs
 
 
 def by_length(lengths: Sequence[int], tokens: int, most_padding: float = np.inf) -> Iterator[list[int]]:
@@ -36,8 +36,8 @@ def pad(rows: Rows, length: int = 0) -> Padded:
     return tokens, mask
 
 
-def in_batches(run: Callable[[Iterator[Rows]], Iterable[Floats]], rows: Rows, tokens: int) -> Floats:
+def in_batches(run: Callable[[Iterator[Rows]], Iterable[Floats]], rows: Rows, tokens: int, most_padding: int = MOST_PADDING) -> Floats:
     """`run` gives the results of batches that suit a CPU. They are returned in the rows' own order."""
-    batches = list(by_length([len(row) for row in rows], tokens, _MOST_PADDING))
+    batches = list(by_length([len(row) for row in rows], tokens, most_padding))
     results = np.concatenate([*run([rows[i] for i in batch] for batch in batches)], dtype=np.float64)
     return results[np.argsort(np.concatenate(batches))]

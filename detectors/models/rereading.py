@@ -17,7 +17,7 @@ from upstander.core.signals import AIMS, GRAVE, STANCES
 _TRIMMED_DISCOUNT = 0.15  # log-odds; out of its context, any suspect sentence looks a little worse
 _LEAST_PADDING = 30  # bytes; a few words such as "only joking" are part of what is said
 _HARMLESS, _SUSPECT, _SHARE_OF_WORST = 0.03, 0.02, 0.25
-_CUTS = slice(None, -12, -1)  # each of the last words
+_CUTS, _SHORTEST_RUN_ON = slice(-11, None), 4  # before each of the last words; characters
 _MUCH_WORSE, _LIKELY = 1.0, -1.0  # log-odds
 _HARMFUL = [ABUSE, *GRAVE]
 _CLAUSE = pattern(r"(?:[^。!?,.]|\.(?! ))*+[。!?,. ]*+")
@@ -45,6 +45,9 @@ class Rereading:
         again = read([other.text for other in self._others]) if self._others else logits[:0]
         self._rises = (again - logits[[other.row for other in self._others]])[:, _HARMFUL].max(1)
         self.logits = _revised(logits, self._others, again)
+        self.sizes = np.array([len(text.encode()) for text in texts])  # of the shortest reading, in bytes
+        for i, text in trimmed.items():
+            self.sizes[i] = len(text.encode())
 
     def second_opinions(self, chosen: Sequence[int], read: Read) -> Floats:
         """A costlier model's logits for some texts. It reads again only what the first found worse for it."""
@@ -83,7 +86,7 @@ def _trimmed(model: Model, texts: Mapping[int, str]) -> Iterator[tuple[int, str]
         for i, text in texts.items()
         if '"' not in text
         and len(text.encode()) > _LEAST_PADDING
-        and len(clauses := [*filter(None, _CLAUSE.findall(text))]) > 1
+        and len(clauses := _clauses(text)) > 1
     }
     if not divided:
         return
@@ -102,11 +105,19 @@ def _trimmed(model: Model, texts: Mapping[int, str]) -> Iterator[tuple[int, str]
 
 
 def _without_run_on(model: Model, texts: Mapping[int, str]) -> Iterator[tuple[int, str]]:
-    """Chinese padding needs no mark before it. This finds a beginning that is much worse than the whole."""
-    beginnings = {i: [*accumulate(split(text, "zh"))][_CUTS] for i, text in texts.items()}
-    scores = iter(model.logits([text for some in beginnings.values() for text in some])[:, ABUSE].tolist())
-    for i, some in beginnings.items():
-        own = [(next(scores), text) for text in some]
-        score, worst = max((pair for pair in own if len(pair[1]) > 1), default=own[0])
-        if score >= max(own[0][0] + _MUCH_WORSE, _LIKELY):
-            yield i, worst.rstrip(",")
+    """Chinese padding needs no mark before it. This cuts a last clause where it is much worse than whole."""
+    readings = {}
+    for i, text in texts.items():
+        last = _clauses(text)[-1]
+        beginnings = [*accumulate(split(last, "zh"))][_CUTS] if len(last) > _SHORTEST_RUN_ON + 1 else []
+        if cut := [each for each in beginnings if 1 < len(each) <= len(last) - _SHORTEST_RUN_ON]:
+            readings[i] = [last, *cut]
+    scores = iter(model.logits([text for some in readings.values() for text in some])[:, ABUSE].tolist())
+    for i, (last, *cut) in readings.items():
+        whole, (score, worst) = next(scores), max((next(scores), text) for text in cut)
+        if score >= max(whole + _MUCH_WORSE, _LIKELY):
+            yield i, texts[i].removesuffix(last) + worst
+
+
+def _clauses(text: str) -> list[str]:
+    return [*filter(None, _CLAUSE.findall(text))] or [""]
