@@ -11,10 +11,11 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from storage.database import among, lock
 from storage.pipeline.episodes import UNASSESSED
 from storage.tables import episodes, incidents, outbox
+from upstander.core.assessment import CHAPTER_POSTS
 
 ROLE_REQUESTS, ALERTS = "flagged", "alerts"
-# An assessment reads a whole chapter, so a longer incident waits longer and its new posts share the pass.
 _WAIT_PER_POST, _LONGEST_WAIT = timedelta(milliseconds=2), timedelta(seconds=1)
+_ENOUGH_NEW = 0.25
 BATCH = {ROLE_REQUESTS: 200, ALERTS: 50}
 _FIRST_DUE = (
     select(outbox.c.id)
@@ -24,6 +25,12 @@ _FIRST_DUE = (
     .with_for_update(skip_locked=True)
 )
 _TAKE = delete(outbox).where(outbox.c.id.in_(_FIRST_DUE)).returning(outbox)
+# Updating locks a waiting message, so it cannot go out before this transaction's posts are visible.
+_REQUEST = insert(outbox).on_conflict_do_update(
+    index_elements=["key"],
+    index_where=text("channel = 'flagged'"),
+    set_={"due_at": func.least(outbox.c.due_at, insert(outbox).excluded.due_at)},
+)
 
 
 @dataclass(frozen=True)
@@ -44,27 +51,23 @@ async def request_roles(connection: AsyncConnection, episode_ids: Collection[str
     if not episode_ids:
         return
     rows = await connection.execute(
-        select(episodes.c.id, incidents.c.size, func.now())
+        select(episodes.c.id, incidents.c.size, episodes.c.revision - incidents.c.revision, func.now())
         .outerjoin(incidents)
         .where(among(episodes.c.id, episode_ids), UNASSESSED)
         .order_by(episodes.c.id)
     )
     requests = [
-        {
-            "channel": ROLE_REQUESTS,
-            "key": i,
-            "value": i.encode(),
-            "due_at": now + min((size or 0) * _WAIT_PER_POST, _LONGEST_WAIT),
-        }
-        for i, size, now in rows
+        {"channel": ROLE_REQUESTS, "key": i, "value": i.encode(), "due_at": now + _wait(size or 0, new or 0)}
+        for i, size, new, now in rows
     ]
-    if not requests:
-        return
-    # Updating locks a waiting message, so it cannot go out before this transaction's posts are visible.
-    statement = insert(outbox).on_conflict_do_update(
-        index_elements=["key"], index_where=text("channel = 'flagged'"), set_={"channel": ROLE_REQUESTS}
-    )
-    await connection.execute(statement, requests)
+    if requests:
+        await connection.execute(_REQUEST, requests)
+
+
+def _wait(size: int, new: int) -> timedelta:
+    """An assessment reads a whole chapter, so it waits for more posts to share it, unless enough have come."""
+    enough = new >= _ENOUGH_NEW * min(size, CHAPTER_POSTS)
+    return timedelta() if enough else min(size * _WAIT_PER_POST, _LONGEST_WAIT)
 
 
 async def lock_channel(connection: AsyncConnection, channel: str) -> None:

@@ -15,6 +15,7 @@ from upstander.core.record import Record
 
 log = logging.getLogger(__name__)
 _GATHERING = 0.01  # seconds, after a lull, for messages that were fetched together
+_USUAL_BYTES = 2048
 Run = Any  # a Faust event, whose value is a list of neighbouring records
 Finish = Callable[[], Awaitable[None]]
 # Does the part of a batch's work that needs no order, and returns the rest.
@@ -61,16 +62,21 @@ async def batches(runs: AsyncIterable[Run], size: int, wait: float) -> AsyncIter
         while True:
             deadline = asyncio.get_running_loop().time() + wait
             batch, left_over = left_over or [await arrived.get()], []
-            room = size - len(batch[0].value)
+            room = size - _weight(batch[0])
             with suppress(TimeoutError):
                 async with asyncio.timeout_at(max(deadline, asyncio.get_running_loop().time() + _GATHERING)):
                     while room > 0:
                         run = await arrived.get()
-                        room -= len(run.value)
+                        room -= _weight(run)
                         (batch if room >= 0 else left_over).append(run)
             yield batch
     finally:
         receiving.cancel()
+
+
+def _weight(run: Run) -> int:
+    """A long message counts as several, so that a batch of them does not take minutes."""
+    return sum(1 + len(record.value or b"") // _USUAL_BYTES for record in run.value)
 
 
 async def or_exit(work: Awaitable[object]) -> None:

@@ -54,7 +54,7 @@ class Settings(BaseSettings):
     mastodon_token: SecretStr | None = None
     follow_timeout_seconds: float = Field(60, gt=0, le=120)
 
-    batch_size: int = Field(500, ge=1, le=500)
+    batch_size: int = Field(1000, ge=1, le=1000)
     batch_seconds: float = Field(0.1, gt=0, le=30)
     stall_seconds: float = Field(600, gt=0)
     ready_seconds: float = Field(120, gt=0)
