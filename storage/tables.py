@@ -28,6 +28,7 @@ from sqlalchemy.schema import SchemaItem
 
 metadata = MetaData()
 Moment = DateTime(timezone=True)
+Texts, Numbers = (ARRAY(kind, as_tuple=True, dimensions=1) for kind in (Text, SmallInteger))
 
 posts = Table(
     "posts",
@@ -47,7 +48,7 @@ posts = Table(
     Column("score", Double),
     Column("flagged", Boolean),
     Column("threat", Boolean, nullable=False),
-    Column("words", ARRAY(Text, as_tuple=True), nullable=False),
+    Column("words", Texts, nullable=False),
     Column("model", Text),
     Column("arrival", BigInteger, Identity(), nullable=False),
     Column("context_since", Moment, server_default=func.now()),  # null once expiry has kept it
@@ -55,15 +56,15 @@ posts = Table(
     Column("edited", Boolean, nullable=False, server_default="false"),
     Column("erased", Boolean, nullable=False, server_default="false"),
     Column("hostility", SmallInteger),
-    Column("harms", ARRAY(Text, as_tuple=True), nullable=False, server_default="{}"),
+    Column("harms", Texts, nullable=False, server_default="{}"),
     Column("distress", Boolean, nullable=False, server_default="false"),
     Column("quoting", Boolean, nullable=False, server_default="false"),
-    Column("signals", ARRAY(SmallInteger, as_tuple=True), nullable=False, server_default="{}"),
+    Column("signals", Numbers, nullable=False, server_default="{}"),
     Column("arrived_at", Moment),
-    Column("sources", ARRAY(SmallInteger, as_tuple=True), nullable=False, server_default="{}"),
+    Column("sources", Numbers, nullable=False, server_default="{}"),
     Column("url", Text),
-    Column("media", ARRAY(Text, as_tuple=True), nullable=False, server_default="{}"),
-    Column("terms", ARRAY(Text, as_tuple=True), nullable=False, server_default="{}"),
+    Column("media", Texts, nullable=False, server_default="{}"),
+    Column("terms", Texts, nullable=False, server_default="{}"),
     # No index begins with the platform. Postgres takes one that it has not yet counted to have no posts, and
     # would read them all for each batch.
     PrimaryKeyConstraint("id", "platform"),

@@ -36,7 +36,12 @@ def pad(rows: Rows, length: int = 0) -> Padded:
     return tokens, mask
 
 
-def in_batches(run: Callable[[Iterator[Rows]], Iterable[Floats]], rows: Rows, tokens: int, most_padding: int = MOST_PADDING) -> Floats:
+def in_batches(
+    run: Callable[[Iterator[Rows]], Iterable[Floats]],
+    rows: Rows,
+    tokens: int,
+    most_padding: int = MOST_PADDING,
+) -> Floats:
     """`run` gives the results of batches that suit a CPU. They are returned in the rows' own order."""
     batches = list(by_length([len(row) for row in rows], tokens, most_padding))
     results = np.concatenate([*run([rows[i] for i in batch] for batch in batches)], dtype=np.float64)

@@ -84,9 +84,7 @@ def _trimmed(model: Model, texts: Mapping[int, str]) -> Iterator[tuple[int, str]
     divided = {
         i: clauses
         for i, text in texts.items()
-        if '"' not in text
-        and len(text.encode()) > _LEAST_PADDING
-        and len(clauses := _clauses(text)) > 1
+        if '"' not in text and len(text.encode()) > _LEAST_PADDING and len(clauses := _clauses(text)) > 1
     }
     if not divided:
         return

@@ -136,8 +136,8 @@ def _parts(
     unsigned = talk.author[[post.author_id is None and post.target_id is not None for post in talk.posts]]
     leading = found.leading.copy()
     leading[unsigned] = leading[unsigned].max(initial=0)
-    for who in range(len(talk.people)):
-        victim, attacks, defends = found.victim[who], found.attacking[who], found.defending[who]
+    chances = np.array([found.victim, found.attacking, found.defending]).T[: len(talk.people)].tolist()
+    for who, (victim, attacks, defends) in enumerate(chances):
         if who in victims:
             yield AssignedRole(
                 Role.VICTIM, victim, provoked=bool(found.provoked[who] >= threshold("provoked"))

@@ -1,6 +1,7 @@
 """A stored post's signals, as the gate and the cascade read them."""
 
 from dataclasses import replace
+from operator import ge, itemgetter
 
 from upstander.core.policy import ABUSE
 from upstander.core.post import ScoredPost
@@ -8,6 +9,7 @@ from upstander.core.signals import CERTAIN, STANCES, Signal, Signals, with_abuse
 
 # What people say back shows what a veiled attack meant, so a clear stance is notable too.
 _NOTABLE = {Signal.HOSTILE: 0.3, Signal.ABUSE: 0.12, **dict.fromkeys(STANCES, 0.4)}
+_NOTED, _LEAST = itemgetter(*_NOTABLE), [least * CERTAIN for least in _NOTABLE.values()]
 _FAINT = 0.03
 _USUAL_AIMS = {Signal.AT_ADDRESSEE: 0.7, Signal.AT_PRIVATE: 0.1, Signal.AT_FIGURE: 0.1, Signal.AT_GROUP: 0.1}
 # For a post that has no words or is set aside. With no aim at all, it would read as one about a pest.
@@ -40,5 +42,4 @@ def is_notable(post: ScoredPost) -> bool:
     """Whether a post might help to open an incident. The others are only context."""
     if post.flagged or post.distress or post.hostility:
         return True
-    signals = signals_of(post)
-    return any(signals[signal] >= least * CERTAIN for signal, least in _NOTABLE.items())
+    return any(map(ge, _NOTED(signals_of(post)), _LEAST))

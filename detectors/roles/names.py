@@ -29,7 +29,7 @@ class Names:
         self._small = len({person for person, _ in people}) <= SMALL_GROUP
         owners = defaultdict(set)
         for person, name in people:
-            shown = plain(visible(name or "")).strip()
+            shown = plain(visible(name)).strip() if name else ""
             spellings = [f"@{plain(person or '')}", f"@{shown}"]
             if self._small:
                 bare = (shown, *_WORD.findall(shown)[:1])

@@ -1,6 +1,7 @@
 """Folding the many ways to write one character into one."""
 
 import html
+import re
 import unicodedata
 from functools import lru_cache
 
@@ -12,6 +13,7 @@ from detectors.text.patterns import pattern
 from detectors.text.spelling import KNOWN, zipf
 
 HAN = pattern(r"\p{Han}")
+_UNUSUAL = re.compile(r"[^\x00-\x7f\u4e00-\u9fff。、]")
 _INVISIBLE = pattern(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\u2800]|[^\P{Cc}\s]")
 _MARKS_ON_LETTERS = pattern(r"(?<=[\p{Latin}\p{Han}\p{Common}])\p{M}+")
 _ORNATE_LATIN = pattern(r"[^\P{Latin}a-zA-Z]|[‘’]")
@@ -19,6 +21,11 @@ _WORD = pattern(r"[^\P{L}\p{Han}]+")
 _LATIN = pattern(r"\p{Latin}")
 _LOOK_ALIKE_SCRIPT = pattern(r"[\p{Cyrillic}\p{Greek}\p{Armenian}\p{Cherokee}]")
 _EXACT_TWINS = frozenset("аеорсухіѕјο")
+
+
+def is_ordinary(text: str) -> bool:
+    """Whether it has only ASCII, common Han and 。, as most posts do once visible. Many steps then have no work."""
+    return text.isascii() or not _UNUSUAL.search(text)
 
 
 def visible(text: str) -> str:
@@ -35,7 +42,7 @@ def visible(text: str) -> str:
 
 def without_look_alikes(text: str) -> str:
     """Latin letters in place of their twins from other scripts, leaving real Russian or Greek alone."""
-    if text.isascii() or not _LOOK_ALIKE_SCRIPT.search(text):
+    if is_ordinary(text) or not _LOOK_ALIKE_SCRIPT.search(text):
         return text
     folded = {
         word: _LOOK_ALIKE_SCRIPT.sub(lambda letter: _twin(letter[0]), word)
@@ -50,7 +57,7 @@ def without_look_alikes(text: str) -> str:
 
 def plain(text: str) -> str:
     """Lower case, with no accents or ornaments on Latin letters."""
-    if text.isascii():
+    if is_ordinary(text):
         return text.lower()
     text = _MARKS_ON_LETTERS.sub("", text)
     return _ORNATE_LATIN.sub(lambda letter: anyascii(letter[0]), text).lower()

@@ -9,7 +9,7 @@ import regex
 from py3langid.langid import MODEL_FILE, LanguageIdentifier
 
 from detectors.text import latin
-from detectors.text.characters import HAN, plain
+from detectors.text.characters import HAN, is_ordinary, plain
 from detectors.text.patterns import pattern
 from detectors.text.pinyin import could_be_pinyin, is_pinyin
 from detectors.text.slang import SLANG
@@ -51,7 +51,7 @@ def identify(text: str, declared: str | None = None) -> Languages:
     letters, such as a lone emoji, goes to English.
     """
     foreign: Counter[str] = Counter()  # roughly how many words of each language that no model reads
-    if not text.isascii():
+    if not is_ordinary(text):
         text = _without_other_scripts(text, foreign)
     text, words = _without_foreign_latin(text, foreign)
     han = len(HAN.findall(text))

@@ -1,11 +1,12 @@
 """From a post's raw text to what each language's models read. Training and scoring share it."""
 
+import re
 from dataclasses import dataclass
 
 import emoji
 import regex
 
-from detectors.text.characters import HAN, plain, visible
+from detectors.text.characters import HAN, is_ordinary, plain, visible
 from detectors.text.compounds import separate
 from detectors.text.language import SCORED_LANGUAGES as SCORED_LANGUAGES
 from detectors.text.language import identify
@@ -30,6 +31,8 @@ _UNREADABLE = pattern(
 _EMPTIED_FACE = pattern(r"\\?_?\([^a-z0-9()]{0,12}+\)_?/?")  # what is left of a kaomoji
 _ZH_FILLER = pattern(r'[^\p{L}\p{N},。!?:"\s]|(?<=[\p{Han}"])\s+|(?<!\s)\s++(?=[\p{Han}"])')
 _ZH_SPELLED_OUT = pattern(r"\p{Han}(?P<gap>[,。!?:])(?:\p{Han}(?P=gap))+(?=\p{Han})")
+_ALPHANUMERIC, _STRETCHED = re.compile(r"[a-z0-9@$]"), re.compile(r"(\D)\1\1+")
+_ZH_GAP = re.compile(r'[^\u4e00-\u9fffa-z0-9,。!?:"]')
 _QUOTED = pattern(r'"([^"]*+)"')
 _TOKEN = pattern(r"(?<![a-z0-9'])[a-z][a-z0-9]*(?![a-z0-9'])")
 
@@ -61,13 +64,15 @@ def _uncover(text: str) -> str:
 
 
 def _prepare(text: str, language: str) -> str:
-    if not text.isascii():
+    if ornate := not is_ordinary(text):
         text = pattern(r"(\p{Extended_Pictographic})(?:\s?\1)++").sub(r"\1", _UNREADABLE.sub("", text))
     text = plain(text)
-    if moods := dict.fromkeys(mood.strip("[]") for mood in _MOOD.findall(text) if _is_mood(mood)):
+    found = _MOOD.findall(text) if ornate or "[" in text else ()
+    if moods := dict.fromkeys(mood.strip("[]") for mood in found if _is_mood(mood)):
         text = " ".join([_MOOD.sub(_gap, text), *moods])
+    text = _name_emoji(text, language) if ornate else text
     text = _chinese(text) if language == "zh" else _english(text)
-    text = " ".join(pattern(r"([^\p{N}])\1{2,}").sub(r"\1\1", text).split())
+    text = " ".join(_STRETCHED.sub(r"\1\1", text).split())
     return _QUOTED.sub(_tidy_quotation, text).strip() if '"' in text else text
 
 
@@ -90,9 +95,11 @@ def _gap(mood: regex.Match[str]) -> str:
 
 
 def _chinese(text: str) -> str:
-    text = simplifier().convert(_name_emoji(text, "zh"))
-    text = _expand(restore(text), "zh")
-    text = _ZH_FILLER.sub("", _ZH_FILLER.sub(" ", text))
+    text = simplifier().convert(text)
+    if _ALPHANUMERIC.search(text):
+        text = _expand(restore(text), "zh")
+    if _ZH_GAP.search(text):
+        text = _ZH_FILLER.sub("", _ZH_FILLER.sub(" ", text))
     text = _ZH_SPELLED_OUT.sub(lambda run: run[0].replace(run["gap"], ""), text)
     # Traditional characters are converted phrase by phrase, so closing gaps can reveal more of them.
     return str(simplifier().convert(text))
@@ -100,7 +107,7 @@ def _chinese(text: str) -> str:
 
 def _english(text: str) -> str:
     if not text.isascii():
-        text = HAN.sub(" ", _name_emoji(text, "en"))
+        text = HAN.sub(" ", text)
     if "(" in text:
         text = _EMPTIED_FACE.sub(" ", text)
     return _expand(separate(restore(text.replace("[", " ").replace("]", " "))), "en")

@@ -26,8 +26,9 @@ def fold_character(character: str) -> str:
 
 def grams(folded: str) -> list[int]:
     """Hashes of each Chinese character and pair, and of each three other letters. A text has its parts'."""
-    found = {gram for pattern in _GRAMS for gram in pattern.findall(folded, overlapped=True)}
-    return sorted({zlib.crc32(gram.encode()) >> 1 for gram in found})
+    # Unless told not to, `regex` gives up Python's global lock at every match.
+    found = set().union(*(pattern.findall(folded, overlapped=True, concurrent=False) for pattern in _GRAMS))
+    return sorted({checksum >> 1 for checksum in map(zlib.crc32, map(str.encode, found))})
 
 
 @cache

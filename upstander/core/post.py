@@ -32,15 +32,15 @@ class UnreadablePostError(UpstanderError):
 
 
 def _exact(value: object) -> object:
+    if isinstance(value, str):
+        return value.strip()
     if isinstance(value, float):
         raise ValueError("a number with a fraction or exponent may have lost digits; send the id as a string")
-    if isinstance(value, int) and not isinstance(value, bool):
-        return str(value)
-    return value.strip() if isinstance(value, str) else value
+    return str(value) if isinstance(value, int) and not isinstance(value, bool) else value
 
 
 def _printable(value: str) -> str:
-    if re.search(r"[\x00-\x1f\x7f-\x9f]", value):
+    if not value.isprintable() and re.search(r"[\x00-\x1f\x7f-\x9f]", value):
         raise ValueError("contains a control character")
     return value
 
@@ -111,12 +111,11 @@ class Post(BaseModel, frozen=True):
     def _blank_means_absent(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             raise ValueError("a post is a JSON object")
-        blank = {
-            name
+        given = {
+            name: value
             for name, value in data.items()
-            if value is None or (isinstance(value, str) and not value.strip())
+            if (value.strip() if isinstance(value, str) else value is not None)
         }
-        given = {name: value for name, value in data.items() if name not in blank}
         if isinstance(data.get("text"), str) or given.get("deleted") is True or given.get("media"):
             given["text"] = data.get("text") or ""
         return given
