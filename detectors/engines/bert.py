@@ -6,7 +6,6 @@ Rows of unlike length can then share a batch, and each batch must fetch all the 
 from types import SimpleNamespace
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 

@@ -24,7 +24,7 @@ _EXACT_TWINS = frozenset("аеорсухіѕјο")
 
 
 def is_ordinary(text: str) -> bool:
-    """Whether it has only ASCII, common Han and 。, as most posts do once visible. Many steps then have no work."""
+    """Whether it is only ASCII, common Han, 。 and 、. Most visible text is, and so skips many steps."""
     return text.isascii() or not _UNUSUAL.search(text)
 
 

@@ -65,7 +65,7 @@ async def request_roles(connection: AsyncConnection, episode_ids: Collection[str
 
 
 def _wait(size: int, new: int) -> timedelta:
-    """An assessment reads a whole chapter, so it waits for more posts to share it, unless enough have come."""
+    """An assessment reads a whole chapter, so it waits for posts to share it, unless enough have come."""
     enough = new >= _ENOUGH_NEW * min(size, CHAPTER_POSTS)
     return timedelta() if enough else min(size * _WAIT_PER_POST, _LONGEST_WAIT)
 
