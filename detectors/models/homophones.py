@@ -30,6 +30,7 @@ FIRST_SYLLABLE = 0xE000  # code points for private use stand for pinyin and init
 _ODD = 8  # how much more a character costs after the one before it than it does anywhere
 _JOINED, _SURE = 60, 35  # what a split character must save; and a saving that leaves no doubt
 _COMMON, _COMMON_PAIR, _COMMON_SYLLABLES = 3, 4, 5  # on the Zipf scale, in English
+_IN_A_ROW = 24  # off a change that follows another, since people disguise whole words
 _STRETCHES_AT_ONCE = 1024
 _LETTERS = pattern(r"[a-z]++")
 _SYLLABLE = pattern(r"(?:[zcs]h|[b-df-hj-np-tw-z])?[aeiouv]{1,3}+(?:ng(?![aeou])|n(?![aeiouv]))?|.")
@@ -122,7 +123,9 @@ class Homophones:
         ways = []
         for step in range(1, ends[0] - starts[0]):
             here = (starts + step)[starts + step < ends]
-            paths = pairs[meant[rows[here - 1], None], meant[rows[here], :, None]] + costs[: len(here), None]
+            before = meant[rows[here - 1], None] * np.intp(len(pairs))  # `take` is quicker than two indices
+            paths = pairs.take(before + meant[rows[here], :, None]) + costs[: len(here), None]
+            paths[:, 1:, 1:] -= _IN_A_ROW
             ways.append(paths.argmin(2))
             costs[: len(here)] = (
                 np.take_along_axis(paths, ways[-1][..., None], 2)[..., 0] + changes[rows[here]]

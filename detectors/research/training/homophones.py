@@ -25,7 +25,7 @@ _ABUSE_WEIGHT = 15  # it is abuse that people disguise
 _DICTIONARY = 20_000_000  # wordfreq counts as this many words of text, since the posts lack many plain words
 _FEWEST, _DISCOUNT = 2, 0.9  # of a pair's count
 _UNITS, _MOST = 20, 255  # in a power of ten, and in a byte
-_SAME_SOUND, _NEAR_SOUND, _LOOK_ALIKE, _SPELT, _INITIAL, _LATIN = 38, 48, 30, 0, 14, 100
+_SAME_SOUND, _NEAR_SOUND, _LOOK_ALIKE, _SPELT, _INITIAL, _LATIN = 42, 52, 30, 20, 30, 100
 _CONFUSED = str.maketrans("lrfptkq", "nnhbdgj")
 _RARE = 1  # the number of any character that is too rare to have its own
 
@@ -110,12 +110,10 @@ def _readings(numbers: Table, commonest: Table, rarity: Table) -> tuple[Table, T
         others = dict.fromkeys(by_initial[syllable], _INITIAL) | dict.fromkeys(by_sound[syllable], _SPELT)
         options[code] = 0, _LATIN, others
 
-    meant, changes = (
-        np.zeros((len(options), _READINGS), np.uint16),
-        np.zeros((len(options), _READINGS), np.uint8),
-    )
+    meant = np.zeros((len(options), _READINGS), np.uint16)
+    changes = np.full(meant.shape, _MOST, np.uint8)
     for row, (own, cost, others) in enumerate(options.values()):
-        meant[row], changes[row] = own, cost  # which also fills the row, since the first of equals is chosen
+        meant[row], changes[row, 0] = own, cost
         best = sorted(others, key=lambda other: others[other] + rarities[other])[: _READINGS - 1]
         meant[row, 1 : len(best) + 1] = [numbers[ord(other)] for other in best]
         changes[row, 1 : len(best) + 1] = [others[other] for other in best]
