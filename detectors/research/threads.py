@@ -15,6 +15,7 @@ from upstander.core.post import ScoredPost
 
 WRITTEN = ("written", "contrast")  # the corpora that a model wrote
 _PILE_ONS = 60
+_LONE_AIMS = (Aim.YOU, Aim.PRIVATE, Aim.FIGURE)
 _ENOUGH = 3  # clear attacks, for hate or outrage
 PRIVATE = Aim.PRIVATE.value  # among a thread's victims, somebody outside it
 
@@ -180,23 +181,28 @@ def without_owner(thread: LabelledThread) -> list[LabelledThread]:
 def as_short_threads(rows: Sequence[Row]) -> list[Row]:
     """Lone attacks as the threads that they would be, which corpora lack: one severe post is bullying.
 
-    In turn, each is a private message, an answer to a harmless post, or sent to nobody whom we know.
+    In turn, each is a private message, an answer to a harmless post, or sent to nobody whom we know. One that
+    is about somebody else makes that person the victim, unless they are a public figure.
     """
     openings = cycle(row["text"] for row in rows if row.get("hostility") == 0 and not row.get("distress"))
-    attacks = (row for row in rows if row.get("aim") == Aim.YOU and row["hostility"] >= ABUSE)
+    attacks = (row for row in rows if row.get("aim") in _LONE_AIMS and row["hostility"] >= ABUSE)
     found = []
     for number, row in enumerate(attacks):
-        name, severe, shape = f"lone-{number}", row["hostility"] == SEVERE, number % 3
-        victim = PRIVATE if shape == 2 else "b"
+        name, shape = f"lone-{number}", number % 3
+        severe, addressed = row["hostility"] == SEVERE and row["aim"] != Aim.FIGURE, row["aim"] == Aim.YOU
+        victim = "b" if addressed and shape != 2 else PRIVATE
         post = {"id": f"{name}-a", "thread_id": name, "text": row["text"], "hostility": row["hostility"]}
-        post |= {"author_id": "a" if number % 4 else None, "aim_id": Aim.YOU if shape == 2 else victim}
+        post |= {
+            "author_id": "a" if number % 4 else None,
+            "aim_id": row["aim"] if victim == PRIVATE else victim,
+        }
         post |= {"kinds": [Kind.BULLYING] * severe, "victims": [victim] * severe}
         post |= {"role": Role.HARASSER if severe else None}
         if shape == 1:
             found.append(
-                {"id": name, "thread_id": name, "text": next(openings), "hostility": 0, "author_id": victim}
+                {"id": name, "thread_id": name, "text": next(openings), "hostility": 0, "author_id": "b"}
             )
-        found.append(post | [{"target_id": victim}, {"parent_id": name}, {}][shape])
+        found.append(post | [{"target_id": "b"}, {"parent_id": name}, {}][shape])
     return found
 
 

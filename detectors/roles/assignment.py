@@ -104,8 +104,9 @@ def _kinds(found: CascadeScores, threshold: Threshold) -> set[Kind]:
     """An incident that opens is of some kind. In doubt, and with no sign of a victim, it is a quiet one.
 
     Bullying needs that sign too, unless a post is severe, which a moderator should see whoever it was for.
+    In a chat it may be plain that somebody is bullied, though not who.
     """
-    has_victim = found.victim.max() >= _POSSIBLE
+    has_victim = found.any_victim >= _POSSIBLE or found.kinds[Kind.BULLYING] >= threshold("bullying")
     severe = any(post.hostility == SEVERE for post in found.attacks.talk.posts)
     chances = found.kinds if has_victim or severe else found.kinds | {Kind.BULLYING: 0.0}
     margins = {kind: chances[kind] / threshold(kind) for kind in KINDS}

@@ -42,6 +42,10 @@ class CascadeScores:
     defending: Floats
     leading: Floats  # supposing that they attack
 
+    @property
+    def any_victim(self) -> float:
+        return _any(self.victim)
+
 
 Asking = Generator[Question, Floats, tuple[float, Attacks]]
 
@@ -78,7 +82,7 @@ def examine(guessed: Attacks) -> Generator[Question, Floats, CascadeScores]:
     table, possible = Table.of(conduct.victim_features(attacks, style)), conduct.possible_victims(attacks)
     victim, provoked = yield from about(("victim", "provoked"), table, possible)
 
-    whole |= {"whole_victim": victim.max(), "whole_any_victim": 1 - (1 - victim).prod()}
+    whole |= {"whole_victim": victim.max(), "whole_any_victim": _any(victim)}
     of_kinds = yield from about(KINDS, conduct.opening_features(attacks), _WHOLE)
     kinds = dict(zip(KINDS, of_kinds[:, 0].tolist(), strict=True))
 
@@ -88,3 +92,7 @@ def examine(guessed: Attacks) -> Generator[Question, Floats, CascadeScores]:
     attacking, defending = yield from about(("attacking", "defending"), table, authors)
     [leading] = yield from about(("leading",), table, np.flatnonzero(attacking >= _CONCEIVABLE))
     return CascadeScores(attacks, kinds, victim, provoked, attacking, defending, leading)
+
+
+def _any(chances: Floats) -> float:
+    return float(1 - (1 - chances).prod())

@@ -70,6 +70,24 @@ def test_a_candidate_is_seen_nowhere(console, candidate):
     assert console.sql("SELECT 1 FROM evidence UNION SELECT 1 FROM participants") == []
 
 
+def test_a_long_incident_waits_for_posts_to_share_a_reading_until_enough_have_come(console):
+    def waits(new):
+        for _ in range(new):
+            console.script.say("passer-by", parent_id="t")
+        transact(console, commit, scored=console.script.posts[-new:], sent={})
+        return console.sql("SELECT due_at FROM outbox WHERE channel = 'flagged'")[0][0]
+
+    console.script.say("ana", id="t")
+    console.script.crowd(4, 0.9, parent_id="t")
+    console.deliver()
+    console.sql("UPDATE incidents SET size = 600")
+    requests(console)
+    [(before,)] = console.sql("SELECT now()")
+    assert waits(1) == waits(1) >= before + timedelta(seconds=1)
+    console.sql("UPDATE outbox SET due_at = now() + interval '1 hour'")
+    assert waits(150) <= console.sql("SELECT now()")[0][0]
+
+
 def test_only_a_notable_post_has_a_candidate_read_again_and_its_clock_starts_when_it_opens(
     console, builder, candidate
 ):

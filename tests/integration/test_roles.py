@@ -97,6 +97,19 @@ def test_one_severe_post_is_critical(incidents, text, harm):
     assert incident.severity == "critical" and harm in incident.harms
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "that girl maddie from our class should just kill herself, someone tell her",
+        "隔壁班那个胖子怎么还不去死，放学把他堵厕所里打",
+    ],
+)
+def test_one_severe_post_about_a_classmate_is_bullying_of_them_and_not_of_its_reader(incidents, text):
+    [incident] = incidents(f"ben: {text}", target_id="ana")
+    assert incident.kinds == ["bullying"] and incident.outside_victim
+    assert "victim" not in roles(incident).values()
+
+
 def test_every_threat_that_is_sent_to_somebody_is_critical_however_unsure(detector, builder):
     texts = [row["text"] for row in bundled.written("en", "dev") if row.get("aim") == "you"][::3]
     posts = [Post(id=str(i), text=text, author_id=f"a{i}", target_id=f"b{i}") for i, text in enumerate(texts)]
@@ -270,16 +283,21 @@ def test_somebody_with_no_hostile_post_is_unclear_unless_the_cascade_is_sure(bui
     assert (part.role in ATTACKERS, part.unclear) == (named, not named)
 
 
-@pytest.mark.parametrize("threat", [False, True])
-def test_bullying_needs_a_possible_victim_unless_a_post_is_severe(builder, threat):
+@pytest.mark.parametrize(
+    ("threat", "chance", "bullying"), [(False, 0.25, False), (False, 0.9, True), (True, 0.9, True)]
+)
+def test_with_no_likely_victim_only_clear_bullying_is_that_and_nobody_is_blamed(
+    builder, threat, chance, bullying
+):
     script = Script()
     script.say("ana", id="t")
     script.crowd(4, 0.9, parent_id="t", threat=threat)
     attacks = builder.model.answer(cascade.screen(Conversation(script.posts)))[1]
     found = builder.model.answer(cascade.examine(attacks))
-    found.victim[:] = 0.1
-    kinds = assign_roles(found, builder.model.threshold, opens=True).kinds
-    assert kinds and ("bullying" in kinds) == threat
+    found.victim[:], found.kinds["bullying"] = 0.01, chance
+    assigned = assign_roles(found, builder.model.threshold, opens=True)
+    assert assigned.kinds and ("bullying" in assigned.kinds) == bullying
+    assert {part.role for part in assigned.parts} == {"bystander"}
 
 
 def test_names_are_found_misspelt_and_hidden_from_the_models():

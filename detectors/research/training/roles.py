@@ -69,7 +69,7 @@ _DIRECTIONS = {
         "traded|gave_personal_abuse",
     ),
     "bullying": (
-        rf"(participant|private)_(abuse.*|.*severe|threat)|{_LOPSIDED}",
+        rf"(participant|private|you)_(?!traded).*|all_abuse|worst_\d|{_LOPSIDED}",
         ".*_traded|whole_two_sided",
     ),
     "quarrel": (".*_traded|whole_two_sided", _LOPSIDED),
@@ -77,7 +77,8 @@ _DIRECTIONS = {
 }
 # The labelled threads are short. Whole news threads, taken to hold no bullying, show how false flags add up.
 _NEWS, _NEWS_THREADS = "zh/ordinary.train.jsonl.gz", 60
-_UNSEEN_WEIGHT = 2.0
+# Most threads are model-written or made from others, and would outweigh the real ones with a user's scores.
+_REAL_WEIGHT, _UNSEEN_WEIGHT, _VARIANT_WEIGHT = 5.0, 2.0, 0.3
 _LONE = ("post", "insult", "everyday")  # the kinds of written example whose severity is labelled
 
 
@@ -87,6 +88,7 @@ class Sample:
     fitted: bool = True  # dev threads only calibrate
     unseen: bool = False  # the post models did not learn from it, so its scores are like a user's
     only: tuple[str, ...] = ()  # if given, the only questions to which its answers are known
+    weight: float = 1.0
 
 
 def train_roles(data: Path, out: Path, settings: Settings) -> CascadeDescription:
@@ -127,10 +129,11 @@ def samples_of(data: Path, detector: Detector) -> list[Sample]:
     for language in SCORED_LANGUAGES:
         samples += map(Sample, scored(f"{language}/written", bundled.written_threads(language, learnt=True)))
         threads = scored(f"{language}/written", bundled.written_threads(language, learnt=False))
+        samples += [Sample(thread, unseen=True, weight=_UNSEEN_WEIGHT) for thread in threads]
         if corpora.exists(data / (pool := f"{language}/pool.train.jsonl.gz")):
             rows = bundled.with_bundled_labels(corpora.read_rows(data / pool), pool, threads=True)
-            threads += scored(f"{language}/pool", rows)
-        samples += [Sample(thread, unseen=True) for thread in threads]
+            threads = scored(f"{language}/pool", rows)
+            samples += [Sample(thread, unseen=True, weight=_REAL_WEIGHT) for thread in threads]
         lone = [row for row in bundled.written(language, "train") if row["kind"] in _LONE]
         made = as_short_threads(lone[::2]) + as_pile_ons(lone[1::2], Aim.YOU) + as_pile_ons(lone, Aim.FIGURE)
         samples += map(Sample, scored(f"{language}/lone", made))
@@ -138,18 +141,19 @@ def samples_of(data: Path, detector: Detector) -> list[Sample]:
         rows = [row | {"hostility": 0, "kinds": []} for row in corpora.read_rows(data / _NEWS)]
         chosen = [*dict.fromkeys(row["thread_id"] for row in rows)][:_NEWS_THREADS]
         threads = scored("zh/news", [row for row in rows if row["thread_id"] in chosen])
-        samples += [Sample(thread, only=("victim", "bullying")) for thread in threads]
+        samples += [Sample(thread, only=("victim", "bullying"), weight=_REAL_WEIGHT) for thread in threads]
     return samples
 
 
 def fit(samples: Sequence[Sample], out: Path) -> CascadeDescription:
     """Each question is fitted on earlier answers from trees that never saw the thread, as in serving."""
     for variants in (unthreaded, without_owner, beginnings, bare_attacks):
-        samples = [*samples, *(Sample(other) for s in samples if s.fitted for other in variants(s.thread))]
+        made = [other for sample in samples if sample.fitted for other in variants(sample.thread)]
+        samples = [*samples, *(Sample(thread, weight=_VARIANT_WEIGHT) for thread in made)]
     talks = [Conversation(sample.thread.posts) for sample in samples]
     asking = [_questions(talk) for talk in talks]
     folds = np.array([zlib.crc32(s.thread.id.encode()) % FOLDS if s.fitted else -1 for s in samples])
-    unseen = np.array([sample.unseen for sample in samples])
+    unseen, weights = np.array([s.unseen for s in samples]), np.array([s.weight for s in samples])
     out.mkdir(parents=True, exist_ok=True)
     calibrations, digest = {}, hashlib.sha256()
     questions = [next(each) for each in asking]
@@ -163,7 +167,7 @@ def fit(samples: Sequence[Sample], out: Path) -> CascadeDescription:
         )
         rows = np.concatenate([question.table.rows for question in questions])
         trees, calibrations[name], chances = _fit(
-            questions[0], rows, truth, np.repeat(folds, sizes), np.repeat(unseen, sizes)
+            questions[0], rows, truth, *(np.repeat(each, sizes) for each in (folds, unseen, weights))
         )
         trees_file(out, name).write_bytes(stored := as_onnx(trees, questions[0].table.names))
         digest.update(stored)
@@ -186,7 +190,7 @@ def _questions(talk: Conversation) -> Generator[Question, Floats, None]:
 
 
 def _fit(
-    question: Question, rows: Floats, truth: Floats, folds: Floats, unseen: Any
+    question: Question, rows: Floats, truth: Floats, folds: Floats, unseen: Any, weights: Floats
 ) -> tuple[xgboost.Booster, Calibration, Floats]:
     name = question.name
     known, (depth, rate, rounds) = ~np.isnan(truth), _SIZES.get(name, _USUAL_SIZE)
@@ -198,9 +202,8 @@ def _fit(
     )
 
     def learn(chosen: Any) -> xgboost.Booster:
-        weights = np.where(unseen[chosen], _UNSEEN_WEIGHT, 1.0)
         matrix = xgboost.QuantileDMatrix(
-            rows[chosen], truth[chosen], weight=weights, max_bin=_TREES["max_bin"]
+            rows[chosen], truth[chosen], weight=weights[chosen], max_bin=_TREES["max_bin"]
         )
         return xgboost.train(settings, matrix, rounds)
 
