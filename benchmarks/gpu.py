@@ -13,7 +13,7 @@ from benchmarks import networks
 from detectors.engines.cuda import checked_engine
 
 TARGET = 5.0
-_STREAM_BATCH = 500
+_STREAM_BATCH = 1000
 
 
 def invented_rows(count: int) -> list[list[int]]:

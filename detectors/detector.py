@@ -16,8 +16,9 @@ from detectors.models import adjustments
 from detectors.models.adapter import Adapter
 from detectors.models.attribution import Attribution
 from detectors.models.cache import BatchCache
-from detectors.models.catalogue import ADAPTER, BUNDLED, find, own
+from detectors.models.catalogue import ADAPTER, BUNDLED, HOMOPHONES, find, own
 from detectors.models.description import read_description
+from detectors.models.homophones import Homophones
 from detectors.models.model import Model
 from detectors.models.outputs import OUTPUTS, Floats
 from detectors.models.stages import StageResult, Stages
@@ -72,7 +73,8 @@ class Detector:
             if first.description.architecture.answered < OUTPUTS:
                 policy_model = self._load(language, BUNDLED / f"{language}-compact")
             self._attributions[language] = Attribution(first)
-            self._stages[language] = Stages(first, second, policy_model, self._refer_all)
+            homophones = Homophones(find(HOMOPHONES, self._settings)) if language == "zh" else None
+            self._stages[language] = Stages(first, second, policy_model, self._refer_all, homophones)
         return self._stages[language]
 
     def check(self) -> None:

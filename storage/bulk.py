@@ -39,4 +39,4 @@ def replacements(statement: Insert, names: Iterable[str]) -> dict[str, Any]:
 
 def as_rows(rows: Iterable[object]) -> dict[str, str]:
     """Each row is a mapping or a dataclass with the statement's fields. Any others are ignored."""
-    return {"rows": to_json(list(rows), exclude_none=True).decode()}
+    return {"rows": to_json(list(rows)).decode()}

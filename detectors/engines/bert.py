@@ -29,9 +29,9 @@ class _Bert(nn.Module):
         padded = (flat.cumsum(0) - 1).view_as(attention_mask)  # padding repeats its row's last token
         states = parts.word_embeddings(input_ids.flatten()[real]) + parts.token_type_embeddings.weight[0]
         states = parts.LayerNorm(states + parts.position_embeddings(real % attention_mask.shape[1]))
-        hidden = (attention_mask[:, None, None, :] - 1).to(states.dtype) * 1e4
+        masked = (attention_mask[:, None, None, :] - 1).to(states.dtype) * 1e4
         for layer in self.layers:
-            states = layer(states, real, padded, hidden)
+            states = layer(states, real, padded, masked)
         return SimpleNamespace(last_hidden_state=states[padded])
 
 
@@ -40,13 +40,13 @@ class _Layer(nn.Module):
         super().__init__()
         self.source, self.size = source, source.attention.self.attention_head_size
 
-    def forward(self, states: Tensor, real: Tensor, padded: Tensor, hidden: Tensor) -> Tensor:
+    def forward(self, states: Tensor, real: Tensor, padded: Tensor, masked: Tensor) -> Tensor:
         attention, inner, output = self.source.attention, self.source.intermediate, self.source.output
         query, key, value = (
             _linear(layer, states)[padded].unflatten(2, (-1, self.size)).transpose(1, 2)
             for layer in (attention.self.query, attention.self.key, attention.self.value)
         )
-        attended = (query @ key.transpose(2, 3) * self.size**-0.5 + hidden).softmax(3) @ value
+        attended = (query @ key.transpose(2, 3) * self.size**-0.5 + masked).softmax(3) @ value
         attended = attended.transpose(1, 2).flatten(2).flatten(0, 1)[real]
         states = attention.output.LayerNorm(states + _linear(attention.output.dense, attended))
         changes = _linear(output.dense, inner.intermediate_act_fn(_linear(inner.dense, states)))

@@ -36,7 +36,7 @@ def load_model(folder: Path, settings: Settings) -> Model:
     try:
         graph = _exported(folder, description, settings.cache / "engines")
         tokenizer = Tokenizer.from_file(str(graph.with_suffix(".json")))
-        padding = MOST_PADDING if description.architecture.xlnet else runtime.UNPADDED_PADDING
+        padding = MOST_PADDING if description.architecture.xlnet else runtime.BASE_PADDING
         return Model(description, tokenizer, runtime.OnnxEngine(graph, padding))
     except Exception as error:  # ONNX Runtime's errors have no common class
         plain = _in_pytorch(folder, "cpu")  # if the folder is at fault, this says how

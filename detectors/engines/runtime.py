@@ -19,7 +19,7 @@ import onnxruntime
 VERSION: str = onnxruntime.__version__
 INPUTS = ("tokens", "mask")
 _BATCH_TOKENS = 512  # a layer's activations then stay in the processor's cache
-UNPADDED_PADDING = 96  # the most in a batch of a network that skips it, and whose every call is costly
+BASE_PADDING = 64  # the most in a batch of a pretrained encoder, whose every call is costly
 _ERRORS_ONLY = 3
 Session: TypeAlias = onnxruntime.InferenceSession
 

@@ -19,7 +19,7 @@ def find(name: str, settings: Settings) -> Path:
 def own(name: str, settings: Settings) -> Path | None:
     if settings.models is None:
         return None
-    if not any((settings.models / known).is_dir() for known in NAMES + UNBUNDLED):
+    if not any((settings.models / known).is_dir() for known in (*NAMES, HOMOPHONES, *UNBUNDLED)):
         raise UpstanderError(
             f"UPSTANDER_MODELS is {settings.models}, which has no folder named {', '.join((*NAMES, ADAPTER))}"
         )

@@ -9,21 +9,21 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
+from zipfile import BadZipFile
 
 import numpy as np
 import regex
 from numpy.typing import NDArray
 
-from detectors.models.catalogue import BUNDLED, HOMOPHONES
 from detectors.models.outputs import Indices
 from detectors.text.disguise import STAND_INS
 from detectors.text.patterns import pattern
 from detectors.text.pinyin import could_be_pinyin
 from detectors.text.spelling import zipf
+from upstander.core.errors import UpstanderError
 
 TABLES_FILE = "tables.npz"
 FIRST_SYLLABLE = 0xE000  # code points for private use stand for pinyin and initials
@@ -31,6 +31,7 @@ _ODD = 8  # how much more a character costs after the one before it than it does
 _JOINED, _SURE = 60, 35  # what a split character must save; and a saving that leaves no doubt
 _COMMON, _COMMON_PAIR, _COMMON_SYLLABLES = 3, 4, 5  # on the Zipf scale, in English
 _IN_A_ROW = 24  # off a change that follows another, since people disguise whole words
+_VOWELS = frozenset("aeiou")
 _STRETCHES_AT_ONCE = 1024
 _LETTERS = pattern(r"[a-z]++")
 _SYLLABLE = pattern(r"(?:[zcs]h|[b-df-hj-np-tw-z])?[aeiouv]{1,3}+(?:ng(?![aeou])|n(?![aeiouv]))?|.")
@@ -63,20 +64,13 @@ def code_points(text: str) -> Table:
     return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
 
 
-def restore_homophones(texts: Sequence[str]) -> Iterator[Restored]:
-    """Those of the texts that change. They are prepared, so in lower case and simplified characters."""
-    return _bundled().restore(texts)
-
-
-@cache
-def _bundled() -> "Homophones":
-    return Homophones(BUNDLED / HOMOPHONES)
-
-
 class Homophones:
     def __init__(self, folder: Path) -> None:
-        with np.load(folder / TABLES_FILE) as file:
-            self._tables = tables = Tables(**file)
+        try:
+            with np.load(folder / TABLES_FILE) as file:
+                self._tables = tables = Tables(**file)
+        except (OSError, EOFError, ValueError, TypeError, BadZipFile) as error:
+            raise UpstanderError(f"{folder / TABLES_FILE} is missing or damaged") from error
         np.add(tables.unseen[:, None], tables.alone, out=tables.pairs, where=tables.pairs == 0)
         self._rows = np.zeros(sys.maxunicode + 1, np.uint16)
         self._rows[tables.written] = np.arange(len(tables.written))
@@ -84,6 +78,7 @@ class Homophones:
         self._codes = {syllable: chr(code) for code, syllable in self._spellings.items()}
 
     def restore(self, texts: Sequence[str]) -> Iterator[Restored]:
+        """Those of the texts that change. They are prepared, so in lower case and simplified characters."""
         joined = [_SPLIT.sub(self._joined, text) for text in texts]
         coded = [_LETTERS.sub(self._coded, text) for text in joined]
         points = code_points("\n".join(["", *coded, ""])).copy()
@@ -117,9 +112,8 @@ class Homophones:
         It is Viterbi's method, a character at a time in all the stretches that are still going.
         """
         pairs, meant, changes = self._tables.pairs, self._tables.meant, self._tables.changes
-        costs = pairs[meant[rows[starts - 1], :1], meant[rows[starts]]] + changes[rows[starts]].astype(
-            np.int32
-        )
+        costs = changes[rows[starts]].astype(np.int32)  # sums would overflow the tables' bytes
+        costs += pairs[meant[rows[starts - 1], :1], meant[rows[starts]]]
         ways = []
         for step in range(1, ends[0] - starts[0]):
             here = (starts + step)[starts + step < ends]
@@ -138,15 +132,22 @@ class Homophones:
             points[here] = np.where(now, self._tables.alphabet[meant[rows[here], now]], points[here])
             if step:
                 now[:] = ways[step - 1][np.arange(len(here)), now]
-        return costs.min(1)
+        return np.asarray(costs.min(1))
 
     def _coded(self, letters: regex.Match[str]) -> str:
-        """An English word or a well-known acronym stays as it is."""
-        word = letters[0]
-        common = _COMMON_SYLLABLES if could_be_pinyin(word) else _COMMON_PAIR if len(word) == 2 else _COMMON
-        if len(word) > 1 and zipf(word) >= common:
-            return word
-        return "".join(self._codes.get(syllable, syllable) for syllable in _SYLLABLE.findall(word))
+        pieces = _SYLLABLE.findall(word := letters[0])
+        return "".join(map(self._codes.__getitem__, pieces)) if self._may_be_chinese(word, pieces) else word
+
+    def _may_be_chinese(self, word: str, pieces: list[str]) -> bool:
+        """English words, brands and well-known acronyms are not, and nor is the e of e人."""
+        if not all(piece in self._codes for piece in pieces):
+            return False
+        if len(word) == 1:
+            return word not in _VOWELS
+        if could_be_pinyin(word):
+            return zipf(word) < _COMMON_SYLLABLES
+        initials = _VOWELS.isdisjoint(word)
+        return (initials or len(pieces) == 2) and zipf(word) < (_COMMON_PAIR if len(word) == 2 else _COMMON)
 
     def _joined(self, parts: re.Match[str]) -> str:
         """A split character whole, if that reads better between its neighbours."""

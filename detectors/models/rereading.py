@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from detectors.models.homophones import restore_homophones
+from detectors.models.homophones import Homophones
 from detectors.models.model import Model
 from detectors.models.outputs import ABUSE, Floats
 from detectors.text.patterns import pattern
@@ -17,7 +17,8 @@ from upstander.core.signals import AIMS, GRAVE, STANCES
 _TRIMMED_DISCOUNT = 0.15  # log-odds; out of its context, any suspect sentence looks a little worse
 _LEAST_PADDING = 30  # bytes; a few words such as "only joking" are part of what is said
 _HARMLESS, _SUSPECT, _SHARE_OF_WORST = 0.03, 0.02, 0.25
-_CUTS, _SHORTEST_RUN_ON = slice(-11, None), 4  # before each of the last words; characters
+_CUTS = slice(-11, None)  # before each of the last words
+_SHORTEST_RUN_ON = 4  # characters
 _MUCH_WORSE, _LIKELY = 1.0, -1.0  # log-odds
 _HARMFUL = [ABUSE, *GRAVE]
 _CLAUSE = pattern(r"(?:[^。!?,.]|\.(?! ))*+[。!?,. ]*+")
@@ -32,7 +33,9 @@ class _Other(NamedTuple):
 
 
 class Rereading:
-    def __init__(self, model: Model, texts: Sequence[str], logits: Floats, read: Read) -> None:
+    def __init__(
+        self, model: Model, texts: Sequence[str], logits: Floats, read: Read, homophones: Homophones | None
+    ) -> None:
         """`logits` are what `read` gave the texts. Even padded, an attack scores above the most harmless."""
         self._texts = texts
         doubted = {i: texts[i] for i in np.flatnonzero(_worst(logits) >= _HARMLESS).tolist()}
@@ -41,7 +44,8 @@ class Rereading:
         self._others = [
             _Other(i, text, discount=_TRIMMED_DISCOUNT) for i, text in (*trimmed.items(), *shortest)
         ]
-        self._others += [_Other(*restored) for restored in restore_homophones(texts)] if chinese else []
+        for restored in homophones.restore(texts) if homophones else ():
+            self._others.append(_Other(restored.place, restored.text, weight=restored.confidence))
         again = read([other.text for other in self._others]) if self._others else logits[:0]
         self._rises = (again - logits[[other.row for other in self._others]])[:, _HARMFUL].max(1)
         self.logits = _revised(logits, self._others, again)

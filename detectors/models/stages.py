@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
+from detectors.models.homophones import Homophones
 from detectors.models.model import Model
 from detectors.models.outputs import ABUSE, OUTPUTS, Floats, Indices
 from detectors.models.rereading import Rereading
@@ -33,12 +34,15 @@ class Stages:
     second: Model | None
     policy_model: Model  # gives the signals that the first stage lacks; usually it is the first stage
     refer_all: bool = False
+    homophones: Homophones | None = None
 
     def judge(self, texts: Sequence[str]) -> list[StageResult]:
         pieces = [self.first.windows(text) for text in texts]
         windows = [window for some in pieces for window in some]
         starts = np.cumsum([0, *map(len, pieces)])
-        rereading = Rereading(self.policy_model, windows, self._read_first(windows), self._read_first)
+        rereading = Rereading(
+            self.policy_model, windows, self._read_first(windows), self._read_first, self.homophones
+        )
         logits = rereading.logits
         logits[[not window for window in windows]] = _NOTHING_SAID
 
@@ -80,7 +84,8 @@ class Stages:
         abuse, grave = chances[:, ABUSE], chances[:, GRAVE].max(1)
         # A second opinion costs by the length, but whatever the first stage would flag is always worth one.
         most = max(low, self.first.description.abuse.threshold)
-        rude = abuse >= (low * (sizes / _USUAL_BYTES) ** referral.growth).clip(low / 3, most)
+        cut_offs = low * (sizes / _USUAL_BYTES) ** referral.growth
+        rude = abuse >= cut_offs.clip(low / 3, most)
         suspected = np.maximum.reduceat(grave, starts[:-1]) >= referral.threat
         unsure = np.maximum.reduceat(rude, starts[:-1]) & (np.maximum.reduceat(abuse, starts[:-1]) <= high)
         asked: list[int] = []

@@ -103,8 +103,8 @@ def assign_roles(
 def _kinds(found: CascadeScores, threshold: Threshold) -> set[Kind]:
     """An incident that opens is of some kind. In doubt, and with no sign of a victim, it is a quiet one.
 
-    Bullying needs that sign too, unless a post is severe, which a moderator should see whoever it was for.
-    In a chat it may be plain that somebody is bullied, though not who.
+    A likely enough chance of bullying is such a sign: in a chat it may be plain that somebody is bullied,
+    though not who. Without one, only a severe post makes it bullying, since a moderator should see that.
     """
     has_victim = found.any_victim >= _POSSIBLE or found.kinds[Kind.BULLYING] >= threshold("bullying")
     severe = any(post.hostility == SEVERE for post in found.attacks.talk.posts)

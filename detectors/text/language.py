@@ -74,7 +74,7 @@ def _scored(text: str, han: int, words: list[str], declared: str | None, mixed: 
     bare = words if text.isascii() else [plain(word) for word in words]
     if is_pinyin(bare) or (declared == "zh" and not pattern(r"\p{Latin}").search(text)):
         return ("zh", "en") if any(zipf(word) >= 4 and len(word) > 4 for word in bare) else ("zh",)
-    hinted = declared == "zh" or "。" in text or (bare and all(zipf(word) < KNOWN for word in bare))
+    hinted = declared == "zh" or (bare and ("。" in text or all(zipf(word) < KNOWN for word in bare)))
     if hinted and all(map(could_be_pinyin, bare)):
         return ("en", "zh")
     return ("en",)

@@ -31,7 +31,7 @@ _UNREADABLE = pattern(
 _EMPTIED_FACE = pattern(r"\\?_?\([^a-z0-9()]{0,12}+\)_?/?")  # what is left of a kaomoji
 _ZH_FILLER = pattern(r'[^\p{L}\p{N},。!?:"\s]|(?<=[\p{Han}"])\s+|(?<!\s)\s++(?=[\p{Han}"])')
 _ZH_SPELLED_OUT = pattern(r"\p{Han}(?P<gap>[,。!?:])(?:\p{Han}(?P=gap))+(?=\p{Han})")
-_ALPHANUMERIC, _STRETCHED = re.compile(r"[a-z0-9@$]"), re.compile(r"(\D)\1\1+")
+_ALPHANUMERIC, _STRETCHED = re.compile(r"[a-z0-9@$]"), re.compile(r"([^\d〇])\1\1+")
 _ZH_GAP = re.compile(r'[^\u4e00-\u9fffa-z0-9,。!?:"]')
 _QUOTED = pattern(r'"([^"]*+)"')
 _TOKEN = pattern(r"(?<![a-z0-9'])[a-z][a-z0-9]*(?![a-z0-9'])")

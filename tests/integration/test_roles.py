@@ -385,7 +385,7 @@ def test_the_stored_trees_answer_as_xgboost_does(least_weight):
 def test_a_cascade_trains_and_its_folder_serves(compact, tmp_path):
     rows = bundled.written_threads("en", learnt=False)[:1500]
     threads = threads_of("written", rows, compact.score([*map(Post.model_validate, rows)], "Scoring"))
-    version = fit([Sample(thread, unseen=True) for thread in threads], tmp_path / "roles").version
+    version = fit([Sample(thread, "unseen") for thread in threads], tmp_path / "roles").version
     trained = IncidentBuilder(Settings(models=tmp_path))
     assert trained.model.description.version == version
     right = [bool(list(scan(t.posts, trained))) == bool(t.kinds) for t in threads]

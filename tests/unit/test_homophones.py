@@ -3,8 +3,12 @@ from random import Random
 import numpy as np
 import pytest
 
-from detectors.models.homophones import TABLES_FILE, Homophones, restore_homophones
+from detectors.models.catalogue import BUNDLED, HOMOPHONES
+from detectors.models.homophones import TABLES_FILE, Homophones
 from detectors.research.training.homophones import count_tables
+from upstander.core.errors import UpstanderError
+
+restore_homophones = Homophones(BUNDLED / HOMOPHONES).restore
 
 
 @pytest.mark.parametrize(
@@ -20,6 +24,10 @@ from detectors.research.training.homophones import count_tables
         ("转发by他", None),
         ("我在用app看nba", None),
         ("你的ip在哪里", None),
+        ("你就是个e人", None),
+        ("你妈用的是oppo吗", None),
+        ("你是entp还是infj", None),
+        ("我不用tiktok", None),
         ("", None),
     ],
 )
@@ -48,3 +56,11 @@ def test_tables_restore_the_words_that_they_were_counted_from(tmp_path):
     assert [restored.text for restored in Homophones(tmp_path).restore(["你这huidou", "今天下雨"])] == [
         "你这灰豆"
     ]
+
+
+@pytest.mark.parametrize("content", [None, b"", b"PK\x03\x04", b"words"])
+def test_damaged_tables_are_named(tmp_path, content):
+    if content is not None:
+        (tmp_path / TABLES_FILE).write_bytes(content)
+    with pytest.raises(UpstanderError, match=r"tables\.npz is missing or damaged"):
+        Homophones(tmp_path)

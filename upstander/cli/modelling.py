@@ -35,7 +35,7 @@ def fetch() -> None:
 def train(
     recipe: Annotated[
         str,
-        typer.Argument(help="A TOML file, or a preset such as zh-base, zh-compact or roles."),
+        typer.Argument(help="A TOML file, or a preset such as zh-base, zh-compact, zh-homophones or roles."),
     ],
     reading: ReadOptions,
     data: Data = DEFAULT_DATA,

@@ -45,10 +45,8 @@ def train_homophones(data: Path, out: Path) -> None:
 def count_tables(texts: Sequence[str], abusive: Sequence[str]) -> Tables:
     """From prepared texts, and those of them that are abuse."""
     everything, abuse = (code_points("\n".join(some)) for some in (texts, abusive))
-    counts = sum(
-        weight * np.bincount(points, minlength=_HAN.stop)[_HAN]
-        for weight, points in ((1, everything), (_ABUSE_WEIGHT, abuse))
-    )
+    counts, in_abuse = (np.bincount(points, minlength=_HAN.stop)[_HAN] for points in (everything, abuse))
+    counts += _ABUSE_WEIGHT * in_abuse
     commonest = np.argsort(-counts, stable=True)[: min(_CHARACTERS, np.count_nonzero(counts))] + _HAN.start
     alphabet = np.append([0, 0], commonest)
     numbers = np.zeros(max(_HAN.stop, everything.max() + 1), np.intp)

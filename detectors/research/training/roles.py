@@ -8,7 +8,7 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import xgboost
@@ -78,17 +78,22 @@ _DIRECTIONS = {
 # The labelled threads are short. Whole news threads, taken to hold no bullying, show how false flags add up.
 _NEWS, _NEWS_THREADS = "zh/ordinary.train.jsonl.gz", 60
 # Most threads are model-written or made from others, and would outweigh the real ones with a user's scores.
-_REAL_WEIGHT, _UNSEEN_WEIGHT, _VARIANT_WEIGHT = 5.0, 2.0, 0.3
+_REAL_WEIGHTS = {"learnt": 1.0, "unseen": 5.0, "news": 5.0, "variant": 0.3}
+_WRITTEN_WEIGHTS = _REAL_WEIGHTS | {"unseen": 2.0}
 _LONE = ("post", "insult", "everyday")  # the kinds of written example whose severity is labelled
 
 
 @dataclass(frozen=True)
 class Sample:
+    """An `unseen` thread is one that the post models did not learn from, so its scores are like a user's."""
+
     thread: LabelledThread
+    origin: Literal["learnt", "unseen", "news", "variant"] = "learnt"
     fitted: bool = True  # dev threads only calibrate
-    unseen: bool = False  # the post models did not learn from it, so its scores are like a user's
-    only: tuple[str, ...] = ()  # if given, the only questions to which its answers are known
-    weight: float = 1.0
+
+    @property
+    def weight(self) -> float:
+        return (_WRITTEN_WEIGHTS if self.thread.corpus.endswith("/written") else _REAL_WEIGHTS)[self.origin]
 
 
 def train_roles(data: Path, out: Path, settings: Settings) -> CascadeDescription:
@@ -102,7 +107,7 @@ def train_roles(data: Path, out: Path, settings: Settings) -> CascadeDescription
 
 def roughly_scored(samples: Sequence[Sample], settings: Settings) -> list[Sample]:
     """The threads that the post models learnt from, as the first stage alone scores them."""
-    whole = (s.thread for s in samples if s.fitted and not (s.unseen or s.only))
+    whole = (s.thread for s in samples if s.origin == "learnt")
     learnt = [thread for thread in whole if not thread.corpus.endswith("/lone")]
     posts = [Post.model_validate(row) for thread in learnt for row in thread.rows]
     first_stage = Detector(settings.model_copy(update={"compact_only": True}))
@@ -125,15 +130,14 @@ def samples_of(data: Path, detector: Detector) -> list[Sample]:
             if name == "roleplay" and corpora.exists(acted := data / "en" / path.name):
                 rows = with_peoples_roles(rows, corpora.read_rows(acted))
             threads = scored(f"{path.parent.name}/{name}", rows)
-            samples += [Sample(thread, split == "train", split == "dev") for thread in threads]
+            samples += [Sample(t) if split == "train" else Sample(t, "unseen", fitted=False) for t in threads]
     for language in SCORED_LANGUAGES:
         samples += map(Sample, scored(f"{language}/written", bundled.written_threads(language, learnt=True)))
         threads = scored(f"{language}/written", bundled.written_threads(language, learnt=False))
-        samples += [Sample(thread, unseen=True, weight=_UNSEEN_WEIGHT) for thread in threads]
         if corpora.exists(data / (pool := f"{language}/pool.train.jsonl.gz")):
             rows = bundled.with_bundled_labels(corpora.read_rows(data / pool), pool, threads=True)
-            threads = scored(f"{language}/pool", rows)
-            samples += [Sample(thread, unseen=True, weight=_REAL_WEIGHT) for thread in threads]
+            threads += scored(f"{language}/pool", rows)
+        samples += [Sample(thread, "unseen") for thread in threads]
         lone = [row for row in bundled.written(language, "train") if row["kind"] in _LONE]
         made = as_short_threads(lone[::2]) + as_pile_ons(lone[1::2], Aim.YOU) + as_pile_ons(lone, Aim.FIGURE)
         samples += map(Sample, scored(f"{language}/lone", made))
@@ -141,7 +145,7 @@ def samples_of(data: Path, detector: Detector) -> list[Sample]:
         rows = [row | {"hostility": 0, "kinds": []} for row in corpora.read_rows(data / _NEWS)]
         chosen = [*dict.fromkeys(row["thread_id"] for row in rows)][:_NEWS_THREADS]
         threads = scored("zh/news", [row for row in rows if row["thread_id"] in chosen])
-        samples += [Sample(thread, only=("victim", "bullying"), weight=_REAL_WEIGHT) for thread in threads]
+        samples += [Sample(thread, "news") for thread in threads]
     return samples
 
 
@@ -149,11 +153,11 @@ def fit(samples: Sequence[Sample], out: Path) -> CascadeDescription:
     """Each question is fitted on earlier answers from trees that never saw the thread, as in serving."""
     for variants in (unthreaded, without_owner, beginnings, bare_attacks):
         made = [other for sample in samples if sample.fitted for other in variants(sample.thread)]
-        samples = [*samples, *(Sample(thread, weight=_VARIANT_WEIGHT) for thread in made)]
+        samples = [*samples, *(Sample(thread, "variant") for thread in made)]
     talks = [Conversation(sample.thread.posts) for sample in samples]
     asking = [_questions(talk) for talk in talks]
     folds = np.array([zlib.crc32(s.thread.id.encode()) % FOLDS if s.fitted else -1 for s in samples])
-    unseen, weights = np.array([s.unseen for s in samples]), np.array([s.weight for s in samples])
+    unseen, weights = np.array([s.origin == "unseen" for s in samples]), np.array([s.weight for s in samples])
     out.mkdir(parents=True, exist_ok=True)
     calibrations, digest = {}, hashlib.sha256()
     questions = [next(each) for each in asking]
@@ -179,7 +183,7 @@ def fit(samples: Sequence[Sample], out: Path) -> CascadeDescription:
 
 
 def _known(truth: Floats, sample: Sample, question: str) -> Floats:
-    return truth * np.nan if sample.only and question not in sample.only else truth
+    return truth * np.nan if sample.origin == "news" and question not in ("victim", "bullying") else truth
 
 
 def _questions(talk: Conversation) -> Generator[Question, Floats, None]:
