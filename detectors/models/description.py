@@ -108,7 +108,6 @@ class Referral(Strict):
     """When a first-stage model asks for a second opinion, and how much that opinion weighs."""
 
     low: float = 0.05
-    growth: float = 0.0  # `low` is for 60 bytes of text, and grows as the length does to this power
     high: float = 0.98
     threat: float = 0.05  # the chance of any severe harm, or of distress
     weight: float = 0.7

@@ -49,9 +49,6 @@ class Rereading:
         again = read([other.text for other in self._others]) if self._others else logits[:0]
         self._rises = (again - logits[[other.row for other in self._others]])[:, _HARMFUL].max(1)
         self.logits = _revised(logits, self._others, again)
-        self.sizes = np.array([len(text.encode()) for text in texts])  # of the shortest reading, in bytes
-        for i, text in trimmed.items():
-            self.sizes[i] = len(text.encode())
 
     def second_opinions(self, chosen: Sequence[int], read: Read) -> Floats:
         """A costlier model's logits for some texts. It reads again only what the first found worse for it."""

@@ -17,7 +17,6 @@ from upstander.core.signals import AIMS, GRAVE
 
 _NOTHING_SAID = -10.0  # log-odds for a post with no words, such as a bare link, at which a model only guesses
 _REFERRED_WINDOWS = 3  # of one long post
-_USUAL_BYTES = 60
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +45,7 @@ class Stages:
         logits = rereading.logits
         logits[[not window for window in windows]] = _NOTHING_SAID
 
-        doubted = self._refer(expit(logits), starts, rereading.sizes) if self.second else []
+        doubted = self._refer(expit(logits), starts) if self.second else []
         asked = np.array([i for i in doubted if windows[i]], np.intp)
         referred = np.isin(np.arange(len(texts)), np.searchsorted(starts, asked, "right") - 1)
         if self.second and len(asked):
@@ -77,21 +76,19 @@ class Stages:
             logits[:, answered:] = _read_whole(self.policy_model, windows)[:, answered:]
         return logits
 
-    def _refer(self, chances: Floats, starts: Indices, sizes: Indices) -> list[int]:
+    def _refer(self, chances: Floats, starts: Indices) -> list[int]:
         """The windows on which a second opinion could change the flag, a severe harm or distress."""
         referral = self.first.description.referral
         low, high = (0.0, 1.0) if self.refer_all else (referral.low, referral.high)
         abuse, grave = chances[:, ABUSE], chances[:, GRAVE].max(1)
-        # A second opinion costs by the length, but whatever the first stage would flag is always worth one.
-        most = max(low, self.first.description.abuse.threshold)
-        cut_offs = low * (sizes / _USUAL_BYTES) ** referral.growth
-        rude = abuse >= cut_offs.clip(low / 3, most)
-        suspected = np.maximum.reduceat(grave, starts[:-1]) >= referral.threat
-        unsure = np.maximum.reduceat(rude, starts[:-1]) & (np.maximum.reduceat(abuse, starts[:-1]) <= high)
+        worst, suspected = (
+            np.maximum.reduceat(abuse, starts[:-1]),
+            np.maximum.reduceat(grave, starts[:-1]) >= referral.threat,
+        )
         asked: list[int] = []
-        for post in np.flatnonzero(suspected | unsure):
+        for post in np.flatnonzero(suspected | ((low <= worst) & (worst <= high))):
             span = range(starts[post], starts[post + 1])
-            rudest = [i for i in sorted(span, key=lambda i: -abuse[i])[:_REFERRED_WINDOWS] if rude[i]]
+            rudest = [i for i in sorted(span, key=lambda i: -abuse[i])[:_REFERRED_WINDOWS] if abuse[i] >= low]
             asked += dict.fromkeys(
                 [*rudest, *([max(span, key=grave.__getitem__)] if suspected[post] else [])]
             )

@@ -2,18 +2,14 @@
 
 import json
 import shutil
-from copy import copy
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pytest
 from safetensors.torch import load_file, save_file
-from scipy.special import logit
 
 from detectors import examples as bundled
 from detectors.models.catalogue import BUNDLED
-from detectors.models.outputs import ABUSE, OUTPUTS
 from detectors.scan import scan
 from upstander import Detector, Settings
 from upstander.core.post import MAX_TEXT_CHARACTERS, Post
@@ -123,20 +119,6 @@ def test_second_stage_is_asked_when_the_first_is_unsure(detector, compact):
         < stages.first.description.referral.high
     )
     assert judge(detector, text)[0].model.endswith(stages.second.description.version)
-
-
-def test_a_long_post_needs_more_doubt_for_a_second_opinion_but_a_flag_always_gets_one(detector):
-    stages = detector.stages("zh")
-
-    def is_referred(text, score):
-        logits = np.full(OUTPUTS, -9.0)
-        logits[ABUSE] = logit(score)
-        first = copy(stages.first)
-        first.logits = lambda texts: np.tile(logits, (len(texts), 1))
-        return "+" in replace(stages, first=first, policy_model=first).judge([text])[0].verdict.model
-
-    assert is_referred("今天下雨", 0.15) and not is_referred("今天下雨" * 25, 0.15)
-    assert is_referred("今天下雨" * 25, stages.first.description.abuse.threshold + 0.01)
 
 
 def test_unsupported_language_is_unknown_not_harmless(detector):
