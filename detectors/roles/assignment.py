@@ -165,7 +165,7 @@ def _blameless(found: CascadeScores) -> NDArray[np.bool_]:
     """
     talk = found.attacks.talk
     hostile = np.array([bool(post.hostility or post.flagged) for post in talk.posts])
-    shown = talk.by_author(hostile | (talk[Signal.CHEER] >= _POSSIBLE))
+    shown = talk.by_author(hostile | (talk[Signal.CHEER] >= _LIKELY))
     at_risk = talk.by_author(np.array([post.distress for post in talk.posts]))
     cleared = talk.by_author(talk[Signal.HOSTILE]) == 0  # only repeats, cleared flags or unread posts
     unproven = (shown == 0) & (cleared | (found.attacking < _SURE))

@@ -12,6 +12,8 @@ _NOTABLE = {Signal.HOSTILE: 0.3, Signal.ABUSE: 0.12, **dict.fromkeys(STANCES, 0.
 _NOTED, _LEAST = itemgetter(*_NOTABLE), [least * CERTAIN for least in _NOTABLE.values()]
 _FAINT = 0.03
 _USUAL_AIMS = {Signal.AT_ADDRESSEE: 0.7, Signal.AT_PRIVATE: 0.1, Signal.AT_FIGURE: 0.1, Signal.AT_GROUP: 0.1}
+# Before there were signals, an attack was taken to be aimed at its addressee. Its victim must stay one.
+_OLD_AIMS = dict.fromkeys(_USUAL_AIMS, 0.04) | {Signal.AT_ADDRESSEE: 0.88}
 # For a post that has no words or is set aside. With no aim at all, it would read as one about a pest.
 _SILENT = tuple(round(CERTAIN * _USUAL_AIMS.get(signal, 0.0)) for signal in Signal)
 
@@ -22,7 +24,7 @@ def signals_of(post: ScoredPost) -> Signals:
         return post.signals if any(post.signals) else _SILENT
     score = max(post.score or 0.0, 0.6 * bool(post.flagged))
     hostile = 1 - (1 - score) ** 2 if post.flagged else score  # what may be abuse is surely at least a jab
-    known = {Signal.ABUSE: score, Signal.HOSTILE: hostile, **_USUAL_AIMS}
+    known = {Signal.ABUSE: score, Signal.HOSTILE: hostile, **_OLD_AIMS}
     known |= dict.fromkeys((Signal.SEVERE_THREAT, Signal.SEVERE, Signal.THREAT), score * post.threat)
     # The cascade has never seen an attack with no chance at all of each harm.
     return tuple(round(CERTAIN * max(known.get(signal, 0.0), _FAINT * score)) for signal in Signal)

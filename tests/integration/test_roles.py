@@ -34,6 +34,7 @@ from upstander import Post, Settings
 from upstander.core.assessment import Chapter
 from upstander.core.errors import UpstanderError
 from upstander.core.incident import ATTACKERS
+from upstander.core.signals import Signal
 
 
 @pytest.fixture
@@ -256,6 +257,23 @@ def test_a_threat_to_the_victim_is_critical_even_from_somebody_who_seemed_to_def
     script.say("dee", 0.5, parent_id="t", target_id="ana", threat=True, stance="defend")
     [incident] = scan(script.posts, builder)
     assert incident.severity == "critical" and roles(incident)["dee"] != "defender"
+
+
+def test_a_post_that_only_might_cheer_blames_nobody(builder):
+    script = Script()
+    script.say("ana", id="t")
+    script.crowd(4, 0.9, parent_id="t")
+    script.say("eve", parent_id="t")
+    talk = Conversation(script.posts)
+    found = builder.model.answer(cascade.examine(builder.model.answer(cascade.screen(talk))[1]))
+    found.attacking[eve := talk.people.index("eve")] = 0.6
+
+    def role(cheer):
+        talk.signals[-1, Signal.CHEER] = cheer
+        return assign_roles(found, builder.model.threshold, opens=True).parts[eve]
+
+    assert role(0.25).role == "bystander" and role(0.25).unclear
+    assert role(0.9).role in ATTACKERS
 
 
 def test_a_protest_and_a_defence_each_add_to_the_chance_of_an_incident(builder):
