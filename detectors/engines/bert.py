@@ -8,14 +8,12 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from detectors.engines.modules import replace_modules
+
 
 def unpad(network: nn.Module) -> None:
     """Replace any BERT in the network, in place."""
-    for name, module in list(network.named_children()):
-        if type(module).__name__ == "BertModel":
-            setattr(network, name, _Bert(module).eval())
-        else:
-            unpad(module)
+    replace_modules(network, "BertModel", _Bert)
 
 
 class _Bert(nn.Module):

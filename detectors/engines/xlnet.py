@@ -10,14 +10,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from detectors.engines.modules import replace_modules
+
 
 def streamline(network: nn.Module, window: int) -> None:
     """Replace any XLNet in the network, in place, for rows of at most `window` tokens."""
-    for name, module in list(network.named_children()):
-        if type(module).__name__ == "XLNetModel":
-            setattr(network, name, _XLNet(module, window).eval())
-        else:
-            streamline(module, window)
+    replace_modules(network, "XLNetModel", lambda source: _XLNet(source, window))
 
 
 class _XLNet(nn.Module):

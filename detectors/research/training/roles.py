@@ -21,6 +21,7 @@ from detectors.models.outputs import Floats
 from detectors.research import corpora
 from detectors.research.corpora import Row
 from detectors.research.threads import (
+    WRITTEN,
     LabelledThread,
     as_pile_ons,
     as_short_threads,
@@ -93,7 +94,7 @@ class Sample:
 
     @property
     def weight(self) -> float:
-        return (_WRITTEN_WEIGHTS if self.thread.corpus.endswith("/written") else _REAL_WEIGHTS)[self.origin]
+        return (_WRITTEN_WEIGHTS if self.thread.corpus.endswith(WRITTEN) else _REAL_WEIGHTS)[self.origin]
 
 
 def train_roles(data: Path, out: Path, settings: Settings) -> CascadeDescription:
