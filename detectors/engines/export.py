@@ -11,6 +11,7 @@ import threading
 import time
 import warnings
 from pathlib import Path
+from statistics import median
 
 import torch
 from filelock import FileLock
@@ -21,11 +22,12 @@ from detectors.engines.int8 import quantise
 from detectors.engines.runtime import INPUTS, OnnxEngine
 from detectors.engines.samples import sample_rows
 from detectors.engines.xlnet import streamline
-from detectors.models.outputs import Floats, Rows
+from detectors.models.outputs import Rows
 from detectors.models.plain import PlainModel
 from upstander.core.errors import UpstanderError
 
-_WORTHWHILE_SPEED_UP, _TIMING_SECONDS = 1.1, 0.2
+_WORTHWHILE_SPEED_UP = 1.1
+_TIMINGS, _TIMING_SECONDS = 3, 0.1  # the formats take turns, because a busy machine's speed drifts
 
 
 def export(folder: Path, path: Path) -> str:
@@ -37,11 +39,11 @@ def export(folder: Path, path: Path) -> str:
     model.tokenizer.save(str(path.with_suffix(".json")), pretty=False)
     tuning = sample_rows(model, "train")
     del model
-    if (seconds := _seconds(graph, rows, expected)) is None:
+    if not agrees((exact := OnnxEngine(graph))(rows), expected):
         raise UpstanderError("its ONNX export does not agree with it")
-    if rounded := quantise(graph, tuning):
-        quicker = _seconds(rounded, rows, expected)
-        if quicker is not None and quicker * _WORTHWHILE_SPEED_UP < seconds:
+    if (rounded := quantise(graph, tuning)) and agrees((rough := OnnxEngine(rounded))(rows), expected):
+        speed_ups = (_seconds(exact, rows) / _seconds(rough, rows) for _ in range(_TIMINGS))
+        if median(speed_ups) > _WORTHWHILE_SPEED_UP:
             graph, chosen = rounded, "int8"
     (partial := path.with_suffix(".partial")).write_bytes(graph)
     partial.replace(path)
@@ -68,11 +70,8 @@ def _traced(model: PlainModel) -> bytes:
     return file.getvalue()
 
 
-def _seconds(graph: bytes, rows: Rows, expected: Floats) -> float | None:
-    """The processor time that the graph takes on the rows, or None if its results are wrong."""
-    engine = OnnxEngine(graph)
-    if not agrees(engine(rows), expected):
-        return None
+def _seconds(engine: OnnxEngine, rows: Rows) -> float:
+    """The processor time that the engine takes on the rows."""
     times: list[float] = []
     while sum(times) < _TIMING_SECONDS:  # one run of a compact model is too short to trust
         start = time.process_time()

@@ -20,6 +20,7 @@ _FEWEST_WEIGHTS = 128 * 128  # smaller products gain nothing
 _WIDE_EMBEDDINGS = 256
 _SMOOTHING = 0.7  # how much of a channel's size moves into the weights, as an exponent
 _HEADROOM = 1.1  # over the largest value in the samples; anything larger is clipped
+_NARROW, _NARROW_HEADROOM = 256, 1.3  # channels in a compact model, which has no outliers
 _GELU_FLOOR, _GELU_ZERO, _CENTRE = -0.2, 16, 128
 _TINY = 1e-6
 _LAST = np.array([-1])
@@ -88,6 +89,7 @@ class _Rewriter:
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self._observed = observed
+        self._narrow = all(seen.shape[1] <= _NARROW for seen in observed.values())
         self._rounded: dict[str, tuple[str, str | None, int, Floats]] = {}
 
     def multiply(self, value: str, weights: Floats, bias: str, output: str) -> None:
@@ -113,6 +115,11 @@ class _Rewriter:
     def _round(self, value: str) -> tuple[str, str | None, int, Floats]:
         """The rounded value's name, that of any scales for its tokens, its zero and each channel's step."""
         seen = self._observed[value]
+        if self._narrow:  # one step serves, and finer ones would cost as much as the product
+            zero = _GELU_ZERO if seen.min() > _GELU_FLOOR else _CENTRE
+            step = np.float32(max(seen.max() / (255 - zero), -seen.min() / zero, _TINY) * _NARROW_HEADROOM)
+            rounded = self._add("QuantizeLinear", value, step, np.uint8(zero))
+            return rounded, None, zero, np.full(seen.shape[1], step)
         if seen.min() > _GELU_FLOOR:  # a few tokens have far larger activations than the rest
             zero, steps = _GELU_ZERO, np.ones(seen.shape[1], np.float32)
             above = self._add("Mul", self._add("ReduceMax", value, _LAST), np.float32(1 / (255 - zero)))

@@ -32,39 +32,41 @@ class _XLNet(nn.Module):
         states = self.word_embedding(input_ids) if inputs_embeds is None else inputs_embeds
         length = attention_mask.shape[1]
         near = slice(self.window - length, self.window + length)
-        hidden = (attention_mask[:, None, None, :] - 1).to(states.dtype) * 1e4
+        hidden = (attention_mask[:, None, :] - 1).to(states.dtype) * 1e4
         for layer in self.layers:
             states = layer(states, near, hidden)
         return SimpleNamespace(last_hidden_state=states)
 
 
 class _Layer(nn.Module):
+    """Heads come before rows, so that all of a head's queries meet the distances in one product."""
+
     def __init__(self, source: Any, distances: Tensor) -> None:
         super().__init__()
         attention = source.rel_attn
-        self.shape, self.scale = (attention.n_head, attention.d_head), attention.scale
+        self.heads, self.size, scale = attention.n_head, attention.d_head, attention.scale
         self.query, self.key, self.value = (
-            _fixed(w.flatten(1)) for w in (attention.q, attention.k, attention.v)
+            _fixed(w.flatten(1)) for w in (attention.q * scale, attention.k, attention.v)
         )
+        self.query_bias = _fixed(attention.r_w_bias.flatten() * scale)
         self.output = _fixed(attention.o.flatten(1).T)
         self.distance_keys = _fixed(torch.einsum("ph,hnd->ndp", distances, attention.r))
-        self.content_bias, self.distance_bias = (
-            _fixed(bias[:, None]) for bias in (attention.r_w_bias, attention.r_r_bias)
-        )
+        self.distance_bias = _fixed((attention.r_r_bias - attention.r_w_bias)[:, None] * scale)
         self.norm, self.feed_forward = attention.layer_norm, source.ff
 
     def forward(self, states: Tensor, near: slice, hidden: Tensor) -> Tensor:
         rows, length = states.shape[:2]
         query, key, value = (
-            (states @ weights).view(rows, length, *self.shape).transpose(1, 2)
-            for weights in (self.query, self.key, self.value)
+            each.view(-1, self.heads, self.size).transpose(0, 1)
+            for each in (states @ self.query + self.query_bias, states @ self.key, states @ self.value)
         )
-        by_content = (query + self.content_bias) @ key.transpose(2, 3)
+        shape = (self.heads, rows, length, -1)
+        by_content = query.reshape(shape) @ key.reshape(shape).transpose(2, 3)
         by_distance = (query + self.distance_bias) @ self.distance_keys[:, :, near]
         # Read in rows that are one shorter, each query's products line up with its keys.
-        shifted = by_distance.flatten(2)[:, :, length:].reshape(rows, self.shape[0], length, -1)
-        attended = ((by_content + shifted[..., :length]) * self.scale + hidden).softmax(3) @ value
-        states = self.norm(states + attended.transpose(1, 2).flatten(2) @ self.output)
+        shifted = by_distance.view(self.heads, rows, -1)[:, :, length:].reshape(shape)
+        attended = (by_content + shifted[..., :length] + hidden).softmax(3) @ value.reshape(shape)
+        states = self.norm(states + attended.flatten(1, 2).transpose(0, 1).reshape(rows, length, -1) @ self.output)
         results: Tensor = self.feed_forward(states)
         return results
 
