@@ -10,6 +10,7 @@ from tokenizers.models import WordPiece
 
 from detectors.models.description import Description
 from detectors.models.outputs import OUTPUTS, Engine, Floats
+from detectors.models.tokenizing import encoder_of
 from detectors.models.words import cut_into_words
 from upstander.core.errors import UpstanderError
 
@@ -29,6 +30,7 @@ class Model:
         self._by_character = isinstance(self.tokenizer.model, WordPiece)
         if self.description.architecture.words:
             self.tokenizer = cut_into_words(self.tokenizer, self.description.language)
+        self._encode = encoder_of(self.tokenizer)
 
     def windows(self, text: str) -> list[str]:
         """The text whole if it fits, else overlapping half-size windows, where a short insult stands out."""
@@ -48,8 +50,7 @@ class Model:
         architecture = self.description.architecture
         if not architecture.punctuation:
             texts = [_PUNCTUATION.sub(lambda mark: "" if mark[0] == "'" else " ", text) for text in texts]
-        rows = [encoding.ids for encoding in self.tokenizer.encode_batch_fast(list(texts))]
-        window = architecture.window
+        rows, window = self._encode(texts), architecture.window
         return [row if len(row) <= window else [*row[: window - 1], row[-1]] for row in rows]
 
     def raw_logits(self, texts: Sequence[str]) -> Floats:
