@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from pydantic_core import to_json
+import msgspec
 from sqlalchemy import Table, TableValuedAlias, Text, bindparam, cast, column, func, select
 from sqlalchemy.dialects.postgresql import JSON, Insert, insert
 
@@ -38,5 +38,5 @@ def replacements(statement: Insert, names: Iterable[str]) -> dict[str, Any]:
 
 
 def as_rows(rows: Iterable[object]) -> dict[str, str]:
-    """Each row is a mapping or a dataclass with the statement's fields. Any others are ignored."""
-    return {"rows": to_json(list(rows)).decode()}
+    """Each row is a dict or a struct with the statement's fields. Any others are ignored."""
+    return {"rows": msgspec.json.encode(list(rows)).decode()}

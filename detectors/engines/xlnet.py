@@ -66,7 +66,8 @@ class _Layer(nn.Module):
         # Read in rows that are one shorter, each query's products line up with its keys.
         shifted = by_distance.view(self.heads, rows, -1)[:, :, length:].reshape(shape)
         attended = (by_content + shifted[..., :length] + hidden).softmax(3) @ value.reshape(shape)
-        states = self.norm(states + attended.flatten(1, 2).transpose(0, 1).reshape(rows, length, -1) @ self.output)
+        attended = attended.flatten(1, 2).transpose(0, 1).reshape(rows, length, -1)
+        states = self.norm(states + attended @ self.output)
         results: Tensor = self.feed_forward(states)
         return results
 

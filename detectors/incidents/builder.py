@@ -53,9 +53,13 @@ class IncidentBuilder:
         for part in (part for reading in readings for part in reading.participants):
             parts[part.author_id, part.post_id].append(part)
         people = {who: as_one(some) for who, some in parts.items()}
-        posts = [post for reading in readings for post in reading.posts]
-        if len(readings) > 1:
-            posts = [p.model_copy(update={"role": people[person(p.author_id, p.id)].role}) for p in posts]
+        posts = [
+            each.as_evidence(
+                people[person(each.post.author_id, each.post.id)].role if len(readings) > 1 else each.role
+            )
+            for reading in readings
+            for each in reading.posts
+        ]
         return Incident(
             id=episode.id,
             platform=episode.platform,
@@ -105,7 +109,7 @@ class IncidentBuilder:
         self, episode: Episode, new: Sequence[ScoredPost], earlier: Collection[ScoredPost], rules: Rules
     ) -> Reading:
         """What some posts would be if the hostile ones that they answer had not been written."""
-        context = [replace(harmless(post), distress=False) for post in earlier]
+        context = [harmless(post).replace(distress=False) for post in earlier]
         alone = replace(episode, opened=False, reasons=set())
         return self.read(
             alone, Chapter(0, new, context), replace(rules, corrections=replace(rules.corrections, roles={}))

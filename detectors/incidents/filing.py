@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from upstander.core.post import ScoredPost
 from upstander.core.versions import as_kept, gravity, is_another_post, joined, source_of
@@ -86,8 +86,8 @@ class ThreadIndex:
         if post.thread_id != post.parent_id:
             return post
         if parent := self._posts.get(post.thread_id):
-            return post if parent.thread_id == post.thread_id else replace(post, thread_id=parent.thread_id)
-        return replace(post, thread_id=self._last_thread(post.thread_id)) if look_ahead else post
+            return post if parent.thread_id == post.thread_id else post.replace(thread_id=parent.thread_id)
+        return post.replace(thread_id=self._last_thread(post.thread_id)) if look_ahead else post
 
     def _last_thread(self, name: str) -> str:
         """Where the batch will put this post's replies. Else a chain sent newest first moves at each link."""
@@ -121,7 +121,7 @@ class ThreadIndex:
         if replies and old != new:
             self._sent_ahead[new] += self._sent_ahead.pop(old, [])
         for name in replies if old != new else ():
-            self._posts[name] = reply = replace(self._posts[name], thread_id=new)
+            self._posts[name] = reply = self._posts[name].replace(thread_id=new)
             events.append(PostEvent(reply, counts_in_thread=True, moved_from=old, vacated=vacated))
         return events
 

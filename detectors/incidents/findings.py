@@ -6,24 +6,16 @@ from typing import Any
 
 from detectors.incidents.corrections import Cast, Target, sort_of, sparing_victims, with_roles
 from detectors.incidents.severity import severity
-from detectors.roles.assignment import RoleAssignment
+from detectors.roles.assignment import AssignedRole, RoleAssignment
 from detectors.roles.conversation import ANONYMOUS, OUTSIDE, Conversation
-from upstander.core.assessment import Chapter, ChapterSummary, Corrections, Findings, Reading
+from upstander.core.assessment import AssessedPost, Chapter, ChapterSummary, Corrections, Findings, Reading
 from upstander.core.episode import Episode, Reason
-from upstander.core.incident import (
-    ATTACKERS,
-    POST_FIELDS,
-    Evidence,
-    Participant,
-    Person,
-    Role,
-    count_attackers,
-    person,
-)
+from upstander.core.incident import ATTACKERS, Participant, Person, Role, count_attackers, person
 from upstander.core.policy import Aim, Harm, Kind
 from upstander.core.post import ScoredPost
 
 _SURE = 0.5  # worried words such as "where are you?" can just pass for a threat
+_UNHEARD = AssignedRole(Role.BYSTANDER, 0.0)
 _PILE_ON, _SUSTAINED = 3, 3  # people who attack, and attacks by one of them
 
 
@@ -59,18 +51,24 @@ def describe(
     names |= {who: None for who in unheard if who not in names}
 
     def participant(who: Person, name: str | None) -> Participant:
-        part: dict[str, Any] = (
-            vars(suggested[who]) if who in suggested else {"role": Role.BYSTANDER, "confidence": 0.0}
+        part = suggested.get(who, _UNHEARD)
+        return Participant(
+            author_id=who[0],
+            author_name=name,
+            post_id=who[1],
+            role=part.role,
+            confidence=round(part.confidence, 2),
+            unclear=part.unclear,
+            provoked=part.provoked,
+            at_risk=who in at_risk,
         )
-        part = part | {"confidence": round(part["confidence"], 2), "at_risk": who in at_risk}
-        return Participant(author_id=who[0], author_name=name, post_id=who[1], **part)
 
-    def evidence(i: int) -> Evidence:
+    def assessed(i: int) -> AssessedPost:
         target = cast.aims.get(i)
         aim = target and sort_of(target)
-        return Evidence(
-            **{name: getattr(scored[i], name) for name in POST_FIELDS},
-            role=roles[i],
+        return AssessedPost(
+            scored[i],
+            roles[i],
             aim=aim,
             aimed_at=target[0] if target and aim == Aim.PARTICIPANT else None,
             quotes=repeated.get(posts[i].id),
@@ -83,7 +81,7 @@ def describe(
         **_extent([posts[i] for i in shown] or posts),
     )
     summary = ChapterSummary(size=len(shown), margin=0, findings=findings)
-    return Reading(summary, [participant(*pair) for pair in names.items()], [*map(evidence, shown)])
+    return Reading(summary, [participant(*pair) for pair in names.items()], [*map(assessed, shown)])
 
 
 def without_roles(episode: Episode, chapter: Chapter) -> Reading:
@@ -113,7 +111,7 @@ def without_roles(episode: Episode, chapter: Chapter) -> Reading:
             )
             for who, post in people.items()
         ],
-        [Evidence(**{n: getattr(p, n) for n in POST_FIELDS}, role=Role.BYSTANDER) for p in posts],
+        [AssessedPost(post, Role.BYSTANDER) for post in posts],
     )
 
 

@@ -130,7 +130,7 @@ def bare_attacks(thread: LabelledThread) -> list[LabelledThread]:
             if len(kept := attacks[-count:]) == count:
                 labels = {"kinds": [kind] * (count >= _ENOUGH), "victims": [], "provoked": []}
                 rows = [thread.rows[i] | labels | {"role": None} for i in (0, *kept)]
-                posts = [first, *(replace(thread.posts[i], parent_id=first.id) for i in kept)]
+                posts = [first, *(thread.posts[i].replace(parent_id=first.id) for i in kept)]
                 found.append(LabelledThread(thread.corpus, rows, posts))
     return found
 
@@ -144,9 +144,9 @@ def unthreaded(thread: LabelledThread) -> list[LabelledThread]:
     for post in thread.posts:
         if posts and post.author_id == owner:
             asked = next((other for other in posts if other.id == post.parent_id), posts[-1])
-            posts.append(replace(post, thread_id=asked.thread_id, parent_id=asked.id))
+            posts.append(post.replace(thread_id=asked.thread_id, parent_id=asked.id))
         else:
-            posts.append(replace(post, thread_id=post.id if posts else thread.id, parent_id=None))
+            posts.append(post.replace(thread_id=post.id if posts else thread.id, parent_id=None))
     return [replace(thread, posts=posts)]
 
 
@@ -167,7 +167,7 @@ def without_owner(thread: LabelledThread) -> list[LabelledThread]:
     gone = {post.id for post in thread.posts} - {thread.posts[i].id for i in kept}
     posts = [thread.posts[i] for i in kept]
     if len(posts) % 3:  # the others still name the post that they answer
-        posts = [replace(post, parent_id=None) if post.parent_id in gone else post for post in posts]
+        posts = [post.replace(parent_id=None) if post.parent_id in gone else post for post in posts]
     rows = [
         thread.rows[i]
         | {"role": thread.roles.get(person_of(thread.posts[i]))}

@@ -1,6 +1,5 @@
 """A stored post's signals, as the gate and the cascade read them."""
 
-from dataclasses import replace
 from operator import ge, itemgetter
 
 from upstander.core.policy import ABUSE
@@ -37,7 +36,7 @@ def chance(post: ScoredPost, signal: Signal) -> float:
 def as_abuse(post: ScoredPost) -> ScoredPost:
     """The post as it reads once a moderator has called it abusive."""
     signals = with_abuse(signals_of(post))
-    return replace(post, flagged=True, hostility=max(post.hostility or 0, ABUSE), signals=signals)
+    return post.replace(flagged=True, hostility=max(post.hostility or 0, ABUSE), signals=signals)
 
 
 def is_notable(post: ScoredPost) -> bool:

@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import replace
 
 from detectors.roles.conversation import person_of
 from detectors.text.quotation import fingerprint, split_quotations
@@ -40,4 +39,4 @@ def without_repeats(posts: Sequence[ScoredPost]) -> tuple[list[ScoredPost], dict
 
 
 def harmless(post: ScoredPost) -> ScoredPost:
-    return replace(post, flagged=False, threat=False, hostility=NONE, harms=(), signals=(0,) * len(Signal))
+    return post.replace(flagged=False, threat=False, hostility=NONE, harms=(), signals=(0,) * len(Signal))

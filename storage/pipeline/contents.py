@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 from sqlalchemy import (
@@ -29,9 +30,12 @@ from upstander.core.incident import Participant, Person
 
 _WHO = ("author_id", "post_id", "author_name")
 _PART = ("role", "confidence", "unclear", "provoked", "at_risk")
+_who, _part = attrgetter(*_WHO), attrgetter(*_PART)
 _ADD_PEOPLE = inserter(participants, participants.c.keys())
 _SAID = ("flagged", "distress", "score")  # if any of these changes, the post counts as new
-_ASSESSED = ("post_id", *_SAID, "aimed_at", "aim", "quotes", "abusive", "chapter")
+_ADDED = ("aimed_at", "aim", "quotes", "abusive")
+_ASSESSED = ("post_id", *_SAID, *_ADDED, "chapter")
+_assessed = attrgetter("post.id", *(f"post.{name}" for name in _SAID), *_ADDED)
 _COPIED = ("author_id", "created_at", "arrived_at", "arrival", "language")
 
 
@@ -83,7 +87,7 @@ class Contents:
             who = (row.author_id, row.post_id)
             known |= {who} if row.at_risk else set()
             named = {name: getattr(row, name) for name in _WHO}
-            own = row.parts or {"0": [row.position, *(getattr(row, name) for name in _PART)]}
+            own = row.parts or {"0": [row.position, *_part(row)]}
             for number, (place, *values) in own.items() if self.replaced is not None else ():
                 if int(number) not in (self.replaced or ()):
                     parts[who][int(number)] = (
@@ -122,22 +126,19 @@ class Contents:
         self, parts: dict[int, tuple[int, Participant]], correction: str | None
     ) -> dict[str, Any]:
         one, first = as_one([part for _, part in parts.values()]), min(parts)
-        each = {
-            str(n): [place, *(getattr(part, name) for name in _PART)] for n, (place, part) in parts.items()
-        }
-        return {name: getattr(one, name) for name in (*_WHO, *_PART)} | {
-            "incident_id": self.incident_id,
-            "position": first * CHAPTER_PLACES + parts[first][0],
-            "correction": correction,
-            "parts": None if parts.keys() == {0} else each,
-        }
+        each = {str(n): [at, *_part(part)] for n, (at, part) in parts.items()} if any(parts) else None
+        return dict(
+            zip(_WHO + _PART, _who(one) + _part(one), strict=True),
+            incident_id=self.incident_id,
+            position=first * CHAPTER_PLACES + parts[first][0],
+            correction=correction,
+            parts=each,
+        )
 
     async def write_evidence(self) -> tuple[bool, bool]:
         """Write only what differs. Says whether anything did, and whether any post is new."""
         found = {
-            (p.id, p.flagged, p.distress, p.score, p.aimed_at, p.aim, p.quotes, p.abusive, number)
-            for number, reading in self.readings.items()
-            for p in reading.posts
+            (*_assessed(each), number) for number, reading in self.readings.items() for each in reading.posts
         }
         stored = set() if self.first else await self._stored_evidence()
         if gone := {row[0] for row in stored} - {row[0] for row in found}:

@@ -1,7 +1,7 @@
 """Storing and finding posts."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import (
@@ -28,7 +28,7 @@ from upstander.core.policy import Aim
 from upstander.core.post import SOURCED_FIELDS, Post, ScoredPost
 from upstander.core.versions import joined
 
-_FIELDS = [field.name for field in fields(ScoredPost)]
+_FIELDS = ScoredPost.__struct_fields__
 _GIVEN = (*SOURCED_FIELDS, "url", "media")
 _THREAD = SOURCED_FIELDS.index("thread_id")
 MOMENT = func.coalesce(posts.c.arrived_at, posts.c.created_at)

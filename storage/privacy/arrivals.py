@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from datetime import datetime
 
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -65,9 +64,9 @@ async def apply_erasures(
         )
 
     for i, post in enumerate(batch) if stones else ():
-        batch[i] = post = replace(post, target_id=alias(i, post.target_id) or post.target_id)
+        batch[i] = post = post.replace(target_id=alias(i, post.target_id) or post.target_id)
         if author := alias(i, post.author_id):
-            batch[i] = as_kept(replace(post, author_id=author, erased=True, terms=()))
+            batch[i] = as_kept(post.replace(author_id=author, erased=True, terms=()))
     return batch
 
 
@@ -99,11 +98,10 @@ def _people(post: ScoredPost) -> list[str]:
 
 def _without(redaction: Redaction, post: ScoredPost, context: Context) -> ScoredPost:
     text, _ = redaction.text(post.text, context)
-    post = replace(post, text=text, words=words_left(post.words, post.text, text))
+    post = post.replace(text=text, words=words_left(post.words, post.text, text))
     if not context.near:
         return post
-    return replace(
-        post,
+    return post.replace(
         id=redaction.post_id(post.id),
         parent_id=post.parent_id and redaction.post_id(post.parent_id),
         thread_id=redaction.identifier(post.thread_id),

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from detectors.detector import Detector
@@ -72,7 +71,7 @@ def _outcome(
         ]
         verdicts = detector.judge(posts, explain=False, communities=tuned.communities)
         return [
-            replace(post, **{name: getattr(verdict, name) for name in VERDICT_FIELDS}) if post.text else post
+            post.replace(**{name: getattr(verdict, name) for name in VERDICT_FIELDS}) if post.text else post
             for post, verdict in zip(thread, verdicts, strict=True)
         ]
 

@@ -2,7 +2,6 @@
 
 import csv
 import io
-from dataclasses import replace
 
 import pytest
 
@@ -156,7 +155,7 @@ def test_a_threat_that_would_open_nothing_alone_is_not_dismissed_unseen(team, ca
     team.script.say("other", 0.4, thread="dance", threat=True, **fields)
     unsure = team.script.posts[-1]
     faint = [*(chance // 4 for chance in unsure.signals[: AIMS[0]]), *unsure.signals[AIMS[0] :]]
-    team.script.posts[-1] = replace(unsure, signals=tuple(faint))
+    team.script.posts[-1] = unsure.replace(signals=tuple(faint))
     team.deliver()
     path = f"/v1/incidents/{case}/decisions"
     assert team.mod.refused("POST", path, outcome="dismissed", reason="x", version=seen) == "stale"

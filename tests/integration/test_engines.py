@@ -14,7 +14,7 @@ import transformers
 from detectors.engines import export, int8
 from detectors.engines.agreement import agrees
 from detectors.engines.cuda import ShapedEngine
-from detectors.engines.loading import load_model
+from detectors.engines.loading import _processor, load_model
 from detectors.engines.runtime import OnnxEngine
 from detectors.engines.samples import sample_rows
 from detectors.models import encoders, hardware
@@ -55,11 +55,22 @@ def test_bundled_models_are_exported_and_agree_with_fp32_on_rows_that_the_check_
     assert fast.tokens(["Hello 你好"]) == plain.tokens(["Hello 你好"])
 
 
-def test_int8_gives_a_row_the_same_result_in_any_batch(wide):
-    model = PlainModel.load(wide, CPU)
+@pytest.mark.parametrize("narrow", [True, False])
+def test_int8_gives_a_row_the_same_result_in_any_batch(wide, narrow):
+    model = PlainModel.load(BUNDLED / "zh-compact" if narrow else wide, CPU)
     rows = sample_rows(model, "dev")
     engine = OnnxEngine(int8.quantise(export._traced(model), rows))
     assert np.allclose(engine(rows), np.concatenate([engine([row]) for row in rows]), atol=1e-4)
+
+
+@pytest.mark.skipif("vnni" not in _processor(), reason="without VNNI, sums of int8 may overflow")
+@pytest.mark.parametrize("name", ["zh-compact", "en-base"])
+def test_bundled_models_stay_right_in_int8_or_they_would_quietly_run_slowly(name):
+    model = PlainModel.load(BUNDLED / name, CPU)
+    rows = sample_rows(model, "dev")
+    expected = model.engine(rows)
+    rounded = OnnxEngine(int8.quantise(export._traced(model), sample_rows(model, "train")))
+    assert agrees(rounded(rows), expected)
 
 
 def test_int8_that_is_quick_but_wrong_on_this_processor_is_refused(wide, tmp_path, monkeypatch):

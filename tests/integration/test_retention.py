@@ -1,6 +1,5 @@
 """What is left as time passes, on a Postgres whose clock the test sets."""
 
-from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
@@ -82,7 +81,7 @@ def test_an_erasure_holds_after_every_other_trace_of_the_post_has_gone(console, 
     for days in (4, 60):
         wait(console, days)
     assert console.sql("SELECT count(*) FROM posts") == console.sql("SELECT count(*) FROM seen") == [(0,)]
-    again = replace(console.script.posts[0], arrived_at=console.script.now)
+    again = console.script.posts[0].replace(arrived_at=console.script.now)
     console.run(partial(deliver, builder=builder, batch=[again]))
     assert traces(console, "u-8841002", "private matter") == set()
 

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -333,7 +332,7 @@ def test_each_author_has_one_role_whatever_they_are_called(builder, posts):
 
     posts = list({post.id: post for post in posts}.values())  # versions that disagree are settled by name
     others = [
-        replace(post, author_id=renamed(post.author_id), target_id=renamed(post.target_id)) for post in posts
+        post.replace(author_id=renamed(post.author_id), target_id=renamed(post.target_id)) for post in posts
     ]
     for incident, twin in zip(scan(posts, builder), scan(others, builder), strict=True):
         named = [person for person in incident.participants if person.author_id]
@@ -361,7 +360,7 @@ def test_later_posts_never_lower_the_chance_of_an_incident(builder, posts):
     seen, thread = set(), []
     for post in ordered:
         thread.append(
-            replace(post, thread_id="t", parent_id=post.parent_id if post.parent_id in seen else None)
+            post.replace(thread_id="t", parent_id=post.parent_id if post.parent_id in seen else None)
         )
         seen.add(post.id)
     chances = [

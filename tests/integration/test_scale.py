@@ -1,7 +1,6 @@
 """Workers side by side, and incidents too long to read at once, on real Postgres."""
 
 import asyncio
-from dataclasses import replace
 from functools import partial
 from random import Random
 
@@ -183,7 +182,7 @@ def test_a_change_to_a_long_incident_has_only_its_chapter_read_again(database_ur
         script.say("latecomer", 0.95, parent_id="t", threat=True)
         await deliver(database, builder, script.posts[-1:])
         old = script.posts[CHAPTER_POSTS + 500]
-        await deliver(database, builder, [replace(old, text="changed", edited_at=script.now)])
+        await deliver(database, builder, [old.replace(text="changed", edited_at=script.now)])
         return await stored(database)
 
     [incident] = run(database_url, scenario).values()

@@ -2,11 +2,11 @@
 
 import asyncio
 import json
-from dataclasses import asdict
 from functools import partial
 
 import pytest
 from alembic import command
+from msgspec.structs import asdict
 from sqlalchemy import MetaData
 
 from storage import schema

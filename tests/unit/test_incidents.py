@@ -80,10 +80,8 @@ def test_an_open_incident_stays_one_and_posts_stored_without_signals_are_read(bu
     script = Script()
     script.say("ben", 0.9, threat=True, target_id="ana")
     [(episode, [post])] = find_episodes(script.posts)
-    assert (
-        builder.build(episode, [replace(post, signals=(), hostility=None, harms=())]).severity == "critical"
-    )
-    calm = [replace(post, score=0.0, flagged=False, threat=False, hostility=0, signals=())]
+    assert builder.build(episode, [post.replace(signals=(), hostility=None, harms=())]).severity == "critical"
+    calm = [post.replace(score=0.0, flagged=False, threat=False, hostility=0, signals=())]
     assert builder.build(episode, calm) is None
     assert builder.build(replace(episode, opened=True), calm).id == episode.id
 
@@ -94,7 +92,7 @@ def test_two_insults_stored_without_signals_open_an_incident_and_one_does_not(bu
     for _ in range(2):
         script.say("ben", score, target_id="ana")
     [(episode, posts)] = find_episodes(script.posts)
-    old = [replace(post, signals=(), hostility=None) for post in posts]
+    old = [post.replace(signals=(), hostility=None) for post in posts]
     assert (builder.build(episode, old[:1]), builder.build(episode, old).kinds) == (None, ["bullying"])
 
 
@@ -168,7 +166,7 @@ def test_an_attack_stands_whether_edited_in_edited_out_or_deleted(order):
 def test_deleting_a_harmless_post_erases_its_words():
     script, filed = Script(), {}
     script.say("ana", text="private")
-    ThreadIndex(filed).add([script.posts[0], replace(script.posts[0], deleted=True), script.posts[0]])
+    ThreadIndex(filed).add([script.posts[0], script.posts[0].replace(deleted=True), script.posts[0]])
     assert [post.text for post in filed.values()] == [""]
 
 

@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -63,7 +62,7 @@ def test_thousands_of_incidents_are_counted_and_the_gravest_come_first(builder):
 
 def test_the_report_takes_the_posts_language_and_zone_and_names_no_folder(builder):
     script = pile_on(language="zh")
-    script.posts = [replace(post, platform="weibo") for post in script.posts]
+    script.posts = [post.replace(platform="weibo") for post in script.posts]
     outcome, path = outcome_of(script, builder), "/home/someone/a.csv"
     page = report_page(outcome, [path], [f"{path}, row 3: no text"])
     assert "发现 1 起事件" in page and f">{START + timedelta(hours=8, minutes=1):%Y-%m-%d %H:%M}<" in page

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from msgspec import Struct
 from pydantic import BaseModel
 
 from upstander.core.community import Community
 from upstander.core.episode import Episode, Reason
-from upstander.core.incident import SEVERITIES, Evidence, Participant, Person, Role, Severity
-from upstander.core.policy import Harm, Kind
+from upstander.core.incident import POST_FIELDS, SEVERITIES, Evidence, Participant, Person, Role, Severity
+from upstander.core.policy import Aim, Harm, Kind
 from upstander.core.post import ScoredPost
 
 CHAPTER_POSTS = 1000  # in their order of arrival
@@ -80,11 +81,33 @@ class ChapterSummary(BaseModel, frozen=True):
     findings: Findings | None = None  # None if it would open nothing, and so was not read in full
 
 
+class AssessedPost(Struct, frozen=True, gc=False):
+    """A post with what its incident adds to it. `Evidence` describes the fields."""
+
+    post: ScoredPost
+    role: Role
+    aim: Aim | None = None
+    aimed_at: str | None = None
+    quotes: str | None = None
+    abusive: bool | None = None
+
+    def as_evidence(self, role: Role) -> Evidence:
+        """`role` is its author's in the whole incident."""
+        return Evidence(
+            **{name: getattr(self.post, name) for name in POST_FIELDS},
+            role=role,
+            aim=self.aim,
+            aimed_at=self.aimed_at,
+            quotes=self.quotes,
+            abusive=self.abusive,
+        )
+
+
 @dataclass(frozen=True)
 class Reading:
     summary: ChapterSummary
     participants: Sequence[Participant] = ()  # with the model's roles
-    posts: Sequence[Evidence] = ()
+    posts: Sequence[AssessedPost] = ()
 
 
 def chapters_of(context: Sequence[ScoredPost]) -> Iterator[Chapter]:

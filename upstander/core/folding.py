@@ -28,7 +28,7 @@ def grams(folded: str) -> list[int]:
     """Hashes of each Chinese character and pair, and of each three other letters. A text has its parts'."""
     # Unless told not to, `regex` gives up Python's global lock at every match.
     found = set().union(*(pattern.findall(folded, overlapped=True, concurrent=False) for pattern in _GRAMS))
-    return sorted({checksum >> 1 for checksum in map(zlib.crc32, map(str.encode, found))})
+    return [checksum >> 1 for checksum in map(zlib.crc32, map(str.encode, found))]
 
 
 @cache

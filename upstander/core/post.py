@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from operator import attrgetter
+from typing import Annotated, Any, Self
 
+from msgspec import Struct, structs
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from upstander.core.errors import UpstanderError, explain
@@ -155,13 +157,13 @@ class Verdict:
 
 
 VERDICT_FIELDS = tuple(each.name for each in fields(Verdict))
+_VERDICT = attrgetter(*VERDICT_FIELDS)
 # An edit or a deletion may leave out any of these, and may arrive before the original.
 SOURCED_FIELDS = ("text", "thread_id", "parent_id", "author_id", "author_name", "target_id", "created_at")
 FROM_REVISION, FROM_ORIGINAL = 1, 2
 
 
-@dataclass(frozen=True, slots=True)
-class ScoredPost:
+class ScoredPost(Struct, frozen=True, gc=False):
     """A post with its defaults filled in and its verdict: what is stored, and what decisions read."""
 
     platform: str
@@ -199,6 +201,9 @@ class ScoredPost:
         """The time that rules go by. A live post's author may have chosen its date."""
         return self.arrived_at or self.created_at
 
+    def replace(self, **changes: object) -> Self:
+        return structs.replace(self, **changes)
+
     def as_json(self) -> str:
         """As it could be sent again."""
         return Post(**{name: getattr(self, name) for name in Post.model_fields}).model_dump_json()
@@ -234,6 +239,6 @@ def with_verdict(post: Post, verdict: Verdict, arrived_at: datetime, *, live: bo
         url=post.url,
         media=post.media,
         arrived_at=arrived_at if live else None,
-        sources=tuple(source if value else 0 for value in given),
-        **{name: getattr(verdict, name) for name in VERDICT_FIELDS},
+        sources=tuple([source if value else 0 for value in given]),
+        **dict(zip(VERDICT_FIELDS, _VERDICT(verdict), strict=True)),
     )

@@ -1,6 +1,5 @@
 """Joining a post's versions: the original, its edits and its deletion. Their order does not matter."""
 
-from dataclasses import replace
 from datetime import UTC, datetime
 
 from upstander.core.policy import ABUSE
@@ -49,15 +48,15 @@ def joined(stored: ScoredPost, later: ScoredPost) -> ScoredPost:
         both = sorted({*stored.media, *later.media})[:MAX_MEDIA]
         values["media"] = tuple(both) if stored.media and later.media else stored.media or later.media
     values["sources"] = tuple(max(source_of(stored, name), source_of(later, name)) for name in SOURCED_FIELDS)
-    return as_kept(replace(stored, **values))  # type: ignore[arg-type]
+    return as_kept(stored.replace(**values))
 
 
 def as_kept(post: ScoredPost) -> ScoredPost:
     """Deleting a post removes its text, unless that is evidence. Erasing its author always does."""
     if post.erased:
-        return replace(post, author_name=None, text="", words=(), url=None, media=())
+        return post.replace(author_name=None, text="", words=(), url=None, media=())
     harmless = not (post.flagged or post.distress)
-    return replace(post, text="", url=None, media=()) if post.deleted and harmless else post
+    return post.replace(text="", url=None, media=()) if post.deleted and harmless else post
 
 
 def source_of(post: ScoredPost, name: str) -> int:

@@ -1,0 +1,32 @@
+"""The quick way to tokens gives what the tokenizer itself does."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from tokenizers import Tokenizer, normalizers
+
+from detectors.models.catalogue import BUNDLED
+from detectors.models.tokenizing import encoder_of
+
+PIECES = ["你", "废物", " ", "\n", "\x1f", "Idiot", "é", "\u0301", "[SEP]", "##", ",", "😡", "㐀", "ha" * 20]
+TEXT = st.lists(st.sampled_from(PIECES) | st.characters(codec="utf-8"), max_size=12).map("".join)
+
+
+def bundled(language):
+    return Tokenizer.from_file(str(BUNDLED / f"{language}-compact/tokenizer.json"))
+
+
+@pytest.fixture(scope="module", params=["zh", "en", "joined characters", "added phrase"])
+def pair(request):
+    tokenizer = bundled("en" if request.param == "en" else "zh")
+    if request.param == "joined characters":
+        tokenizer.normalizer = normalizers.BertNormalizer(handle_chinese_chars=False)
+    if request.param == "added phrase":
+        tokenizer.add_tokens(["废物"])
+    return tokenizer, encoder_of(tokenizer)
+
+
+@given(st.lists(TEXT, max_size=3))
+def test_any_text_gets_the_tokenizers_own_tokens(pair, texts):
+    tokenizer, encode = pair
+    assert encode(texts) == [tokenizer.encode(text).ids for text in texts]
