@@ -75,6 +75,15 @@ def _biases(graph: Any, products: set[str]) -> dict[str, tuple[str, str]]:
     }
 
 
+def _largest(weights: Floats) -> Floats:
+    """For each column, the largest weight, or sum of a pair of neighbouring ones.
+
+    Without VNNI, x86 adds each pair of products in 16 bits. They fit if no pair of weights sums to over 128.
+    """
+    pairs = np.add.reduceat(weights, range(0, len(weights), 2))
+    return np.asarray(np.maximum(np.abs(weights).max(0), np.abs(pairs).max(0)))
+
+
 def _observed(model: Any, names: list[str], samples: Rows) -> dict[str, Floats]:
     """Each of these values on the samples, without their padding."""
     model.graph.output.extend(helper.make_tensor_value_info(n, onnx.TensorProto.FLOAT, None) for n in names)
@@ -97,7 +106,7 @@ class _Rewriter:
             self._rounded[value] = self._round(value)
         rounded, token_scales, zero, steps = self._rounded[value]
         weights = weights * steps[:, None]
-        scales = np.abs(weights).max(0).clip(_TINY**2) / 127
+        scales = _largest(weights).clip(_TINY**2) / 127
         operands = (np.round(weights / scales).astype(np.int8), np.float32(1), scales, np.uint8(zero))
         if token_scales is None:
             result = self._add("MatMulIntegerToFloat", rounded, *operands, "", bias, domain=_CONTRIBUTED)

@@ -23,7 +23,7 @@ from upstander.core.settings import Settings
 
 log = logging.getLogger(__name__)
 _UNUSED_SECONDS = 30 * 24 * 3600
-_EXPORTER = 9  # raise it when a change to the exporter, or to its samples, calls for new graphs
+_EXPORTER = 10  # raise it when a change to the exporter, or to its samples, calls for new graphs
 
 
 def load_model(folder: Path, settings: Settings) -> Model:

@@ -10,12 +10,13 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from onnx import TensorProto, helper
 
 from detectors.engines import export, int8
 from detectors.engines.agreement import agrees
 from detectors.engines.cuda import ShapedEngine
-from detectors.engines.loading import _processor, load_model
-from detectors.engines.runtime import OnnxEngine
+from detectors.engines.loading import load_model
+from detectors.engines.runtime import OnnxEngine, session_of
 from detectors.engines.samples import sample_rows
 from detectors.models import encoders, hardware
 from detectors.models.catalogue import BUNDLED
@@ -63,7 +64,6 @@ def test_int8_gives_a_row_the_same_result_in_any_batch(wide, narrow):
     assert np.allclose(engine(rows), np.concatenate([engine([row]) for row in rows]), atol=1e-4)
 
 
-@pytest.mark.skipif("vnni" not in _processor(), reason="without VNNI, sums of int8 may overflow")
 @pytest.mark.parametrize("name", ["zh-compact", "en-base"])
 def test_bundled_models_stay_right_in_int8_or_they_would_quietly_run_slowly(name):
     model = PlainModel.load(BUNDLED / name, CPU)
@@ -71,6 +71,18 @@ def test_bundled_models_stay_right_in_int8_or_they_would_quietly_run_slowly(name
     expected = model.engine(rows)
     rounded = OnnxEngine(int8.quantise(export._traced(model), sample_rows(model, "train")))
     assert agrees(rounded(rows), expected)
+
+
+@pytest.mark.parametrize("channels", [256, 257])
+def test_int8_sums_do_not_overflow_when_every_value_and_weight_is_at_its_largest(channels):
+    rewriter = int8._Rewriter({"x": np.ones((1, channels), np.float32)})
+    rewriter.multiply("x", np.tile(np.float32([1, -1]), (channels, 32)), "", "y")
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in "xy")
+    graph = helper.make_graph(rewriter.nodes, "sum", [x], [y], rewriter.constants)
+    opsets = [helper.make_opsetid("", 20), helper.make_opsetid("com.microsoft", 1)]
+    session = session_of(helper.make_model(graph, opset_imports=opsets, ir_version=9).SerializeToString())
+    (sums,) = session.run(None, {"x": np.ones((4, channels), np.float32)})
+    assert np.allclose(sums, np.tile([channels, -channels], 32), rtol=0.02)
 
 
 def test_int8_that_is_quick_but_wrong_on_this_processor_is_refused(wide, tmp_path, monkeypatch):
