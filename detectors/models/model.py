@@ -34,12 +34,12 @@ class Model:
 
     def windows(self, text: str) -> list[str]:
         """The text whole if it fits, else overlapping half-size windows, where a short insult stands out."""
-        room = self.description.architecture.window - 2
+        room = (window := self.description.architecture.window) - 2
         if len(text if self._by_character else text.encode()) < room:  # no token is shorter
             return [text]
-        offsets = self.tokenizer.encode(text, add_special_tokens=False).offsets
-        if len(offsets) <= room:
+        if len(self._encode([text])[0]) <= window:
             return [text]
+        offsets = self.tokenizer.encode(text, add_special_tokens=False).offsets
         size = room // 2
         starts = [*range(0, len(offsets) - size, size * 2 // 3), len(offsets) - size]
         # The last words get a window to themselves too: a parting shot is the usual way to end a long post.
