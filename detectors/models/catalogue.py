@@ -19,8 +19,9 @@ def find(name: str, settings: Settings) -> Path:
 def own(name: str, settings: Settings) -> Path | None:
     if settings.models is None:
         return None
-    if not any((settings.models / known).is_dir() for known in (*NAMES, HOMOPHONES, *UNBUNDLED)):
+    known = (*NAMES, HOMOPHONES, *UNBUNDLED)
+    if not any((settings.models / each).is_dir() for each in known):
         raise UpstanderError(
-            f"UPSTANDER_MODELS is {settings.models}, which has no folder named {', '.join((*NAMES, ADAPTER))}"
+            f"UPSTANDER_MODELS is {settings.models}, which has no folder named {', '.join(known)}"
         )
     return settings.models / name if (settings.models / name).is_dir() else None
