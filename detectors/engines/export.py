@@ -39,9 +39,10 @@ def export(folder: Path, path: Path) -> str:
     model.tokenizer.save(str(path.with_suffix(".json")), pretty=False)
     tuning = sample_rows(model, "train")
     del model
-    if not agrees((exact := OnnxEngine(graph))(rows), expected):
+    if not agrees(OnnxEngine(graph)(rows), expected):
         raise UpstanderError("its ONNX export does not agree with it")
     if (rounded := quantise(graph, tuning)) and agrees((rough := OnnxEngine(rounded))(rows), expected):
+        exact = OnnxEngine(graph)  # not kept from above, since quantising needs the memory
         speed_ups = (_seconds(exact, rows) / _seconds(rough, rows) for _ in range(_TIMINGS))
         if median(speed_ups) > _WORTHWHILE_SPEED_UP:
             graph, chosen = rounded, "int8"

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from itertools import chain
 
-from tokenizers import Tokenizer
+from tokenizers import AddedToken, Tokenizer
 from tokenizers.models import WordPiece
 from tokenizers.normalizers import BertNormalizer
 from tokenizers.pre_tokenizers import BertPreTokenizer
@@ -43,5 +43,10 @@ def _is_berts(tokenizer: Tokenizer) -> bool:
         and isinstance(normalizer, BertNormalizer)
         and normalizer.handle_chinese_chars
         and marked == [1, 0, 1]
-        and all(_PIECES.fullmatch(added.content) for added in tokenizer.get_added_tokens_decoder().values())
+        and all(map(_is_one_piece, tokenizer.get_added_tokens_decoder().values()))
     )
+
+
+def _is_one_piece(added: AddedToken) -> bool:
+    """Whether the token is found alike in a piece and in a whole text."""
+    return added.content.isprintable() and not added.single_word and bool(_PIECES.fullmatch(added.content))

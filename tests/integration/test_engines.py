@@ -64,7 +64,7 @@ def test_int8_gives_a_row_the_same_result_in_any_batch(wide, narrow):
     assert np.allclose(engine(rows), np.concatenate([engine([row]) for row in rows]), atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["zh-compact", "en-base"])
+@pytest.mark.parametrize("name", ["zh-compact", "zh-base"])
 def test_bundled_models_stay_right_in_int8_or_they_would_quietly_run_slowly(name):
     model = PlainModel.load(BUNDLED / name, CPU)
     rows = sample_rows(model, "dev")

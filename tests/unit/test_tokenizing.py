@@ -3,7 +3,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tokenizers import Tokenizer, normalizers
+from tokenizers import AddedToken, Tokenizer, normalizers
 
 from detectors.models.catalogue import BUNDLED
 from detectors.models.tokenizing import encoder_of
@@ -16,13 +16,11 @@ def bundled(language):
     return Tokenizer.from_file(str(BUNDLED / f"{language}-compact/tokenizer.json"))
 
 
-@pytest.fixture(scope="module", params=["zh", "en", "joined characters", "added phrase"])
+@pytest.fixture(scope="module", params=["zh", "en", "joined characters"])
 def pair(request):
     tokenizer = bundled("en" if request.param == "en" else "zh")
     if request.param == "joined characters":
         tokenizer.normalizer = normalizers.BertNormalizer(handle_chinese_chars=False)
-    if request.param == "added phrase":
-        tokenizer.add_tokens(["废物"])
     return tokenizer, encoder_of(tokenizer)
 
 
@@ -30,3 +28,16 @@ def pair(request):
 def test_any_text_gets_the_tokenizers_own_tokens(pair, texts):
     tokenizer, encode = pair
     assert encode(texts) == [tokenizer.encode(text).ids for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("added", "text"),
+    [
+        ("废物", "你这废物"),
+        ("foo\tbar", "foo bar"),
+        (AddedToken("[X]", single_word=True, normalized=False), "你[X]好"),
+    ],
+)
+def test_added_tokens_that_depend_on_their_neighbours_are_still_found_rightly(added, text):
+    (tokenizer := bundled("zh")).add_tokens([added])
+    assert encoder_of(tokenizer)([text]) == [tokenizer.encode(text).ids]
