@@ -15,7 +15,7 @@ from detectors.text.patterns import pattern
 from detectors.text.quotation import mark_quotations
 from detectors.text.revealing import reveal
 from detectors.text.slang import SLANG
-from detectors.text.spelling import KNOWN, restore, zipf
+from detectors.text.spelling import KNOWN, restore, unswap, zipf
 from detectors.text.vocabulary import EMOTICONS
 from upstander.core.folding import simplifier
 
@@ -110,7 +110,7 @@ def _english(text: str) -> str:
         text = HAN.sub(" ", text)
     if "(" in text:
         text = _EMPTIED_FACE.sub(" ", text)
-    return _expand(separate(restore(text.replace("[", " ").replace("]", " "))), "en")
+    return _expand(separate(unswap(restore(text.replace("[", " ").replace("]", " ")))), "en")
 
 
 def _expand(text: str, language: str) -> str:

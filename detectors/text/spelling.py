@@ -1,4 +1,4 @@
-"""Restoring English words that were spaced out, stretched, masked or written with digits.
+"""Restoring English words that were spaced out, stretched, masked, jumbled or written with digits.
 
 Every repair is chosen by how common the result is in English, so no word is special.
 """
@@ -18,6 +18,7 @@ from detectors.text.slang import SLANG
 
 LONGEST_WORD = 24
 KNOWN = 2.5  # on the Zipf scale: about three in ten million words
+_FAMILIAR, _EVERYDAY, _FAR_COMMONER = 3.3, 4.8, 1.5
 _MOST_READINGS = 64
 _STAND_INS = {"0": "o", "1": "il", "3": "e", "4": "a", "5": "s", "7": "t", "8": "b", "9": "g"}
 _STAND_INS |= {"@": "a", "$": "s", "!": "i", "|": "li", "+": "t"}
@@ -26,6 +27,7 @@ _SPACED_OUT = pattern(
     r"(?:[a-z0-9@$](?P=gap))+[a-z0-9@$](?![a-z0-9'])"
 )
 _WORD = pattern(r"[a-z0-9@$](?:[a-z0-9@$'!|+*#._~·/-]*[a-z0-9$])?\**")
+_SWAPPABLE = re.compile(rf"(?<![a-z0-9'*])[a-z]{{4,{LONGEST_WORD}}}(?![a-z0-9'*])")
 _BREAKS = pattern(r"([._~·/*#|+-]+|!{2,})")
 
 
@@ -49,6 +51,21 @@ def restore(text: str) -> str:
     """Lower-case text with its disguised words spelled plainly."""
     text = _SPACED_OUT.sub(_close_up, text)
     return _WORD.sub(lambda word: _restore_word(word[0]), text)
+
+
+def unswap(text: str) -> str:
+    """English with swapped letters put back, as in "idoit". It would turn foreign words into English too."""
+    if all(_unswap_word(word) == word for word in _SWAPPABLE.findall(text)):
+        return text
+    return _SWAPPABLE.sub(lambda word: _unswap_word(word[0]), text)
+
+
+@lru_cache(maxsize=100_000)
+def _unswap_word(word: str) -> str:
+    if max(zipf(word), zipf(word.removesuffix("s"))) >= KNOWN or word in SLANG["en"]:
+        return word
+    meant = max((word[:i] + word[i + 1] + word[i] + word[i + 2 :] for i in range(1, len(word) - 1)), key=zipf)
+    return meant if zipf(meant) >= max(_FAMILIAR, zipf(word) + _FAR_COMMONER) else word
 
 
 def _close_up(run: regex.Match[str]) -> str:
@@ -85,7 +102,7 @@ def _restore_word(word: str) -> str:
         return word
     pieces = _BREAKS.split(word)
     if len(word) <= 2 * LONGEST_WORD:
-        reading = max(_readings(word), key=_familiarity)
+        reading = max(_readings(word), key=_preference)
         # "well-known" stays two words, while "id.iot" becomes one.
         rarest_piece = min(_familiarity(piece) if len(piece) > 2 else 0 for piece in pieces[::2])
         if _familiarity(reading) >= KNOWN and (len(pieces) == 1 or _familiarity(reading) > rarest_piece - 1):
@@ -93,6 +110,12 @@ def _restore_word(word: str) -> str:
     if len(pieces) == 1:
         return word
     return "".join(piece if i % 2 else _restore_word(piece) for i, piece in enumerate(pieces))
+
+
+def _preference(reading: str) -> tuple[int, float]:
+    """Of everyday words the longer comes first: "offff" is not "of", though that is commoner."""
+    familiarity = _familiarity(reading)
+    return len(reading) if familiarity >= _EVERYDAY and reading.isalpha() else 0, familiarity
 
 
 def _familiarity(word: str) -> float:

@@ -12,7 +12,7 @@ from detectors.text.characters import HAN, plain, visible, without_look_alikes
 from detectors.text.markup import without_markup
 from detectors.text.patterns import pattern
 from detectors.text.preparation import prepare
-from detectors.text.spelling import KNOWN, zipf
+from detectors.text.spelling import KNOWN, unswap, zipf
 from upstander.core.community import Community, Term
 from upstander.core.errors import InvalidError
 from upstander.core.folding import simplifier
@@ -49,7 +49,8 @@ class _Written:
         """Whether a spelling in the prepared text stands for a term's words, and not for others."""
         if HAN.search(spelling):
             return not "".join(typed).isalnum() or len(typed) > 1 or spelling not in self._straddling
-        return not _divides(spelling, typed) or all(_outline(word) in self._outlines for word in typed)
+        like_others = _divides(spelling, typed) or any(unswap(word) != word for word in typed)
+        return not like_others or all(_outline(word) in self._outlines for word in typed)
 
     @cached_property
     def _straddling(self) -> set[str]:

@@ -102,6 +102,13 @@ def test_a_term_still_counts_when_it_is_meant(compact, term, texts):
     assert [text for text in texts if judged(compact, text).terms != (term,)] == []
 
 
+def test_a_term_that_looks_like_a_mistyped_word_does_not_flag_that_word(compact):
+    texts = ["you are a forg", "look at these forgs", "i saw a frog in the pond", "the frogs are back"]
+    posts = [Post(id="p", text=text, platform="forum") for text in texts]
+    verdicts = compact.judge(posts, communities={"forum": Community(terms=(Term(text="forg"),))})
+    assert [verdict.terms for verdict in verdicts] == [("forg",), ("forg",), (), ()]
+
+
 def test_a_repeated_term_is_kept_once_with_its_gravest_harm():
     terms = [Term(text="foozle"), Term(text="Foozle", harm="threat"), Term(text="FOOZLE", harm="identity")]
     community = Community(terms=terms, harmless_terms=["noob", "Noob ", "camper"])
