@@ -19,7 +19,7 @@ _LEAST_PADDING = 30  # bytes; a few words such as "only joking" are part of what
 _HARMLESS, _SUSPECT, _SHARE_OF_WORST = 0.03, 0.02, 0.25
 _CUTS = slice(-11, None)  # before each of the last words
 _SHORTEST_RUN_ON = 4  # characters
-_MUCH_WORSE, _LIKELY = 1.0, -1.0  # log-odds
+_WORSE, _MUCH_WORSE, _LIKELY = 0.15, 1.0, -1.0  # log-odds
 _HARMFUL = [ABUSE, *GRAVE]
 _CLAUSE = pattern(r"(?:[^。!?,.]|\.(?! ))*+[。!?,. ]*+")
 Read = Callable[[Sequence[str]], Floats]
@@ -47,7 +47,8 @@ class Rereading:
         for restored in homophones.restore(texts) if homophones else ():
             self._others.append(_Other(restored.place, restored.text, weight=restored.confidence))
         again = read([other.text for other in self._others]) if self._others else logits[:0]
-        self._rises = (again - logits[[other.row for other in self._others]])[:, _HARMFUL].max(1)
+        rises = (again - logits[[other.row for other in self._others]])[:, _HARMFUL].max(1)
+        self._rises = rises * [other.weight for other in self._others]
         self.logits = _revised(logits, self._others, again)
 
     def second_opinions(self, chosen: Sequence[int], read: Read) -> Floats:
@@ -56,8 +57,7 @@ class Rereading:
         others = [
             other._replace(row=rows[other.row])
             for other, rise in zip(self._others, self._rises, strict=True)
-            if other.row in rows
-            and rise >= (_MUCH_WORSE if logits[rows[other.row], ABUSE] > 0 else other.discount)
+            if other.row in rows and rise >= (_MUCH_WORSE if logits[rows[other.row], ABUSE] > 0 else _WORSE)
         ]
         return _revised(logits, others, read([other.text for other in others])) if others else logits
 
