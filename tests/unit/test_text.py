@@ -1,5 +1,6 @@
 """Preparing text and telling its language."""
 
+import re
 import time
 from random import Random
 
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from detectors.text import preparation
 from detectors.text.disguise import TRICKS, disguise
 from detectors.text.preparation import PreparedText, prepare, read
 from detectors.text.quotation import fingerprint, split_quotations
@@ -319,3 +321,12 @@ def test_reading_takes_time_in_proportion_to_length(seed):
         # Sixteen times the length would cost 256 times as much if any step were quadratic.
         allowed = 64 * _seconds_to_read(short) + 0.05
         assert any(_seconds_to_read(long) < allowed for _ in range(3)), (start, unit)
+
+
+@given(st.text(st.sampled_from('你好傻滚蛋〇㐀sbnmlé10٣@$!*.,。?:"- \t') | st.characters(), max_size=12))
+def test_the_steps_that_plain_chinese_skips_would_change_nothing(text):
+    quick = prepare(text, "zh")
+    with pytest.MonkeyPatch.context() as patch:
+        for guard in ("_ALPHANUMERIC", "_ZH_GAP"):
+            patch.setattr(preparation, guard, re.compile(""))
+        assert prepare(text, "zh") == quick
