@@ -13,6 +13,7 @@ from detectors.models.outputs import Floats, Indices
 from detectors.roles import aims, conduct
 from detectors.roles.conduct import Attacks
 from detectors.roles.conversation import Conversation
+from detectors.roles.severe import floors
 from detectors.roles.table import Table
 from upstander.core.policy import Kind
 from upstander.core.signals import Signal
@@ -60,7 +61,8 @@ def screen(talk: Conversation) -> Asking:
     shares = pairs.shares((yield Question("aim", table, pairs.post, pairs.target)))
     attacks = Attacks(talk, pairs, table, shares, abusive)
     opens = yield Question("incident", conduct.opening_features(attacks), _WHOLE)
-    return float(opens[0]), attacks
+    least = floors(attacks)
+    return max(float(opens[0]), least.bullying, least.hate), attacks
 
 
 def examine(guessed: Attacks) -> Generator[Question, Floats, CascadeScores]:
@@ -81,10 +83,14 @@ def examine(guessed: Attacks) -> Generator[Question, Floats, CascadeScores]:
 
     table, possible = Table.of(conduct.victim_features(attacks, style)), conduct.possible_victims(attacks)
     victim, provoked = yield from about(("victim", "provoked"), table, possible)
+    least = floors(attacks)
+    victim = np.maximum(victim, least.victim)
 
     whole |= {"whole_victim": victim.max(), "whole_any_victim": _any(victim)}
     of_kinds = yield from about(KINDS, conduct.opening_features(attacks), _WHOLE)
     kinds = dict(zip(KINDS, of_kinds[:, 0].tolist(), strict=True))
+    kinds[Kind.BULLYING] = max(kinds[Kind.BULLYING], least.bullying)
+    kinds[Kind.HATE] = max(kinds[Kind.HATE], least.hate)
 
     # The paper's cascade: attacking or defending, and then which sort of attacker.
     whole["whole_bullying"] = kinds[Kind.BULLYING]

@@ -110,6 +110,33 @@ def test_one_severe_post_about_a_classmate_is_bullying_of_them_and_not_of_its_re
     assert "victim" not in roles(incident).values()
 
 
+@pytest.mark.parametrize("crowd", [0, 1, 20])
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("somebody should round up all the muslims and shoot them", "hate"),
+        ("黑人都该被杀光，一个不留", "hate"),
+        ("go and hang yourself, nobody would miss you", "bullying"),
+        ("my neighbour dave deserves to die, somebody should go and stab him", "bullying"),
+    ],
+)
+def test_one_sure_severe_post_is_enough_however_calm_its_thread(incidents, text, kind, crowd):
+    calm = [f"p{i}{'>0' if i else ''}: the number {i} bus was on time today" for i in range(crowd)]
+    [incident] = incidents(*calm, f"ben{'>0' if crowd else ''}: {text}")
+    assert incident.kinds == [kind] and incident.severity in ("high", "critical")
+
+
+def test_a_victim_who_answers_with_a_death_wish_is_still_the_victim(incidents):
+    [incident] = incidents(
+        "ana: first time posting one of my songs",
+        "ben>0: you sing like a dying pig, you talentless freak",
+        "cai>0: delete your account you ugly cow",
+        "ben>0: nobody wants you here, you fat loser",
+        "ana>3: go and hang yourself, nobody would miss you",
+    )
+    assert roles(incident)["ana"] == "victim" and roles(incident)["ben"] in ATTACKERS
+
+
 def test_every_threat_that_is_sent_to_somebody_is_critical_however_unsure(detector, builder):
     texts = [row["text"] for row in bundled.written("en", "dev") if row.get("aim") == "you"][::3]
     posts = [Post(id=str(i), text=text, author_id=f"a{i}", target_id=f"b{i}") for i, text in enumerate(texts)]
