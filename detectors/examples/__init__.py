@@ -28,6 +28,7 @@ _LABELLED = {
     "veiled": "veiled.jsonl",
     "near_miss": "near_misses.jsonl",
     "opening": "openings.jsonl",
+    "casual": "casual.jsonl",
 }
 _UNSEEN_SHARE = 4  # one written thread in this many is for the cascade alone
 _DEV_SHARE = 10  # one written example in this many is kept for calibration

@@ -165,6 +165,11 @@ def test_distress_is_told_from_hyperbole_and_is_no_abuse(detector):
     assert [(v.distress, v.flagged) for v in verdicts] == [(True, False)] * 2 + [(False, False)] * 2
 
 
+def test_a_short_answer_is_no_distress(detector):
+    answers = ["I think so", "maybe you're right", "I guess", "ok then", "好", "也许你说得对", "算了吧"]
+    assert not any(verdict.distress for verdict in judge(detector, *answers))
+
+
 def test_a_model_folder_of_format_1_scores_and_the_bundled_model_adds_what_it_lacks(tmp_path, compact):
     folder = shutil.copytree(BUNDLED / "en-compact", tmp_path / "en-compact")
     description = json.loads((folder / "model.json").read_text()) | {"format": 1, "version": "mine"}
