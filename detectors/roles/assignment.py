@@ -9,12 +9,13 @@ from numpy.typing import NDArray
 
 from detectors.roles.cascade import KINDS, CascadeScores
 from detectors.roles.conduct import SORTS, Attacks
-from detectors.roles.conversation import highest, total
-from upstander.core.incident import Role
+from detectors.roles.conversation import Conversation, highest, total
+from upstander.core.incident import ATTACKERS, Role
 from upstander.core.policy import QUIET_KINDS, SEVERE, Aim, Kind
 from upstander.core.signals import Signal
 
 Threshold = Callable[[str], float]
+Aims = dict[int, int]  # the target of each hostile post
 Abused = dict[int, dict[int, float]]  # for each author, whom they abused and the chance of that
 _LIKELY, _SURE = 0.5, 0.7
 _POSSIBLE = 0.2  # from this chance of a part that they are not given, somebody is "unclear"
@@ -35,7 +36,7 @@ class RoleAssignment:
     kinds: set[Kind]
     victims: set[int]  # targets
     parts: list[AssignedRole]  # for each person
-    aims: dict[int, int]  # the target of each hostile post
+    aims: Aims
     serial: bool  # one account attacked many people
 
 
@@ -87,8 +88,10 @@ def assign_roles(
         doubtful = {kind for kind in kinds if found.kinds[kind] < threshold(kind)} if lone else set()
         kinds = kinds - doubtful | {Kind.BULLYING}
         victims |= {target for some in abused.values() for target in some} - abused.keys()
+    found = _with_sure_abuse(found, victims)
     parts = list(_parts(found, threshold, victims, bullying=Kind.BULLYING in kinds))
-    talk, aims = found.attacks.talk, _aims(found.attacks)
+    talk = found.attacks.talk
+    victims, aims = _in_third_person(talk, parts, victims, _aims(found.attacks))
     for post, target in aims.items():  # a defender's posts never count against a victim, and a threat must
         if not talk.posts[post].threat or parts[talk.author[post]].role != Role.DEFENDER:
             continue
@@ -126,6 +129,36 @@ def _with_attacks(found: CascadeScores, abused: Abused) -> CascadeScores:
         attacking[who], leading[who] = max(some.values()), 1.0
         victim[[*some]] = np.maximum(victim[[*some]], [*some.values()])
     return replace(found, victim=victim, attacking=attacking, leading=leading)
+
+
+def _in_third_person(
+    talk: Conversation, parts: list[AssignedRole], victims: set[int], aims: Aims
+) -> tuple[set[int], Aims]:
+    """A rumour or an address that attackers tell each other reads as aimed at somebody outside the thread.
+
+    With one victim present, it is about them. They are the only victim if nothing else abused them.
+    """
+    present = {who for who in victims if who < len(talk.people)}
+    if len(present) != 1:
+        return victims, aims
+    if not any(talk.posts[post].flagged and target in present for post, target in aims.items()):
+        victims = present
+    sorts = talk.sort_of(talk.every_target)
+    vague = (
+        post
+        for post, target in aims.items()
+        if SORTS[sorts[target]] in (Aim.YOU, Aim.PRIVATE) and target not in victims
+        if parts[talk.author[post]].role in ATTACKERS
+    )
+    return victims, aims | dict.fromkeys(vague, *present)
+
+
+def _with_sure_abuse(found: CascadeScores, victims: set[int]) -> CascadeScores:
+    """Whoever surely abused a victim is as likely to be an attacker as there is to be a victim."""
+    attacks = found.attacks
+    sure = (attacks.abuse >= _SURE) & attacks.talk.marking([*victims])[attacks.pairs.target]
+    worst = highest(attacks.author, attacks.abuse * sure, attacks.talk.targets)[0]
+    return replace(found, attacking=np.maximum(found.attacking, worst * found.any_victim))
 
 
 def _parts(
@@ -172,7 +205,7 @@ def _blameless(found: CascadeScores) -> NDArray[np.bool_]:
     return np.asarray(unproven | (at_risk > 0) | (found.victim >= found.attacking / 2))
 
 
-def _aims(attacks: Attacks) -> dict[int, int]:
+def _aims(attacks: Attacks) -> Aims:
     """A post that is aimed at some participant, but not clearly at one of them, is aimed at "you"."""
     talk, pairs = attacks.talk, attacks.pairs
     personal = talk.sort_of(pairs.target) <= SORTS.index(Aim.YOU)

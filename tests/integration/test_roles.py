@@ -134,7 +134,39 @@ def test_a_victim_who_answers_with_a_death_wish_is_still_the_victim(incidents):
         "ben>0: nobody wants you here, you fat loser",
         "ana>3: go and hang yourself, nobody would miss you",
     )
-    assert roles(incident)["ana"] == "victim" and roles(incident)["ben"] in ATTACKERS
+    assert roles(incident)["ana"] == "victim" and {roles(incident)["ben"], roles(incident)["cai"]} <= {
+        *ATTACKERS
+    }
+
+
+@pytest.mark.parametrize(
+    ("harm", "lines"),
+    [
+        (
+            "rumour",
+            [
+                "ana: got the job!!",
+                "ben>0: everyone knows she slept with the manager to get it lol",
+                "cai>1: heard she has herpes as well, tell everybody",
+                "ana>1: none of that is true, please stop",
+                "dee>1: stop spreading lies about her",
+            ],
+        ),
+        (
+            "exposure",
+            [
+                "ana: 这首歌我觉得不太好听",
+                "ben>0: 扒到了 她叫李红 住建设路12号2单元 电话13900005678 大家快去",
+                "cai>1: 把她学校也人肉出来 让她退学",
+                "ana>1: 求求你们删了吧 别再发我的信息了",
+            ],
+        ),
+    ],
+)
+def test_what_attackers_tell_each_other_about_their_victim_is_aimed_at_that_victim(incidents, harm, lines):
+    [incident] = incidents(*lines)
+    assert roles(incident)["ana"] == "victim" and not incident.outside_victim
+    assert harm in incident.harms and incident.posts[1].aimed_at == "ana"
 
 
 def test_every_threat_that_is_sent_to_somebody_is_critical_however_unsure(detector, builder):
