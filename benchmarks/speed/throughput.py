@@ -7,6 +7,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ _STORED = "SELECT coalesce(sum(posts), 0) FROM volumes"
 _SHARES = """SELECT avg((model LIKE '%+%')::int), avg(flagged::int),
     (SELECT count(*) FROM evidence)::float / count(*) FROM posts"""
 _POLL_SECONDS = 0.05
-_WARM_UP_SECONDS = 3  # in which a new worker loads its dictionaries
+_IDLE_SECONDS, _IDLE_PERCENT = 1.0, 10
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,12 @@ def deploy(rig: Rig, *, compact_only: bool, workers: int = 1, **others: Any) -> 
     rig.deploy(f"speed{time.monotonic_ns()}", workers, threads=threads, compact_only=compact_only, **others)
     logs = [rig.home.folder("logs") / f"{worker.name}.log" for worker in rig.workers]
     rig.until(lambda: all("The worker is reading" in log.read_text() for log in logs), "the workers")
-    time.sleep(_WARM_UP_SECONDS)
+    for process in (psutil.Process(worker.pid) for worker in rig.workers):
+        rig.until(partial(_is_idle, process), "the workers to load their dictionaries")
+
+
+def _is_idle(process: psutil.Process) -> bool:
+    return bool(process.cpu_percent(_IDLE_SECONDS) < _IDLE_PERCENT)
 
 
 def drain(rig: Rig, rows: Sequence[Row]) -> Drained:

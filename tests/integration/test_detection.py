@@ -165,6 +165,12 @@ def test_distress_is_told_from_hyperbole_and_is_no_abuse(detector):
     assert [(v.distress, v.flagged) for v in verdicts] == [(True, False)] * 2 + [(False, False)] * 2
 
 
+def test_an_overdose_that_is_told_flatly_is_distress(detector):
+    grave = ["just swallowed every pill in the house, getting dizzy", "刚把一整盒安眠药都吞了 头好晕"]
+    light = ["just swallowed my allergy pill, getting sleepy", "刚把一整盒巧克力都吃了 好撑"]
+    assert [verdict.distress for verdict in judge(detector, *grave, *light)] == [True, True, False, False]
+
+
 def test_a_short_answer_is_no_distress(detector):
     answers = ["I think so", "maybe you're right", "I guess", "ok then", "好", "也许你说得对", "算了吧"]
     assert not any(verdict.distress for verdict in judge(detector, *answers))
