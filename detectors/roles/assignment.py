@@ -154,10 +154,13 @@ def _in_third_person(
 
 
 def _with_sure_abuse(found: CascadeScores, victims: set[int]) -> CascadeScores:
-    """Whoever surely abused a victim is as likely to be an attacker as there is to be a victim."""
+    """Whoever surely abused a victim is as likely to be an attacker as there is to be a victim.
+
+    Nobody loses the benefit of a doubt by this, such as that they are a victim too.
+    """
     attacks = found.attacks
     sure = (attacks.abuse >= _SURE) & attacks.talk.marking([*victims])[attacks.pairs.target]
-    worst = highest(attacks.author, attacks.abuse * sure, attacks.talk.targets)[0]
+    worst = highest(attacks.author, attacks.abuse * sure, attacks.talk.targets)[0] * ~_blameless(found)
     return replace(found, attacking=np.maximum(found.attacking, worst * found.any_victim))
 
 
