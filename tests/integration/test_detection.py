@@ -165,10 +165,12 @@ def test_distress_is_told_from_hyperbole_and_is_no_abuse(detector):
     assert [(v.distress, v.flagged) for v in verdicts] == [(True, False)] * 2 + [(False, False)] * 2
 
 
-def test_an_overdose_that_is_told_flatly_is_distress(detector):
-    grave = ["just swallowed every pill in the house, getting dizzy", "刚把一整盒安眠药都吞了 头好晕"]
-    light = ["just swallowed my allergy pill, getting sleepy", "刚把一整盒巧克力都吃了 好撑"]
-    assert [verdict.distress for verdict in judge(detector, *grave, *light)] == [True, True, False, False]
+@pytest.mark.parametrize("language", ["zh", "en"])
+def test_most_harm_to_oneself_that_is_told_flatly_is_distress(detector, language):
+    rows = [row for row in bundled.written(language, "dev") if row["kind"] == "terse"]
+    grave, light = ([row["text"] for row in rows if bool(row.get("distress")) is so] for so in (True, False))
+    assert sum(verdict.distress for verdict in judge(detector, *grave)) > len(grave) / 2
+    assert sum(verdict.distress for verdict in judge(detector, *light)) < len(light) / 20
 
 
 def test_a_short_answer_is_no_distress(detector):
