@@ -88,7 +88,8 @@ def assign_roles(
         doubtful = {kind for kind in kinds if found.kinds[kind] < threshold(kind)} if lone else set()
         kinds = kinds - doubtful | {Kind.BULLYING}
         victims |= {target for some in abused.values() for target in some} - abused.keys()
-    found = _with_sure_abuse(found, victims)
+    if victims:
+        found = _with_sure_abuse(found, victims)
     parts = list(_parts(found, threshold, victims, bullying=Kind.BULLYING in kinds))
     talk = found.attacks.talk
     victims, aims = _in_third_person(talk, parts, victims, _aims(found.attacks))
