@@ -10,8 +10,9 @@ SMALL_TORCH = command -v nvidia-smi >/dev/null || $(BIN)/pip show -q torch 2>/de
 demo: install
 	$(BIN)/upstander up --demo
 
+# Many tests wait on servers, so there are more processes than cores, and the quick unit tests come last.
 test: install browser pgbouncer
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder
 
 # A Chromium that is already here, else Debian's, else Playwright's own.
 browser: install

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cache
 from pathlib import Path
 
 from alembic import command
@@ -44,10 +45,15 @@ async def current(address: str, *, snapshot: bool = False) -> AsyncIterator[Asyn
 
 
 def _is_current(connection: Connection) -> bool:
-    scripts = ScriptDirectory(MIGRATIONS)
     stored = MigrationContext.configure(
         connection, opts={"version_table": VERSION_TABLE}
     ).get_current_revision()
-    if stored and stored not in {script.revision for script in scripts.walk_revisions()}:
+    if stored and stored not in _revisions():
         raise UpstanderError("The database was written by a later version of Upstander. Upgrade Upstander.")
-    return stored == scripts.get_current_head()
+    return stored == _revisions()[0]
+
+
+@cache
+def _revisions() -> list[str]:
+    """The latest first."""
+    return [script.revision for script in ScriptDirectory(MIGRATIONS).walk_revisions()]

@@ -1,5 +1,6 @@
 """Real services and real models, shared by the whole run."""
 
+import asyncio
 import os
 import socket
 import uuid
@@ -13,6 +14,7 @@ from detectors.incidents.builder import IncidentBuilder
 from tests.support import workshop as small_models
 from tests.support.console import Console
 from tests.support.deployment import PASSWORD, Deployment, Servers, sql
+from tests.support.pipeline import run
 from upstander.core.home import Home, default_cache
 from upstander.core.settings import Settings
 from upstander.local.kafka import LocalKafka
@@ -65,15 +67,33 @@ def postgres(tmp_path_factory):
     server.stop()
 
 
-@pytest.fixture
-def database_url(postgres):
-    """An empty database."""
+def _copy_of(postgres, template):
     postgres.start()
     name = f"test_{uuid.uuid4().hex}"
-    sql(postgres.url, f"CREATE DATABASE {name}")
+    sql(postgres.url, f"CREATE DATABASE {name} TEMPLATE {template}")
     yield postgres.url.replace("/upstander?", f"/{name}?")
     postgres.start()
     sql(postgres.url, f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(scope="session")
+def _migrated(postgres):
+    postgres.start()
+    sql(postgres.url, "CREATE DATABASE migrated")
+    run(postgres.url.replace("/upstander?", "/migrated?"), lambda _: asyncio.sleep(0))
+    return "migrated"
+
+
+@pytest.fixture
+def database_url(postgres, _migrated):
+    """A database with empty tables."""
+    yield from _copy_of(postgres, _migrated)
+
+
+@pytest.fixture
+def bare_database_url(postgres):
+    """A database with no tables."""
+    yield from _copy_of(postgres, "template1")
 
 
 @pytest.fixture
@@ -140,12 +160,12 @@ def _pkcs8(key):
 
 
 @pytest.fixture
-def deployment(servers, database_url, tmp_path):
+def deployment(servers, bare_database_url, tmp_path):
     """Topics and a database of its own on the shared servers, migrated and with no worker yet."""
     servers.kafka.start()
     variables = {
         "KAFKA": servers.kafka.address,
-        "DATABASE_URL": database_url,
+        "DATABASE_URL": bare_database_url,
         "TOPIC_PREFIX": f"test-{uuid.uuid4().hex[:8]}",
         "PARTITIONS": "3",
         "BATCH_SIZE": "32",

@@ -9,7 +9,6 @@ import torch
 import transformers
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from detectors import examples as bundled
 from detectors.models.catalogue import BUNDLED, NAMES
 from detectors.models.description import Architecture, XLNetSizes
 from detectors.models.heads import Recurrent
@@ -23,6 +22,7 @@ from detectors.research.training.examples import build_examples
 from detectors.research.training.presets import load_recipe, presets
 from detectors.research.training.recipe import Recipe, Source
 from tests.support.workshop import PLAIN_TEXTS as TEXTS
+from tests.support.workshop import examples
 from upstander.core.errors import UpstanderError
 from upstander.core.settings import Settings
 from upstander.core.signals import Signal
@@ -104,7 +104,7 @@ def test_adapter_teaches_a_compact_model_and_refuses_another_encoder(workshop, t
     with pytest.raises(UpstanderError, match="--teacher"):
         train_classifier(student, workshop, tmp_path / "compact", [], PLAIN)
     train_classifier(student, workshop, tmp_path / "compact", [tmp_path / "base"], PLAIN)
-    taught = [row for row in bundled.written("en", "train") if row["label"] is not None][::5]
+    taught = examples("en", 1500)
     logits = PlainModel.load(tmp_path / "compact", CPU).logits([row["text"].lower() for row in taught])[:, 0]
     assert np.mean((logits > 0) == [row["label"] for row in taught]) > 0.7
 

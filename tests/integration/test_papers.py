@@ -40,7 +40,7 @@ from upstander.core.post import Post
 from upstander.core.settings import Settings
 
 CPU, PLAIN = torch.device("cpu"), Settings(device="cpu", engine="plain")
-ROWS = examples("zh", every=6)
+ROWS = examples("zh", 2400)
 TEXTS = ["", "你好", "你这个人说话怎么这么难听" * 9]
 # The encoders that are not BERTs.
 KINDS = ("xlnet", "albert", "ernie", "electra", "distilbert")
@@ -252,7 +252,7 @@ def test_a_system_whose_encoder_cannot_be_fetched_is_listed_as_not_run(cold, tmp
 
 
 def test_vote_reads_published_olid_and_serves_as_a_second_stage(workshop, tmp_path):
-    rows, names = examples("en", every=4), ("NOT", "OFF")
+    rows, names = examples("en", 2400), ("NOT", "OFF")
     train = [[i, f'"{row["text"]}"', names[row["label"]], "NULL", "NULL"] for i, row in enumerate(rows)]
     header = ["id", "tweet", "subtask_a", "subtask_b", "subtask_c"]
     save_table(tmp_path / "olid-training-v1.0.tsv", [header, *train], delimiter="\t")

@@ -46,8 +46,7 @@ def test_stream_agrees_with_scan_however_the_feed_is_batched(database_url, build
         assert await deliver(database, builder, feed) == []
         return await stored(database)
 
-    sql(database_url, "DROP SCHEMA public CASCADE")
-    sql(database_url, "CREATE SCHEMA public")
+    sql(database_url, "TRUNCATE posts, episodes, tallies, volumes, outbox, seen CASCADE")
     streamed, scanned = run(database_url, scenario), {i.id: i for i in scan(feed, builder)}
     if size >= len(feed):
         assert streamed == scanned

@@ -9,11 +9,15 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from unittest import mock
 
 import asyncpg
 import psutil
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
+from streams.status import read_status
+from upstander.core.errors import UpstanderError
+from upstander.core.settings import load_settings
 from upstander.local.processes import alive
 
 UPSTANDER = str(Path(sys.executable).with_name("upstander"))
@@ -127,10 +131,17 @@ class Deployment:
         """The status, once nothing is left to do."""
 
         def status():
+            try:  # first without starting the command, which would take the worker's core
+                if complete(read_status(settings))["lag"]:
+                    return False
+            except UpstanderError:
+                return False
             result = self.run("status", "--json", check=False)
             return result.returncode == 0 and (totals := json.loads(result.stdout))["lag"] == 0 and totals
 
-        return eventually(status, "a lag of zero", pause=1.5)
+        with mock.patch.dict(os.environ, self.environment()):
+            settings = load_settings()
+        return eventually(status, "a lag of zero", pause=0.5)
 
     def incidents(self):
         return json_lines(self.run("incidents", "--json").stdout)

@@ -14,7 +14,7 @@ PLAIN_TEXTS = ["hi", "you are a pathetic loser and everyone knows it", "see you 
 
 
 def furnish(folder):
-    write(folder / "own.dev.jsonl", bundled.written("en", "dev"))
+    write(folder / "own.dev.jsonl", spread(bundled.written("en", "dev"), 800))
     write(folder / "plain.train.jsonl", ({"text": text} for text in PLAIN_TEXTS))
     source = Tokenizer.from_file(str(BUNDLED / "en-compact" / "tokenizer.json"))
     tokenizer, size = transformers.PreTrainedTokenizerFast(tokenizer_object=source), source.get_vocab_size()
@@ -36,9 +36,15 @@ def furnish(folder):
     return folder
 
 
-def examples(language, every=1):
+def spread(rows, count):
+    """So many of the rows, from all through them. Tests then cost the same as the examples grow."""
+    rows = list(rows)
+    return rows[:: len(rows) // count][:count]
+
+
+def examples(language, count):
     """Labelled rows of both classes."""
-    rows = corpora.labelled(list(bundled.written(language, "train")))[::every]
+    rows = spread(corpora.labelled(list(bundled.written(language, "train"))), count)
     return [{"text": row["text"], "label": row["label"]} for row in rows]
 
 
