@@ -30,6 +30,7 @@ _LABELLED = {
     "opening": "openings.jsonl",
     "casual": "casual.jsonl",
     "terse": "terse.jsonl",
+    "disclosure": "disclosures.jsonl",
 }
 _UNSEEN_SHARE = 4  # one written thread in this many is for the cascade alone
 _DEV_SHARE = 10  # one written example in this many is kept for calibration

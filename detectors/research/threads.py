@@ -14,9 +14,9 @@ from upstander.core.policy import ABUSE, JAB, SEVERE, Aim, Harm, Kind, Stance
 from upstander.core.post import ScoredPost
 
 WRITTEN = ("written", "contrast")  # the corpora that a model wrote
-_PILE_ONS = 60
+_MADE_THREADS = 60  # of each sort
 _LONE_AIMS = (Aim.YOU, Aim.PRIVATE, Aim.FIGURE)
-_ENOUGH = 3  # clear attacks, for hate or outrage
+_ENOUGH = 3  # clear attacks, for hate, outrage or a serial attack
 PRIVATE = Aim.PRIVATE.value  # among a thread's victims, somebody outside it
 
 
@@ -214,7 +214,7 @@ def as_pile_ons(rows: Sequence[Row], aim: Aim) -> list[Row]:
     attacks = [row for row in rows if row.get("aim") == aim and row["hostility"] >= ABUSE]
     bullying, random, found = aim == Aim.YOU, Random(0), []
     labels = {"kinds": [Kind.BULLYING if bullying else Kind.OUTRAGE], "victims": [PRIVATE] * bullying}
-    for number in range(min(_PILE_ONS, len(attacks) // 2)):
+    for number in range(min(_MADE_THREADS, len(attacks) // 2)):
         name = f"at-{aim}-{number}"
         for place, row in enumerate(random.sample(attacks, min(len(attacks), random.choice((3, 3, 4, 5))))):
             found.append(
@@ -222,6 +222,30 @@ def as_pile_ons(rows: Sequence[Row], aim: Aim) -> list[Row]:
                 | {"text": row["text"], "hostility": row["hostility"], "aim_id": aim, **labels}
                 | ({"role": Role.ASSISTANT if place else Role.HARASSER} if bullying else {})
             )
+    return found
+
+
+def as_serial_attacks(rows: Sequence[Row]) -> list[Row]:
+    """Lone attacks as one account's replies to several commenters. Corpora seldom have two victims."""
+    attacks = [row for row in rows if row.get("aim") == Aim.YOU and row["hostility"] >= ABUSE]
+    calm = [row for row in rows if row.get("hostility") == 0 and not row.get("distress")]
+    random, found = Random(0), []
+    for number in range(min(_MADE_THREADS, len(attacks) // 2, len(calm) // 2)):
+        name, size = f"serial-{number}", random.randint(_ENOUGH + 1, 8)
+        chosen = random.sample(range(1, size), random.randint(_ENOUGH, min(size - 1, 5)))
+        labels = {"kinds": [Kind.BULLYING], "victims": [f"person-{place}" for place in chosen]}
+        posts = [
+            {"id": f"{name}-{place}", "parent_id": f"{name}-0" if place else None, "hostility": 0, **labels}
+            | {"author_id": f"person-{place}", "text": random.choice(calm)["text"]}
+            for place in range(size)
+        ]
+        for place in (*chosen, *random.choices(chosen, k=number % 4)):
+            row = random.choice(attacks)
+            posts.append(
+                {"id": f"{name}-{len(posts)}", "parent_id": f"{name}-{place}", "author_id": "attacker"}
+                | {"text": row["text"], "hostility": row["hostility"], "aim_id": f"person-{place}"}
+            )
+        found += [post | {"thread_id": name} for post in posts]
     return found
 
 

@@ -57,11 +57,19 @@ def post_features(talk: Conversation) -> Table:
         "first_personal": np.where(earlier > 0, in_thread(personal * (earlier == 0)), np.nan),
         "thread_fond": in_thread(talk.habit("fond") * notable) / (earlier + 2),
     }
+    features["picks_on"], features["own_picks_on"] = (picks := _picking_on(talk)), by_author(picks)
     features["thread_DISTRESS"] = in_thread(talk[Signal.DISTRESS] ** 2)
     heat = in_thread(hostile) + 1
     for signal in AIMS:
         features[f"thread_{signal.name}"] = in_thread(hostile * talk[signal]) / heat
     return Table.of(features).take(talk.notable)
+
+
+def _picking_on(talk: Conversation) -> Floats:
+    """Each post's chance of abusing a commenter who had taken no side. One account may do that to many."""
+    comment = (talk.parent != talk.opening) & (talk.author_of(talk.parent) != talk.author)
+    calm = np.nan_to_num(at(1 - talk.signals[:, _TONE].max(1), talk.parent))
+    return np.asarray(comment * calm * talk[Signal.ABUSE] * talk[Signal.AT_ADDRESSEE])
 
 
 @dataclass(frozen=True)
@@ -179,6 +187,7 @@ def whole_thread_features(talk: Conversation, pairs: Pairs, shares: Floats) -> F
         "own_taken_share": total(target, weight, talk.targets)[author] / (heat + 0.5),
         "their_posts": count[target],
         "own_posts": count[author],
+        "own_all_picks_on": talk.by_author(_picking_on(talk))[author],
         "people": np.full(len(post), len(talk.people)),
     }
     for signal in _TONE:

@@ -75,10 +75,7 @@ def assign_roles(
 ) -> RoleAssignment:
     """One attack makes a victim of somebody who is `watched`."""
     kinds = _kinds(found, threshold) if opens else set()
-    victims = set()
-    if Kind.BULLYING in kinds:
-        enough = max(min(threshold("victim"), found.victim.max()), _POSSIBLE)
-        victims = set(np.flatnonzero(found.victim >= enough).tolist())
+    victims = _victims(found, threshold) if Kind.BULLYING in kinds else set()
 
     # No corpus labels these, since each thread alone holds one insult.
     serial = {who: some for who, some in serial_attacks(found.attacks).items() if who not in victims}
@@ -122,6 +119,16 @@ def _kinds(found: CascadeScores, threshold: Threshold) -> set[Kind]:
     if Kind.QUARREL in kinds and bullying + quarrel < _BOTH and bullying >= max(quarrel / 2, _POSSIBLE):
         return kinds - {Kind.QUARREL} | {Kind.BULLYING}
     return kinds
+
+
+def _victims(found: CascadeScores, threshold: Threshold) -> set[int]:
+    """Beside a victim in the thread, a doubtful one outside it is mostly the same person."""
+    enough = max(min(threshold("victim"), found.victim.max()), _POSSIBLE)
+    present = found.attacks.talk.every_target < len(found.attacks.talk.people)
+    chosen = found.victim >= enough
+    if chosen[present].any():
+        chosen &= present | (found.victim >= _LIKELY)
+    return set(np.flatnonzero(chosen).tolist())
 
 
 def _with_attacks(found: CascadeScores, abused: Abused) -> CascadeScores:

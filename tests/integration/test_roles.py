@@ -56,6 +56,41 @@ def roles(incident):
     return {person.author_id: person.role for person in incident.participants}
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        (
+            "ana: post your gardens, let's see how they are doing",
+            "ben>0: tomatoes finally came in",
+            "cai>0: only a balcony but i love it",
+            "dee>0: my roses this morning",
+            "zed>1: shut up you fat useless idiot",
+            "zed>2: you are a pathetic broke loser",
+            "zed>3: nobody cares, you ugly old hag",
+            "cai>5: what did i do?",
+            "zed>7: you exist, you stupid bitch",
+        ),
+        (
+            "ana: 大家周末都去哪玩了",
+            "ben>0: 去爬山了，风景不错",
+            "cai>0: 在家陪孩子",
+            "dee>0: 加班，哪也没去",
+            "zed>1: 你这死肥猪也爬得动",
+            "zed>2: 你这种蠢货也配生孩子",
+            "zed>3: 活该，你就是个废物",
+            "cai>5: 我招你惹你了？",
+            "zed>7: 闭嘴吧贱人",
+        ),
+    ],
+    ids=["en", "zh"],
+)
+def test_one_account_that_abuses_several_commenters_makes_a_victim_of_each(incidents, lines):
+    [incident] = incidents(*lines)
+    victims = dict.fromkeys(("ben", "cai", "dee"), "victim")
+    assert roles(incident) == victims | {"zed": "harasser", "ana": "bystander"}
+    assert [post.aimed_at for post in incident.posts if post.flagged] == ["ben", "cai", "dee", "cai"]
+
+
 def test_comment_thread_has_all_five_roles_and_the_victim_may_swear_back(incidents):
     [incident] = incidents(
         "ana: first time posting one of my songs",

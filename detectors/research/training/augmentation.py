@@ -10,11 +10,12 @@ from detectors.text.disguise import cue_words, disguise
 from upstander.core.signals import Signal
 
 Labelled = tuple[str, Labels]
-# Preparation undoes the other tricks, so training on them would teach nothing.
+# Preparation undoes the other tricks, so training on them would teach nothing. The hardest come most often.
 _TRICKS = {
-    "zh": ["homophones"] * 3
-    + ["near-homophones", "mixed", "pinyin"] * 2
-    + ["split", "initials", "emoji", "punctuation", "stretching"],
+    "zh": ["initials"] * 5
+    + ["near-homophones"] * 3
+    + ["homophones", "mixed"] * 2
+    + ["pinyin", "split", "emoji", "punctuation", "stretching"],
     "en": ["typos"] * 3 + ["digits", "spacing"],
 }
 _MOODS = ["😂", "😭", "🙂", "😡", "❤", "🔥", "👍", "🙄"]

@@ -24,6 +24,7 @@ from detectors.research.threads import (
     WRITTEN,
     LabelledThread,
     as_pile_ons,
+    as_serial_attacks,
     as_short_threads,
     bare_attacks,
     beginnings,
@@ -141,7 +142,7 @@ def samples_of(data: Path, detector: Detector) -> list[Sample]:
         samples += [Sample(thread, "unseen") for thread in threads]
         lone = [row for row in bundled.written(language, "train") if row["kind"] in _LONE]
         made = as_short_threads(lone[::2]) + as_pile_ons(lone[1::2], Aim.YOU) + as_pile_ons(lone, Aim.FIGURE)
-        samples += map(Sample, scored(f"{language}/lone", made))
+        samples += map(Sample, scored(f"{language}/lone", made + as_serial_attacks(lone)))
     if corpora.exists(data / _NEWS):
         rows = [row | {"hostility": 0, "kinds": []} for row in corpora.read_rows(data / _NEWS)]
         chosen = [*dict.fromkeys(row["thread_id"] for row in rows)][:_NEWS_THREADS]
