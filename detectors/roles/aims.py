@@ -94,6 +94,7 @@ def find_pairs(talk: Conversation) -> Pairs:
     notable = set(talk.notable.tolist())
     speakers: dict[int, list[int]] = defaultdict(list)
     most_addressed: dict[int, list[int]] = defaultdict(list)
+    written_to: dict[int, set[int]] = defaultdict(set)
     latest: dict[int, int] = {}
     posts: Counter[int] = Counter()
     gave, protested, took, named_in = (defaultdict[int, float](float) for _ in range(4))
@@ -104,7 +105,10 @@ def find_pairs(talk: Conversation) -> Pairs:
         if i in notable:
             behind = [answered[above], inbox[above], *talk.named[above]] if above != NOBODY else []
             recent = speakers[thread][: _SPEAKERS_IN_CHAT if above == NOBODY else _SPEAKERS_IN_COMMENTS]
-            people = {inbox[i], answered[i], opener[i], *named, *behind, *recent, *most_addressed[thread]}
+            around = {opener[i], *recent, *most_addressed[thread]}
+            if inbox[i] != NOBODY:  # private messages to several people may share a thread
+                around -= written_to[thread]
+            people = {inbox[i], answered[i], *named, *behind, *around}
             rows += [
                 (
                     *(
@@ -128,6 +132,7 @@ def find_pairs(talk: Conversation) -> Pairs:
             leaders = sorted({*most_addressed[thread], *addressed}, key=lambda them: (-took[them], them))
             most_addressed[thread] = leaders[:_MOST_ADDRESSED]
         speakers[thread] = [who, *(them for them in speakers[thread] if them != who)][:_SPEAKERS_IN_CHAT]
+        written_to[thread].add(inbox[i])
         latest[who] = i
         posts[who] += 1
         gave[who] += hostile[i]

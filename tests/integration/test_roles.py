@@ -91,6 +91,22 @@ def test_one_account_that_abuses_several_commenters_makes_a_victim_of_each(incid
     assert [post.aimed_at for post in incident.posts if post.flagged] == ["ben", "cai", "dee", "cai"]
 
 
+def test_private_messages_that_share_a_thread_are_aimed_at_whoever_they_were_sent_to(detector, builder):
+    sent = [
+        ("zed", "ana", "answer me you stupid cow"),
+        ("ana", "zed", "leave me alone"),
+        ("zed", "ana", "go and kill yourself, you ugly freak"),
+        ("zed", "ben", "pay me by friday or everyone gets your nudes"),
+    ]
+    posts = [
+        Post(id=str(i), thread_id="inbox", author_id=author, target_id=target, text=text)
+        for i, (author, target, text) in enumerate(sent)
+    ]
+    [incident] = scan(detector.score(posts, "Scoring"), builder)
+    assert roles(incident) == {"zed": "harasser", "ana": "victim", "ben": "victim"}
+    assert [post.aimed_at for post in incident.posts] == ["ana", None, "ana", "ben"]
+
+
 def test_comment_thread_has_all_five_roles_and_the_victim_may_swear_back(incidents):
     [incident] = incidents(
         "ana: first time posting one of my songs",

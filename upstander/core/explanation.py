@@ -50,7 +50,7 @@ def _bullying(reasons: Collection[Reason], victims: int, outside_victim: bool, _
         victim = _("somebody outside the thread") if outside_victim else _("somebody")
     ways = {
         Reason.PILE_ON: _("people joined in attacking %(victim)s"),
-        Reason.SUSTAINED: _("one person kept attacking %(victim)s"),
+        Reason.SUSTAINED: _("an attacker kept going after %(victim)s"),
         Reason.REPEATED: _("attacks on %(victim)s spread over several threads"),
     }
     way = next((way for reason, way in ways.items() if reason in reasons), _("abuse was aimed at %(victim)s"))
