@@ -236,7 +236,10 @@ def test_an_alert_that_is_cut_keeps_the_explanation_and_whoever_is_at_risk(conso
 @pytest.mark.parametrize(
     ("facts", "causes"),
     [
-        ((["bullying"], ["repeated", "sustained"], [], 4, False), "an attacker kept going after several people"),
+        (
+            (["bullying"], ["repeated", "sustained"], [], 4, False),
+            "an attacker kept going after several people",
+        ),
         ((["bullying"], ["threat"], ["death"], 1, False), "abuse was aimed at somebody (death wishes)"),
         ((["quarrel"], ["reported"], [], 0, False), "people traded abuse, and a user reported a post"),
         ((["welfare"], [], [], 0, False), "somebody may be at risk of harming themselves"),
