@@ -10,9 +10,9 @@ SMALL_TORCH = command -v nvidia-smi >/dev/null || $(BIN)/pip show -q torch 2>/de
 demo: install
 	$(BIN)/upstander up --demo
 
-# Many tests wait on servers, so there are more processes than cores, and the quick unit tests come last.
+# In their own order, the slow acceptance tests come first and the quick unit tests last.
 test: install browser pgbouncer
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder
 
 # A Chromium that is already here, else Debian's, else Playwright's own.
 browser: install

@@ -160,12 +160,12 @@ def _pkcs8(key):
 
 
 @pytest.fixture
-def deployment(servers, bare_database_url, tmp_path):
+def deployment(servers, database_url, tmp_path):
     """Topics and a database of its own on the shared servers, migrated and with no worker yet."""
     servers.kafka.start()
     variables = {
         "KAFKA": servers.kafka.address,
-        "DATABASE_URL": bare_database_url,
+        "DATABASE_URL": database_url,
         "TOPIC_PREFIX": f"test-{uuid.uuid4().hex[:8]}",
         "PARTITIONS": "3",
         "BATCH_SIZE": "32",
