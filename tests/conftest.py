@@ -67,15 +67,6 @@ def postgres(tmp_path_factory):
     server.stop()
 
 
-def _copy_of(postgres, template):
-    postgres.start()
-    name = f"test_{uuid.uuid4().hex}"
-    sql(postgres.url, f"CREATE DATABASE {name} TEMPLATE {template}")
-    yield postgres.url.replace("/upstander?", f"/{name}?")
-    postgres.start()
-    sql(postgres.url, f"DROP DATABASE {name} WITH (FORCE)")
-
-
 @pytest.fixture(scope="session")
 def _migrated(postgres):
     postgres.start()
@@ -85,15 +76,15 @@ def _migrated(postgres):
 
 
 @pytest.fixture
-def database_url(postgres, _migrated):
-    """A database with empty tables."""
-    yield from _copy_of(postgres, _migrated)
-
-
-@pytest.fixture
-def bare_database_url(postgres):
-    """A database with no tables."""
-    yield from _copy_of(postgres, "template1")
+def database_url(postgres, _migrated, request):
+    """A database with empty tables, or with none for a test that is marked `unmigrated`."""
+    postgres.start()
+    name = f"test_{uuid.uuid4().hex}"
+    template = "template1" if request.node.get_closest_marker("unmigrated") else _migrated
+    sql(postgres.url, f"CREATE DATABASE {name} TEMPLATE {template}")
+    yield postgres.url.replace("/upstander?", f"/{name}?")
+    postgres.start()
+    sql(postgres.url, f"DROP DATABASE {name} WITH (FORCE)")
 
 
 @pytest.fixture

@@ -184,8 +184,8 @@ def as_short_threads(rows: Sequence[Row]) -> list[Row]:
     In turn, each is a private message, an answer to a harmless post, or sent to nobody whom we know. One that
     is about somebody else makes that person the victim, unless they are a public figure.
     """
-    openings = cycle(row["text"] for row in rows if row.get("hostility") == 0 and not row.get("distress"))
-    attacks = (row for row in rows if row.get("aim") in _LONE_AIMS and row["hostility"] >= ABUSE)
+    openings = cycle(_calm_texts(rows))
+    attacks = _attacks(rows, *_LONE_AIMS)
     found = []
     for number, row in enumerate(attacks):
         name, shape = f"lone-{number}", number % 3
@@ -211,7 +211,7 @@ def as_pile_ons(rows: Sequence[Row], aim: Aim) -> list[Row]:
 
     Those at "you" are bullying of whoever wrote that post, and those at a public figure are outrage.
     """
-    attacks = [row for row in rows if row.get("aim") == aim and row["hostility"] >= ABUSE]
+    attacks = _attacks(rows, aim)
     bullying, random, found = aim == Aim.YOU, Random(0), []
     labels = {"kinds": [Kind.BULLYING if bullying else Kind.OUTRAGE], "victims": [PRIVATE] * bullying}
     for number in range(min(_MADE_THREADS, len(attacks) // 2)):
@@ -227,8 +227,7 @@ def as_pile_ons(rows: Sequence[Row], aim: Aim) -> list[Row]:
 
 def as_serial_attacks(rows: Sequence[Row]) -> list[Row]:
     """Lone attacks as one account's replies to several commenters. Corpora seldom have two victims."""
-    attacks = [row for row in rows if row.get("aim") == Aim.YOU and row["hostility"] >= ABUSE]
-    calm = [row for row in rows if row.get("hostility") == 0 and not row.get("distress")]
+    attacks, calm = _attacks(rows, Aim.YOU), _calm_texts(rows)
     random, found = Random(0), []
     for number in range(min(_MADE_THREADS, len(attacks) // 2, len(calm) // 2)):
         name, size = f"serial-{number}", random.randint(_ENOUGH + 1, 8)
@@ -236,7 +235,7 @@ def as_serial_attacks(rows: Sequence[Row]) -> list[Row]:
         labels = {"kinds": [Kind.BULLYING], "victims": [f"person-{place}" for place in chosen]}
         posts = [
             {"id": f"{name}-{place}", "parent_id": f"{name}-0" if place else None, "hostility": 0, **labels}
-            | {"author_id": f"person-{place}", "text": random.choice(calm)["text"]}
+            | {"author_id": f"person-{place}", "text": random.choice(calm)}
             for place in range(size)
         ]
         for place in (*chosen, *random.choices(chosen, k=number % 4)):
@@ -253,6 +252,14 @@ def with_peoples_roles(rows: Sequence[Row], acted: Sequence[Row]) -> list[Row]:
     """The role-play chats' rows, with the roles that people gave in place of the model's."""
     roles = {row["id"]: row.get("role") for row in acted}
     return [row | {"role": roles[row["id"]]} if row["id"] in roles else row for row in rows]
+
+
+def _attacks(rows: Sequence[Row], *aims: Aim) -> list[Row]:
+    return [row for row in rows if row.get("aim") in aims and row["hostility"] >= ABUSE]
+
+
+def _calm_texts(rows: Sequence[Row]) -> list[str]:
+    return [row["text"] for row in rows if row.get("hostility") == 0 and not row.get("distress")]
 
 
 def _person(name: str) -> str:

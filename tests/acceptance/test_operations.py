@@ -20,6 +20,8 @@ from tests.support.deployment import Deployment, eventually, json_lines, sql
 from tests.support.feeds import INSULTS, mixed_feed
 from upstander.core.home import default_cache
 
+pytestmark = pytest.mark.unmigrated
+
 ROOT = Path(__file__).parents[2]
 
 

@@ -20,6 +20,8 @@ from tests.support.deployment import eventually
 from tests.support.pipeline import run
 from upstander.core.errors import UpstanderError
 
+pytestmark = pytest.mark.unmigrated
+
 PGBOUNCER = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
 MANAGED = "channel_binding=prefer&connect_timeout=1&keepalives=1&keepalives_idle=30&gssencmode=disable"
 

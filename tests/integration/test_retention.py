@@ -15,19 +15,21 @@ from tests.support.deployment import sql
 from tests.support.feeds import START
 from tests.support.pipeline import deliver
 
+pytestmark = pytest.mark.unmigrated
+
 
 @pytest.fixture
-def console(bare_database_url, builder):
+def console(database_url, builder):
     """Functions of our own come before Postgres's in the search path, so tables and queries use them."""
-    name = sql(bare_database_url, "SELECT current_database()")[0][0]
-    sql(bare_database_url, f"CREATE TABLE clock AS SELECT '{START}'::timestamptz AS moment")
+    name = sql(database_url, "SELECT current_database()")[0][0]
+    sql(database_url, f"CREATE TABLE clock AS SELECT '{START}'::timestamptz AS moment")
     for function in ("now", "clock_timestamp"):
         sql(
-            bare_database_url,
+            database_url,
             f"CREATE FUNCTION public.{function}() RETURNS timestamptz STABLE RETURN (TABLE clock)",
         )
-    sql(bare_database_url, f"ALTER DATABASE {name} SET search_path = public, pg_catalog")
-    with Console(bare_database_url, builder) as running:
+    sql(database_url, f"ALTER DATABASE {name} SET search_path = public, pg_catalog")
+    with Console(database_url, builder) as running:
         yield running
 
 

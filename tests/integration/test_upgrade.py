@@ -23,6 +23,8 @@ from tests.support.pipeline import deliver, run, stored
 from upstander.core.incident import Alert
 from upstander.core.settings import Settings
 
+pytestmark = pytest.mark.unmigrated
+
 PEOPLE = {"ana": "victim", **{f"troll{n}": "assistant" if n else "harasser" for n in range(6)}}
 
 
@@ -119,12 +121,12 @@ def check_whole(url, builder, script):
         assert (after["status"], after["size"], after["victims"]) == ("confirmed", 8, ["ana"])
 
 
-def test_database_of_the_first_release_opens_whole(bare_database_url, builder):
-    write(bare_database_url, "0001", old_rows(script := old_posts()))
-    check_whole(bare_database_url, builder, script)
+def test_database_of_the_first_release_opens_whole(database_url, builder):
+    write(database_url, "0001", old_rows(script := old_posts()))
+    check_whole(database_url, builder, script)
 
 
-def test_database_of_0_3_1_opens_whole_with_its_queued_alerts_and_unread_episodes(bare_database_url, builder):
+def test_database_of_0_3_1_opens_whole_with_its_queued_alerts_and_unread_episodes(database_url, builder):
     rows = old_rows(script := old_posts())
     post = {
         "id": "p0",
@@ -152,20 +154,20 @@ def test_database_of_0_3_1_opens_whole_with_its_queued_alerts_and_unread_episode
     hook = {"name": "chat", "url": "json://hooks.test/", "types": [], "severities": [], "platforms": []}
     rows["subscriptions"] = [hook | {"include_text": False, "paused": True}]
     rows["deliveries"] = [alert | {"subscription_id": 1, "value": value}]
-    write(bare_database_url, "0004", rows)
+    write(database_url, "0004", rows)
 
     async def queued(database):
         delivery = await database.run_with_retry(partial(deliveries.take, subscription_id=1))
         [message] = await database.run_with_retry(partial(outbox.take, channel=outbox.ALERTS))
         return delivery.alert, Alert.model_validate_json(message.value)
 
-    for kept in run(bare_database_url, queued):
+    for kept in run(database_url, queued):
         assert (kept.event_id, kept.incident.posts[0].aimed_at) == ("pile:7", "ana")
         assert "Victim: ana" in chat.message(kept)[1]
-    check_whole(bare_database_url, builder, script)
+    check_whole(database_url, builder, script)
 
 
-def test_database_of_0_4_0_opens_whole_and_its_tokens_learn_their_makers(bare_database_url, builder):
+def test_database_of_0_4_0_opens_whole_and_its_tokens_learn_their_makers(database_url, builder):
     rows = old_rows(script := old_posts())
     rows["accounts"] = [{"name": "old", "name_key": "old", "role": "admin"}]
     token = {"kind": "token", "account_id": 1, "scopes": ["account"], "name": "token"}
@@ -174,17 +176,17 @@ def test_database_of_0_4_0_opens_whole_and_its_tokens_learn_their_makers(bare_da
         token | {"digest": "b", "expires_at": None},
     ]
     rows["audit_log"] = [{"action": "token.created", "token_id": 1, "detail": {"token": 2}}]
-    write(bare_database_url, "0004", rows)
-    write(bare_database_url, "0005", {})
-    run(bare_database_url, stored)
-    assert tuple(sql(bare_database_url, "SELECT parent_id, expires_at FROM credentials WHERE id = 2")[0]) == (
+    write(database_url, "0004", rows)
+    write(database_url, "0005", {})
+    run(database_url, stored)
+    assert tuple(sql(database_url, "SELECT parent_id, expires_at FROM credentials WHERE id = 2")[0]) == (
         1,
         START,
     )
-    check_whole(bare_database_url, builder, script)
+    check_whole(database_url, builder, script)
 
 
-def test_decisions_and_corrections_from_before_actions_still_stand(bare_database_url, builder):
+def test_decisions_and_corrections_from_before_actions_still_stand(database_url, builder):
     rows = old_rows(script := old_posts())
     rows["accounts"] = [{"name": "old", "name_key": "old", "role": "moderator"}]
     for incident, status in zip(rows["incidents"], ("confirmed", "dismissed"), strict=True):
@@ -202,9 +204,9 @@ def test_decisions_and_corrections_from_before_actions_still_stand(bare_database
         person["correction"] = "defender" if person["author_id"] == "troll5" else None
     hook = {"name": "chat", "url": "json://hooks.test/", "severities": [], "platforms": []}
     rows["subscriptions"] = [hook | {"types": ["incident.decided"], "include_text": False, "paused": True}]
-    write(bare_database_url, "0004", rows)
+    write(database_url, "0004", rows)
 
-    with Console(bare_database_url, builder) as console:
+    with Console(database_url, builder) as console:
         admin, console.script = console.user("lead", "admin"), script
         script.say("passer-by", parent_id="t")
         assert "incident.reopened" not in [alert.type for alert in console.deliver()]
@@ -226,29 +228,29 @@ def test_decisions_and_corrections_from_before_actions_still_stand(bare_database
         assert console.deliver()[-1].type == "incident.reopened"
 
 
-def test_an_episode_that_0_3_1_had_not_yet_read_still_opens(bare_database_url, builder):
+def test_an_episode_that_0_3_1_had_not_yet_read_still_opens(database_url, builder):
     rows = old_rows(old_posts())
-    write(bare_database_url, "0004", {name: rows[name] for name in ("posts", "episodes")})
-    alerts = run(bare_database_url, partial(deliver, builder=builder, batch=[]))
+    write(database_url, "0004", {name: rows[name] for name in ("posts", "episodes")})
+    alerts = run(database_url, partial(deliver, builder=builder, batch=[]))
     assert {(a.type, a.incident_id) for a in alerts} == {
         ("incident.opened", "pile"),
         ("incident.opened", "lone"),
     }
 
 
-def test_flagged_posts_that_0_3_1_had_blanked_are_deleted_at_once(bare_database_url):
+def test_flagged_posts_that_0_3_1_had_blanked_are_deleted_at_once(database_url):
     rows = old_rows(old_posts())
-    write(bare_database_url, "0004", rows)
-    sql(bare_database_url, "DELETE FROM evidence WHERE post_id = 'lone'")
-    sql(bare_database_url, "UPDATE posts SET text = '', context_since = NULL WHERE id IN ('lone', 'p0')")
-    run(bare_database_url, partial(enforce_retention, settings=Settings()))
-    assert [row["id"] for row in sql(bare_database_url, "SELECT id FROM posts WHERE text = ''")] == ["p0"]
+    write(database_url, "0004", rows)
+    sql(database_url, "DELETE FROM evidence WHERE post_id = 'lone'")
+    sql(database_url, "UPDATE posts SET text = '', context_since = NULL WHERE id IN ('lone', 'p0')")
+    run(database_url, partial(enforce_retention, settings=Settings()))
+    assert [row["id"] for row in sql(database_url, "SELECT id FROM posts WHERE text = ''")] == ["p0"]
 
 
 @pytest.mark.parametrize("role", ["victim", "defender"])
-def test_an_old_threat_stops_counting_when_its_author_is_cleared(bare_database_url, builder, role):
-    write(bare_database_url, "0004", old_rows(old_posts()))
-    with Console(bare_database_url, builder) as console:
+def test_an_old_threat_stops_counting_when_its_author_is_cleared(database_url, builder, role):
+    write(database_url, "0004", old_rows(old_posts()))
+    with Console(database_url, builder) as console:
         correct = partial(console.user().act, "lone", "role-corrections", author_id="troll0")
         cleared = correct(role=role)
         assert "threat" not in cleared["reasons"] and cleared["severity"] != "critical"
